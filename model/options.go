@@ -1,0 +1,64 @@
+package model
+
+import (
+	"context"
+	"time"
+)
+
+// Options steer a solve. The zero value asks for the defaults.
+type Options struct {
+	// Solver names a solver, or several joined by commas, each of which starts
+	// from the plan before it. If empty it is the first of Solvers, or "auto".
+	Solver string
+	// Solvers adds solvers from outside berth to those that Solver may name.
+	Solvers []Solver
+	// Estimator, if set, fills in a copy of the problem before it is solved or
+	// checked.
+	Estimator Estimator
+
+	// Time bounds the solve. If it is 0, Effort does, and a Seed gives the same
+	// placement at any number of Threads.
+	Time time.Duration
+	// Effort is an amount of work: one unit takes about a millisecond of one
+	// core. If 0, it is chosen to suit the problem's size.
+	Effort int
+	Seed   uint64
+	// Threads is the number of cores to use; all of them if 0.
+	Threads int
+	// Gap ends the solve once the plan is proved that close to optimal.
+	Gap float64
+
+	// From is the placement in force, against which moves are counted.
+	From *Plan
+	// MaxMoves limits the moves that are not forced; no limit if nil.
+	MaxMoves *int
+
+	// Progress, if set, hears of each better plan or bound, one call at a time.
+	Progress func(Progress)
+}
+
+// Progress is the state of a solve that is under way.
+type Progress struct {
+	Elapsed time.Duration
+	// Cost is that of the best plan so far; +Inf if there is none.
+	Cost float64
+	// Bound is the best lower bound so far; -Inf if there is none.
+	Bound float64
+}
+
+// Solver is a placement method. berth evaluates whatever it returns, and never
+// passes on a placement that breaks a limit.
+type Solver interface {
+	// Name is what Options.Solver and Plan.Solver call it.
+	Name() string
+	// Solve returns a plan, of which berth reads Placement and Bound, or nil if
+	// it found none. start is the best plan of the solvers before it, or nil.
+	// It must not change problem, and should return its best when ctx ends.
+	Solve(ctx context.Context, problem *Problem, start *Plan, options Options) (*Plan, error)
+}
+
+// Estimator fills in costs, demands and rates, apart from any solver.
+type Estimator interface {
+	// Estimate edits problem in place.
+	Estimate(ctx context.Context, problem *Problem) error
+}

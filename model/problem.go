@@ -1,0 +1,195 @@
+// Package model defines problems, plans and the interfaces that extend berth,
+// as users see them in files and in Go. docs/format.md describes each field.
+package model
+
+// Version is the newest format version of problems and plans.
+const Version = 1
+
+// Problem is a network of nodes and the queries to place on it.
+type Problem struct {
+	// Version is the format version; 0 stands for 1.
+	Version int    `json:"version,omitzero"`
+	Nodes   []Node `json:"nodes,omitempty"`
+	// Network prices traffic. Without one, any two nodes cost 1.
+	Network *Network `json:"network,omitzero"`
+	Queries []Query  `json:"queries,omitempty"`
+	// Rules hold across queries: hard apart, together and spread only, over
+	// operators named "query/operator".
+	Rules []Rule `json:"rules,omitempty"`
+
+	// Source, if set, lets errors name a file and line.
+	Source Source `json:"-"`
+}
+
+// Operators is the built-in resource of which each running replica uses one.
+const Operators = "operators"
+
+// Node is a machine that can host operators.
+type Node struct {
+	Name string `json:"name"`
+	// Site is the node's place in the network; its name if empty.
+	Site   string            `json:"site,omitzero"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Capacity limits resources. A node has none of a resource that it omits
+	// and another node limits, except for Operators.
+	Capacity map[string]Quantity `json:"capacity,omitempty"`
+	// Price is the cost per unit of a resource used.
+	Price map[string]Quantity `json:"price,omitempty"`
+	// FixedCost is paid if the node hosts anything.
+	FixedCost Quantity `json:"fixed_cost,omitzero"`
+}
+
+// SiteName returns the node's site, which defaults to its name.
+func (n *Node) SiteName() string {
+	if n.Site == "" {
+		return n.Name
+	}
+	return n.Site
+}
+
+// Label returns the value of a label. The key "site" gives the node's site,
+// unless the node has a label of that name.
+func (n *Node) Label(key string) (string, bool) {
+	value, ok := n.Labels[key]
+	if !ok && key == "site" {
+		return n.SiteName(), true
+	}
+	return value, ok
+}
+
+// Network gives the cost and latency of traffic between two nodes.
+type Network struct {
+	// Sites names sites that links may use although no node is there.
+	Sites []string `json:"sites,omitempty"`
+	// WithinSite joins two nodes of one site; free and instant if nil.
+	WithinSite *Hop `json:"within_site,omitzero"`
+	// Default joins two sites that have no link. If nil, their traffic takes
+	// the cheapest route over links.
+	Default *Hop   `json:"default,omitzero"`
+	Links   []Link `json:"links,omitempty"`
+}
+
+// Hop is the cost per unit of rate, and the latency, between two nodes.
+type Hop struct {
+	Cost    Quantity `json:"cost"`
+	Latency *Millis  `json:"latency,omitzero"`
+}
+
+// Link joins two sites: both ways with Between, one way with From and To.
+type Link struct {
+	Between []string `json:"between,omitempty"`
+	From    string   `json:"from,omitzero"`
+	To      string   `json:"to,omitzero"`
+	// Cost and Latency come from the network's Default if nil.
+	Cost    *Quantity `json:"cost,omitzero"`
+	Latency *Millis   `json:"latency,omitzero"`
+	// Bandwidth limits the rates that cross the link, in each direction.
+	Bandwidth *Quantity `json:"bandwidth,omitzero"`
+}
+
+// Query is a graph of operators joined by streams.
+type Query struct {
+	Name string `json:"name"`
+	// Tenant owns the query; the query's name if empty.
+	Tenant string `json:"tenant,omitzero"`
+	// Value is lost if the query is rejected. If nil, the query must run.
+	Value *Quantity `json:"value,omitzero"`
+	// MaxLatency limits the query's longest path.
+	MaxLatency *Millis    `json:"max_latency,omitzero"`
+	Operators  []Operator `json:"operators"`
+	Streams    []Stream   `json:"streams,omitempty"`
+	Rules      []Rule     `json:"rules,omitempty"`
+}
+
+// TenantName returns the query's tenant, which defaults to its name.
+func (q *Query) TenantName() string {
+	if q.Tenant == "" {
+		return q.Name
+	}
+	return q.Tenant
+}
+
+// Operator is one step of a query. Its figures are per replica.
+type Operator struct {
+	Name string `json:"name"`
+	// Parallelism is the number of replicas; 0 stands for 1.
+	Parallelism int `json:"parallelism,omitzero"`
+
+	// Pin, Nodes and Require each narrow the nodes that the operator may use.
+	// A nil Nodes allows every node; an empty one allows none.
+	Pin     string            `json:"pin,omitzero"`
+	Nodes   []string          `json:"nodes,omitzero"`
+	Require map[string]Values `json:"require,omitempty"`
+
+	Demand map[string]Figure `json:"demand,omitempty"`
+	Cost   Figure            `json:"cost,omitzero"`
+	// Utility is a cost with the sign turned.
+	Utility Figure `json:"utility,omitzero"`
+	// Latency is the operator's own processing time.
+	Latency Millis `json:"latency,omitzero"`
+	// Share is a key: replicas with equal key and index on one node take the
+	// largest of their demands, once.
+	Share string `json:"share,omitzero"`
+	// MoveCost is paid by each replica that leaves its node in Options.From.
+	MoveCost Quantity `json:"move_cost,omitzero"`
+	// Value is lost if the operator is dropped. If nil, the operator runs
+	// whenever its query does.
+	Value *Quantity `json:"value,omitzero"`
+}
+
+// Replicas returns how many replicas the operator has.
+func (o *Operator) Replicas() int { return max(o.Parallelism, 1) }
+
+// Stream carries data between two operators of a query.
+type Stream struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Rate is the total over all replicas.
+	Rate Quantity `json:"rate"`
+	// Partitioning is Shuffle if empty.
+	Partitioning Partitioning `json:"partitioning,omitzero"`
+}
+
+// Partitioning says how a stream's rate is split over pairs of replicas.
+type Partitioning string
+
+// The ways to split a stream.
+const (
+	Shuffle   Partitioning = "shuffle"   // evenly over all pairs
+	Forward   Partitioning = "forward"   // evenly over pairs of equal index
+	Broadcast Partitioning = "broadcast" // the whole rate to every receiver
+)
+
+// Rule relates the nodes of several operators. Exactly one of Apart, Together,
+// Spread and Over names them.
+type Rule struct {
+	Apart    []string `json:"apart,omitempty"`
+	Together []string `json:"together,omitempty"`
+	Spread   []string `json:"spread,omitempty"`
+	// By is the label that Apart, Together and Spread compare; the node itself
+	// if empty.
+	By string `json:"by,omitzero"`
+	// MaxSkew is how far the counts of a Spread may differ; 1 if nil.
+	MaxSkew *int `json:"max_skew,omitzero"`
+
+	// Over takes exactly one of Must, Utility, Cost and Table.
+	Over    []string   `json:"over,omitempty"`
+	Must    Expression `json:"must,omitzero"`
+	Utility Expression `json:"utility,omitzero"`
+	Cost    Expression `json:"cost,omitzero"`
+	Table   []Row      `json:"table,omitzero"`
+	// Otherwise is the utility when every operator runs and no row matches.
+	Otherwise Quantity `json:"otherwise,omitzero"`
+
+	// Penalty makes Apart, Together, Spread or Must soft. It is paid once.
+	Penalty *Quantity `json:"penalty,omitzero"`
+}
+
+// Row gives the utility of one combination of nodes.
+type Row struct {
+	// At holds a node for each operator of the rule's Over.
+	At      []Location `json:"at"`
+	Utility Quantity   `json:"utility,omitzero"`
+	// Cost is a utility with the sign turned.
+	Cost Quantity `json:"cost,omitzero"`
+}
