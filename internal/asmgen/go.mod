@@ -1,0 +1,13 @@
+// The generators of the vector kernels: a module apart, so that berth does not
+// depend on avo. Run them with go generate, in the package that they write.
+module github.com/berth-placement/berth/internal/asmgen
+
+go 1.26.0
+
+require github.com/mmcloughlin/avo v0.6.0
+
+require (
+	golang.org/x/mod v0.44.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/tools v0.54.0 // indirect
+)
