@@ -1,0 +1,34 @@
+package format
+
+import (
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// field is a struct field as files name it.
+type field struct {
+	reflect.StructField
+	name string
+	// optional is whether writers leave the field out when it is empty.
+	optional bool
+}
+
+var fieldCache sync.Map // reflect.Type to []field
+
+// fieldsOf lists a struct's fields by their json tags, in order. The fields of
+// an embedded struct count as its own.
+func fieldsOf(t reflect.Type) []field {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.([]field)
+	}
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if f.IsExported() && name != "" && name != "-" {
+			fields = append(fields, field{f, name, strings.HasPrefix(options, "omit")})
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}
