@@ -32,6 +32,9 @@ type Plan struct {
 
 	// Causes says why there is no placement, if Status is Infeasible or Unknown.
 	Causes []string `json:"causes,omitempty"`
+
+	// Source, if set, lets errors name a file and line.
+	Source Source `json:"-"`
 }
 
 // Status says what is known about a plan.

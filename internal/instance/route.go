@@ -1,0 +1,106 @@
+package instance
+
+import (
+	"math"
+
+	"github.com/berth-placement/berth/internal/heap"
+)
+
+// addRoutes fills in the cheapest route for each pair of zones without a link,
+// by Dijkstra's method from each zone that lacks one.
+func (n *Network) addRoutes(zoneSites []int32) {
+	r := router{n: n, out: make([][]int32, len(zoneSites)), reach: make([]reach, len(zoneSites)), done: make([]bool, len(zoneSites))}
+	r.queue = heap.New(func(a, b reach) bool { return a.compare(b) < 0 })
+	for i, link := range n.Links {
+		r.out[link.fromZone] = append(r.out[link.fromZone], int32(i))
+	}
+	for from := range zoneSites {
+		if len(r.out[from]) == len(zoneSites)-1 {
+			continue
+		}
+		if n.last == nil {
+			n.last = filled(n.Zones*n.Zones, None)
+		}
+		row := from * n.Zones
+		r.last = n.last[row : row+n.Zones]
+		r.search(int32(from))
+		for to, reach := range r.reach {
+			if to != from && n.direct[row+to] == None {
+				n.ZoneCost[row+to], n.ZoneLatency[row+to] = reach.cost, reach.latency
+			}
+		}
+	}
+}
+
+// reach measures a route to a zone.
+type reach struct {
+	cost, latency float64
+	hops, zone    int32
+}
+
+// compare orders routes by cost, latency and links. Sums that differ by
+// rounding alone, such as 0.1+0.2 and 0.3, are a tie.
+func (a reach) compare(b reach) int {
+	const rounding = 1e-12
+	for _, pair := range [2][2]float64{{a.cost, b.cost}, {a.latency, b.latency}} {
+		if pair[0] < pair[1]*(1-rounding) {
+			return -1
+		}
+		if pair[1] < pair[0]*(1-rounding) {
+			return 1
+		}
+	}
+	return int(a.hops - b.hops)
+}
+
+type router struct {
+	n     *Network
+	out   [][]int32 // links by zone
+	reach []reach
+	done  []bool
+	last  []int32
+	queue *heap.Heap[reach]
+}
+
+func (r *router) search(from int32) {
+	for zone := range r.reach {
+		r.reach[zone], r.done[zone] = reach{cost: math.Inf(1), latency: math.Inf(1)}, false
+	}
+	r.reach[from] = reach{zone: from}
+	r.queue.Push(r.reach[from])
+	for r.queue.Len() > 0 {
+		zone := r.queue.Pop().zone
+		if r.done[zone] {
+			continue
+		}
+		r.done[zone] = true
+		here := r.reach[zone]
+		for _, i := range r.out[zone] {
+			link := &r.n.Links[i]
+			if r.done[link.toZone] {
+				continue
+			}
+			next := reach{here.cost + link.Cost, here.latency + link.Latency, here.hops + 1, link.toZone}
+			order := next.compare(r.reach[next.zone])
+			if order < 0 || order == 0 && r.namedFirst(i, r.last[next.zone]) {
+				r.reach[next.zone], r.last[next.zone] = next, i
+			}
+			if order < 0 {
+				r.queue.Push(next)
+			}
+		}
+	}
+}
+
+// namedFirst reports whether the route that ends with link a comes before the
+// equally long one that ends with b, by the first site name in which they differ.
+func (r *router) namedFirst(a, b int32) (first bool) {
+	for a != b {
+		x, y := &r.n.Links[a], &r.n.Links[b]
+		if x.From != y.From {
+			first = r.n.Sites[x.From] < r.n.Sites[y.From]
+		}
+		a, b = r.last[x.fromZone], r.last[y.fromZone]
+	}
+	return first
+}
