@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -61,4 +62,27 @@ type Solver interface {
 type Estimator interface {
 	// Estimate edits problem in place.
 	Estimate(ctx context.Context, problem *Problem) error
+}
+
+// maxThreads keeps a typing slip from starting millions of workers.
+const maxThreads = 1024
+
+// Validate returns the first fault in the options as an *InputError.
+func (o *Options) Validate() error {
+	for _, check := range []struct {
+		bad   bool
+		cause string
+	}{
+		{o.Time < 0, "time must not be negative"},
+		{o.Effort < 0, "effort must not be negative"},
+		{o.Threads < 0 || o.Threads > maxThreads, fmt.Sprintf("threads must be from 1 to %d, or 0 for every core", maxThreads)},
+		{!(o.Gap >= 0 && o.Gap <= 1), "gap must be from 0 to 1, as in 0.02 for 2%"},
+		{o.MaxMoves != nil && *o.MaxMoves < 0, "max-moves must not be negative"},
+		{o.MaxMoves != nil && o.From == nil, "max-moves needs a plan to move from"},
+	} {
+		if check.bad {
+			return &InputError{Cause: check.cause}
+		}
+	}
+	return nil
 }

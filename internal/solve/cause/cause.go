@@ -1,0 +1,150 @@
+// Package cause holds quick proofs that a problem is infeasible, each worded to
+// name the operator, resource or limit at fault.
+package cause
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/pointer"
+	"github.com/berth-placement/berth/model"
+)
+
+const (
+	maxCauses = 5
+	// maxWork bounds the steps spent on each kind of proof, so that a large
+	// problem is not kept waiting.
+	maxWork = 20_000_000
+)
+
+// Find returns reasons why no plan exists. If it finds none, there may still be
+// no plan.
+func Find(in *instance.Instance) []string {
+	f := finder{in: in}
+	for _, prove := range []func(){f.operators, f.capacity, f.rules, f.streams} {
+		if f.work = 0; len(f.causes) == 0 {
+			prove()
+		}
+	}
+	return f.causes
+}
+
+type finder struct {
+	in     *instance.Instance
+	causes []string
+	work   int
+}
+
+func (f *finder) add(at pointer.Pointer, format string, args ...any) {
+	if len(f.causes) < maxCauses {
+		located := model.InputError{Position: f.in.Locate(at), Cause: fmt.Sprintf(format, args...)}
+		f.causes = append(f.causes, located.Error())
+	}
+}
+
+// spend counts steps, and reports whether the search for causes goes on.
+func (f *finder) spend(steps int) bool {
+	f.work += steps
+	return f.work <= maxWork && len(f.causes) < maxCauses
+}
+
+func (f *finder) mustRun(op int32) bool {
+	operator := &f.in.Operators[op]
+	return !operator.Optional && !f.in.Queries[operator.Query].Optional
+}
+
+// operators looks for one that no node can take.
+func (f *finder) operators() {
+	in := f.in
+	for id := range int32(len(in.Operators)) {
+		if !f.mustRun(id) {
+			continue
+		}
+		op := &in.Operators[id]
+		fits := slices.IndexFunc(op.Domain.Nodes, func(node int32) bool { return in.FitsAlone(op, node) })
+		switch {
+		case len(op.Domain.Nodes) == 0:
+			f.add(in.OperatorPointer(id), "operator %s may use no node: none meets its %s", in.OperatorName(id), restrictions(in.OperatorSpec(id)))
+		case fits < 0:
+			f.add(in.OperatorPointer(id).Key("demand"), "operator %s fits on no node that it may use: %s", in.OperatorName(id), f.shortfall(op))
+		}
+		if !f.spend(fits + 1) {
+			return
+		}
+	}
+}
+
+func restrictions(op *model.Operator) string {
+	var parts []string
+	if op.Pin != "" {
+		parts = append(parts, "pin "+op.Pin)
+	}
+	if op.Nodes != nil {
+		parts = append(parts, "list of nodes")
+	}
+	for _, label := range slices.Sorted(maps.Keys(op.Require)) {
+		parts = append(parts, "require "+label+"="+strings.Join(op.Require[label], "|"))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// shortfall names the scarcest resource on the node that comes nearest to fitting.
+func (f *finder) shortfall(op *instance.Operator) (text string) {
+	in, nearest := f.in, -1.0
+	for _, node := range op.Domain.Nodes {
+		capacity := in.Capacity[int(node)*len(in.Resources):]
+		scarcest, share := 0, math.Inf(1)
+		for r := range op.Demand {
+			if has := capacity[r] / op.Demand[r].On(node); has < share {
+				scarcest, share = r, has
+			}
+		}
+		if share > nearest {
+			nearest = share
+			text = fmt.Sprintf("it needs %.10g %s, and the nearest, %s, has %.10g",
+				op.Demand[scarcest].On(node), in.Resources[scarcest], in.Nodes[node].Name, capacity[scarcest])
+		}
+	}
+	return text
+}
+
+// rules looks for a hard apart with too few groups, or a together with none.
+func (f *finder) rules() {
+	in := f.in
+	for i := range in.Rules {
+		rule := &in.Rules[i]
+		if !rule.Hard() || rule.Kind > instance.Together {
+			continue
+		}
+		// reached counts, by group, the distinct domains that have a node there.
+		replicas, seen, reached := 0, map[*instance.Domain]bool{}, map[int32]int{}
+		for _, id := range rule.Operators {
+			op := &in.Operators[id]
+			if !f.mustRun(id) {
+				continue
+			}
+			if replicas += op.Replicas.Len(); seen[op.Domain] {
+				continue
+			}
+			if !f.spend(20 * len(op.Domain.Nodes)) {
+				return
+			}
+			for _, node := range op.Domain.Nodes {
+				if group := rule.Group[node]; reached[group] == len(seen) || rule.Kind == instance.Apart {
+					reached[group]++
+				}
+			}
+			seen[op.Domain] = true
+		}
+		switch {
+		case rule.Kind == instance.Apart && replicas > len(reached):
+			f.add(in.RulePointer(int32(i)), "rule %s has %d replicas to keep apart, and only %d places for them", in.RuleName(rule), replicas, len(reached))
+		case rule.Kind == instance.Together && replicas > 0 && !slices.Contains(slices.Collect(maps.Values(reached)), len(seen)):
+			f.add(in.RulePointer(int32(i)), "rule %s cannot hold: its operators may use no place in common", in.RuleName(rule))
+		}
+	}
+}

@@ -1,0 +1,26 @@
+// Package search is the default solver: an anytime heuristic that picks an engine
+// by the structure of the instance.
+package search
+
+import (
+	"context"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+)
+
+// specialists are tried in order. Each suits only instances that it models whole.
+var specialists = []struct {
+	suits func(*instance.Instance) bool
+	solve solve.Method
+}{}
+
+// Solve is a solve.Method.
+func Solve(ctx context.Context, run *solve.Run) error {
+	for _, engine := range specialists {
+		if engine.suits(run.Instance) {
+			return engine.solve(ctx, run)
+		}
+	}
+	return nil
+}

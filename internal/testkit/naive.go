@@ -1,0 +1,177 @@
+package testkit
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/berth-placement/berth/model"
+)
+
+// Naive costs a placement straight from the problem's text, pair by pair and
+// path by path, sharing no code with the evaluator. The breakdown has a meaning
+// only if the placement is feasible.
+func Naive(c Case, placement map[string]string) (breakdown model.Breakdown, feasible bool) {
+	n := &naive{Case: c, placement: placement, linkLoad: map[[2]string]float64{}, use: map[use]float64{}}
+	for _, q := range c.Problem.Queries {
+		n.query(&q)
+	}
+	for _, rule := range c.Problem.Rules {
+		n.groupRule(nil, rule)
+	}
+	n.hosting()
+	for ends, load := range n.linkLoad {
+		if link := n.link(ends[0], ends[1]); link.Bandwidth != nil {
+			n.limit(load, float64(*link.Bandwidth))
+		}
+	}
+	if c.MaxMoves != nil {
+		n.require(n.moves <= *c.MaxMoves)
+	}
+	return n.Breakdown, !n.broken
+}
+
+type naive struct {
+	Case
+	model.Breakdown
+	placement map[string]string
+	broken    bool
+	moves     int
+	linkLoad  map[[2]string]float64
+	use       map[use]float64
+}
+
+// use names a running thing, one replica or all that share it, and a resource.
+type use struct{ node, thing, resource string }
+
+func (n *naive) require(holds bool)          { n.broken = n.broken || !holds }
+func (n *naive) limit(amount, limit float64) { n.require(amount <= limit*(1+1e-9)) }
+
+func replicaNames(q *model.Query, op *model.Operator) (names []string) {
+	if op.Replicas() == 1 {
+		return []string{q.Name + "/" + op.Name}
+	}
+	for i := range op.Replicas() {
+		names = append(names, fmt.Sprintf("%s/%s#%d", q.Name, op.Name, i))
+	}
+	return names
+}
+
+// node returns nil if there is no such node.
+func (n *naive) node(name string) *model.Node {
+	for i := range n.Problem.Nodes {
+		if n.Problem.Nodes[i].Name == name {
+			return &n.Problem.Nodes[i]
+		}
+	}
+	return nil
+}
+
+// running returns the nodes of an operator's running replicas.
+func (n *naive) running(q *model.Query, op *model.Operator) (nodes []*model.Node) {
+	for _, name := range replicaNames(q, op) {
+		if node := n.node(n.placement[name]); node != nil {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func allowed(op *model.Operator, node *model.Node) bool {
+	for label, values := range op.Require {
+		if value, ok := node.Label(label); !ok || !slices.Contains(values, value) {
+			return false
+		}
+	}
+	return (op.Pin == "" || op.Pin == node.Name) && (op.Nodes == nil || slices.Contains(op.Nodes, node.Name))
+}
+
+func on(f model.Figure, node *model.Node) float64 {
+	value, _ := f.On(node.Name)
+	return float64(value)
+}
+
+func (n *naive) query(q *model.Query) {
+	runs := slices.ContainsFunc(q.Operators, func(op model.Operator) bool { return len(n.running(q, &op)) > 0 })
+	for _, op := range q.Operators {
+		switch running := len(n.running(q, &op)); {
+		case running == op.Replicas():
+			n.operator(q, &op)
+		case running == 0 && op.Value != nil:
+			n.Lost += float64(*op.Value)
+		default:
+			n.require(!runs)
+		}
+	}
+	if !runs {
+		if n.require(q.Value != nil); q.Value != nil {
+			n.Lost += float64(*q.Value)
+		}
+		return
+	}
+	if n.broken {
+		return
+	}
+	n.streams(q)
+	for _, rule := range q.Rules {
+		if rule.Over != nil {
+			n.overRule(q, rule)
+		} else {
+			n.groupRule(q, rule)
+		}
+	}
+}
+
+func (n *naive) operator(q *model.Query, op *model.Operator) {
+	for i, name := range replicaNames(q, op) {
+		node := n.node(n.placement[name])
+		n.require(allowed(op, node))
+		n.Operators += on(op.Cost, node)
+		n.Utilities -= on(op.Utility, node)
+		if n.From != nil {
+			if old := n.node(n.From.Placement[name]); old != nil && old != node && allowed(op, old) {
+				n.moves++
+				n.Moves += float64(op.MoveCost)
+			}
+		}
+		thing := name
+		if op.Share != "" {
+			thing = fmt.Sprint("#", op.Share, "#", i)
+		}
+		n.use[use{node.Name, thing, model.Operators}] = 1
+		for resource, demand := range op.Demand {
+			key := use{node.Name, thing, resource}
+			n.use[key] = max(n.use[key], on(demand, node))
+		}
+	}
+}
+
+func (n *naive) capacity(node *model.Node, resource string) float64 {
+	if capacity, ok := node.Capacity[resource]; ok {
+		return float64(capacity)
+	}
+	for _, other := range n.Problem.Nodes {
+		if _, ok := other.Capacity[resource]; ok && resource != model.Operators {
+			return 0
+		}
+	}
+	return math.Inf(1)
+}
+
+func (n *naive) hosting() {
+	for _, node := range n.Problem.Nodes {
+		loads := map[string]float64{}
+		for key, amount := range n.use {
+			if key.node == node.Name {
+				loads[key.resource] += amount
+			}
+		}
+		if len(loads) > 0 {
+			n.Fixed += float64(node.FixedCost)
+		}
+		for resource, load := range loads {
+			n.Prices += load * float64(node.Price[resource])
+			n.limit(load, n.capacity(&node, resource))
+		}
+	}
+}
