@@ -1,58 +1,71 @@
 package lp
 
-import "math"
-
-// maxUpdates is how many updates the factors take before they are computed
-// afresh.
-const maxUpdates = 100
+import (
+	"math"
+	"slices"
+)
 
 // refactor factors the basis, swapping any dependent column for a slack.
 func (s *Solver) refactor() {
-	pivotRows := s.eliminator.factorise(&s.factors, s.columns, s.basis)
-	for k, j := range s.basis {
-		if s.position[j] = pivotRows[k]; pivotRows[k] < 0 {
-			s.rest(j, false)
+	old, variables := slices.Clone(s.basis), make([]int32, len(s.basis))
+	for p, b := range old {
+		variables[p] = b.variable
+		s.basis[p].variable = -1
+	}
+	for k, p := range s.eliminator.factorise(&s.factors, s.columns, variables) {
+		if s.position[variables[k]] = p; p < 0 {
+			s.rest(variables[k], false)
+		} else {
+			s.basis[p] = old[k]
 		}
 	}
-	old := append(s.pivotRow.index[:0], s.basis...)
-	copy(s.basis, s.slack)
-	for _, j := range old {
-		if p := s.position[j]; p >= 0 {
-			s.basis[p] = j
+	for p, j := range s.slack {
+		if s.basis[p].variable < 0 {
+			s.basis[p], s.position[j], s.move[j] = s.newBasic(j, 1), int32(p), stays
 		}
 	}
-	for p, j := range s.basis {
-		s.position[j], s.move[j] = int32(p), stays
-	}
-	s.factored = true
+	s.factored, s.priced = true, false
+	s.work += s.factors.price
 }
 
 // computePrimal sets the basic variables from the nonbasic ones.
 func (s *Solver) computePrimal() {
 	clear(s.scratch)
-	for j, x := range s.x {
-		if x != 0 && s.position[j] < 0 {
+	for _, j := range s.active {
+		if x := s.x[j]; x != 0 && s.position[j] < 0 {
 			s.columns[j].addTo(s.scratch, -x)
 		}
 	}
 	s.factors.solve(s.scratch, false)
-	for p, j := range s.basis {
-		s.x[j] = s.scratch[p]
+	for p, x := range s.scratch {
+		s.basis[p].x = x
 	}
 }
 
-// computeDuals sets the duals, and the reduced costs of all but hidden columns.
+// computeDuals sets the duals, and the reduced costs of the active variables.
 func (s *Solver) computeDuals() {
-	for p, j := range s.basis {
-		s.duals[p] = s.cost[j]
+	for p, b := range s.basis {
+		s.duals[p] = s.cost[b.variable]
 	}
 	s.factors.solveTransposed(s.duals)
-	copy(s.reduced, s.cost)
-	for i, y := range s.duals {
-		if math.Abs(y) > negligible {
-			s.rows[i].addTo(s.reduced, -y)
+	s.combineRows(s.duals)
+	for slot, j := range s.active {
+		s.reduced[j], s.dense[slot] = s.cost[j]-s.dense[slot], 0
+	}
+	s.priced = true
+}
+
+// combineRows sets dense to y A, and returns how many entries that took.
+func (s *Solver) combineRows(y []float64) int {
+	entries := 0
+	for i, v := range y {
+		if math.Abs(v) > negligible {
+			s.rows[i].addTo(s.dense, v)
+			entries += len(s.rows[i].index)
 		}
 	}
+	s.work += entries + len(y)
+	return entries
 }
 
 // computeRho sets rho to row p of B⁻¹, and the row's weight to its true value.
@@ -64,42 +77,40 @@ func (s *Solver) computeRho(p int32) {
 	for _, v := range s.rho {
 		norm += v * v
 	}
-	s.weight[s.basis[p]] = norm
+	s.basis[p].weight = norm
 }
 
 // computePivotRow sets pivotRow to rho A, over the variables that can move. It
 // visits only the rows where rho is not zero, and if those are short, only
 // their columns.
 func (s *Solver) computePivotRow() {
-	work := 0
-	for i, v := range s.rho {
-		if math.Abs(v) > negligible {
-			s.rows[i].addTo(s.dense, v)
-			work += len(s.rows[i].index)
-		}
-	}
-	s.pivotRow.reset()
-	gather := func(j int32) {
-		if v := s.dense[j]; v != 0 {
-			s.dense[j] = 0
-			if s.move[j] != stays {
-				s.pivotRow.push(j, v)
+	entries := s.combineRows(s.rho)
+	most := min(entries, len(s.active))
+	index, value := slices.Grow(s.pivotRow.index[:0], most)[:most], slices.Grow(s.pivotRow.value[:0], most)[:most]
+	n, dense, active, move := 0, s.dense, s.active, s.move
+	gather := func(slot int32) {
+		if v := dense[slot]; v != 0 {
+			dense[slot] = 0
+			if j := active[slot]; move[j] != stays {
+				index[n], value[n] = j, v
+				n++
 			}
 		}
 	}
-	if work > len(s.dense) {
-		for j := range s.dense {
-			gather(int32(j))
+	if 2*entries > len(active) {
+		for slot := range active {
+			gather(int32(slot))
 		}
-		return
-	}
-	for i, v := range s.rho {
-		if math.Abs(v) > negligible {
-			for _, j := range s.rows[i].index {
-				gather(j)
+	} else {
+		for i, v := range s.rho {
+			if math.Abs(v) > negligible {
+				for _, slot := range s.rows[i].index {
+					gather(slot)
+				}
 			}
 		}
 	}
+	s.pivotRow = vector{index[:n], value[:n]}
 }
 
 // computeEntering sets entering to B⁻¹ times column q.
@@ -120,9 +131,7 @@ func (s *Solver) stable(p, q int32) bool {
 func (s *Solver) advance(q int32, step float64) {
 	s.x[q] += step
 	for p, v := range s.entering {
-		if v != 0 {
-			s.x[s.basis[p]] -= step * v
-		}
+		s.basis[p].x -= step * v
 	}
 }
 
@@ -130,66 +139,59 @@ func (s *Solver) advance(q int32, step float64) {
 // there to a bound. It needs rho, pivotRow and entering.
 func (s *Solver) exchange(p, q int32, atUpper bool) {
 	leaving, pivot := s.basis[p], s.entering[p]
-	bound := s.lower[leaving]
+	bound := leaving.lower
 	if atUpper {
-		bound = s.upper[leaving]
+		bound = leaving.upper
 	}
-	s.advance(q, (s.x[leaving]-bound)/pivot)
+	s.advance(q, (leaving.x-bound)/pivot)
 
 	step := s.reduced[q] / pivot
 	if step != 0 {
 		s.pivotRow.addTo(s.reduced, -step)
 	}
-	s.reduced[q], s.reduced[leaving] = 0, -step
+	s.reduced[q], s.reduced[leaving.variable] = 0, -step
 
 	// Steepest-edge weights (Forrest and Goldfarb, 1992).
-	tau := s.scratch
+	const leastWeight = 1e-4
+	tau, inverse := s.scratch, 1/pivot
 	copy(tau, s.rho)
 	s.factors.solve(tau, false)
-	weight := s.weight[leaving]
 	for i, v := range s.entering {
-		if v != 0 {
-			j, ratio := s.basis[i], v/pivot
-			s.weight[j] = max(s.weight[j]+ratio*(ratio*weight-2*tau[i]), 1e-4)
+		b, ratio := &s.basis[i], v*inverse
+		if b.weight += ratio * (ratio*leaving.weight - 2*tau[i]); b.weight < leastWeight {
+			b.weight = leastWeight
 		}
 	}
-	s.weight[q] = max(weight/(pivot*pivot), 1e-4)
 
+	s.basis[p] = s.newBasic(q, max(leaving.weight*inverse*inverse, leastWeight))
+	s.position[q], s.position[leaving.variable], s.move[q] = p, -1, stays
+	s.rest(leaving.variable, atUpper)
 	s.factors.update(p, pivot)
-	s.basis[p], s.position[q], s.position[leaving], s.move[q] = q, p, -1, stays
-	s.rest(leaving, atUpper)
-	s.factored = s.factors.age() < maxUpdates
-}
-
-// violation returns how far variable j is outside its bounds, or a number that
-// is not positive.
-func (s *Solver) violation(j int32) float64 {
-	if below := s.lower[j] - s.x[j]; below > 0 {
-		return below
-	}
-	return s.x[j] - s.upper[j]
+	s.factored = !s.factors.worn()
+	s.work += s.factors.stepWork() + 4*len(s.pivotRow.index)
 }
 
 // gain returns how fast the cost falls as nonbasic variable j leaves its value.
-func (s *Solver) gain(j int) float64 {
+func (s *Solver) gain(j int32) float64 {
 	if s.move[j] == either {
 		return math.Abs(s.reduced[j])
 	}
 	return -float64(s.move[j]) * s.reduced[j]
 }
 
-// verified checks the conditions of optimality against the matrix itself, so
-// that they hold whatever errors the factors carry. The reduced costs must be
-// fresh, with none of the wrong sign. Its comparisons fail on NaN.
+// verified checks the conditions of optimality over the active variables
+// against the matrix itself, so that they hold whatever errors the factors
+// carry. Its comparisons fail on NaN.
 func (s *Solver) verified() bool {
-	if !s.factored {
-		return false
-	}
-	s.computePrimal()
+	s.computeDuals()
 	residual, size := s.scratch, s.rho
 	clear(residual)
 	clear(size)
-	for j, x := range s.x {
+	for _, j := range s.active {
+		if s.gain(j) > 4*dualTolerance {
+			return false
+		}
+		x := s.x[j]
 		if x == 0 {
 			continue
 		}
@@ -199,11 +201,11 @@ func (s *Solver) verified() bool {
 			size[i] += math.Abs(term)
 		}
 	}
-	for i, j := range s.basis {
-		priced := s.columns[j].dot(s.duals)
+	for i := range s.basis {
+		b := &s.basis[i]
 		ok := math.Abs(residual[i]) <= residualTolerance*(1+size[i]) && !math.IsInf(size[i], 0) &&
-			s.violation(j) <= 2*primalTolerance &&
-			math.Abs(s.cost[j]-priced) <= residualTolerance*(1+math.Abs(s.cost[j])+math.Abs(s.duals[i]))
+			b.violation() <= 2*primalTolerance &&
+			math.Abs(s.reduced[b.variable]) <= residualTolerance*(1+math.Abs(s.cost[b.variable])+math.Abs(s.duals[i]))
 		if !ok {
 			return false
 		}

@@ -32,27 +32,27 @@ func (s *Solver) dual(ctx context.Context, limit int) (Status, error) {
 		if err := s.interrupted(ctx, limit); err != nil {
 			return Unsolved, err
 		}
-		leaving := s.basis[p]
-		above := s.x[leaving] > s.upper[leaving]
+		leaving := &s.basis[p]
+		above := leaving.x > leaving.upper
 		s.computePivotRow()
-		q, flips := s.chooseEntering(s.violation(leaving), above)
+		q, flips := s.chooseEntering(leaving.violation(), above)
 		if q >= 0 {
 			s.computeEntering(q)
 		}
 		if q < 0 || !s.stable(p, q) {
-			if s.factors.age() > 0 {
-				s.factored = false
-				continue
-			}
 			if q < 0 && s.provesInfeasible() {
 				return Infeasible, nil
+			}
+			if q < 0 && s.showBlocking(above) || s.factors.age() > 0 {
+				s.factored = false
+				continue
 			}
 			if q < 0 || math.Abs(s.entering[p]) < pivotTolerance/2 {
 				return Unsolved, fmt.Errorf("%w: no usable pivot", ErrNumerical)
 			}
 		}
 		s.flip(flips)
-		if s.gain(int(q)) > 0 {
+		if s.gain(q) > 0 {
 			s.shift(q, -s.reduced[q])
 		}
 		if stalled++; math.Abs(s.reduced[q]) > dualTolerance {
@@ -72,12 +72,14 @@ func (s *Solver) refresh() {
 	if !s.factored {
 		s.refactor()
 	}
-	s.computeDuals()
-	for j, move := range s.move {
+	if !s.priced {
+		s.computeDuals()
+	}
+	for _, j := range s.active {
 		if s.gain(j) <= dualTolerance {
 			continue
 		}
-		switch j := int32(j); {
+		switch move := s.move[j]; {
 		case move == either:
 			s.shift(j, -s.reduced[j])
 		case math.IsInf(s.upper[j]-s.lower[j], 1):
@@ -102,9 +104,9 @@ func (s *Solver) noise(j int32) float64 {
 
 // perturb breaks the ties between reduced costs that make the method stall.
 func (s *Solver) perturb() {
-	for j, move := range s.move {
-		if move == rises || move == falls {
-			s.shift(int32(j), s.noise(int32(j)))
+	for _, j := range s.active {
+		if s.move[j] == rises || s.move[j] == falls {
+			s.shift(j, s.noise(j))
 		}
 	}
 }
@@ -115,17 +117,18 @@ func (s *Solver) perturb() {
 func (s *Solver) chooseLeaving() int32 {
 	for {
 		best, steepest := int32(-1), 0.0
-		for p, j := range s.basis {
-			if v := s.violation(j); v > primalTolerance && (best < 0 || v*v > steepest*s.weight[j]) {
-				best, steepest = int32(p), v*v/s.weight[j]
+		for p := range s.basis {
+			b := &s.basis[p]
+			if v := b.violation(); v > primalTolerance && (best < 0 || v*v > steepest*b.weight) {
+				best, steepest = int32(p), v*v/b.weight
 			}
 		}
 		if best < 0 {
 			return -1
 		}
-		assumed := s.weight[s.basis[best]]
+		assumed := s.basis[best].weight
 		s.computeRho(best)
-		if underrated := s.weight[s.basis[best]] > 4*assumed; !underrated {
+		if underrated := s.basis[best].weight > 4*assumed; !underrated {
 			return best
 		}
 	}
@@ -240,8 +243,8 @@ func (s *Solver) flip(flips []candidate) {
 		s.columns[j].addTo(s.scratch, s.x[j]-before)
 	}
 	s.factors.solve(s.scratch, false)
-	for p, j := range s.basis {
-		s.x[j] -= s.scratch[p]
+	for p, v := range s.scratch {
+		s.basis[p].x -= v
 	}
 }
 
@@ -257,5 +260,5 @@ func (s *Solver) provesInfeasible() bool {
 		least += min(alpha*s.lower[j], alpha*s.upper[j])
 		most += max(alpha*s.lower[j], alpha*s.upper[j])
 	}
-	return least > 0 || most < 0
+	return least > primalTolerance/2 || most < -primalTolerance/2
 }

@@ -1,6 +1,9 @@
 package lp
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // negligible is the magnitude below which a computed entry counts as zero.
 const negligible = 1e-14
@@ -14,6 +17,11 @@ type factors struct {
 	order          []int32 // -1 where an update moved a pivot to the end
 	diagonal       []float64
 	columns, rows  []vector // U off its diagonal, both ways
+
+	size  int // entries in the factors when they were computed
+	price int // the work of computing them
+	added int // entries that updates have added
+	waste int // the work that those have cost
 
 	spike      vector // R L⁻¹ a for the last entering column a
 	multiplier vector // U⁻ᵀ e for the last leaving row's unit vector e
@@ -107,6 +115,8 @@ func (f *factors) update(p int32, pivot float64) {
 	}
 	f.updates.close(p)
 	f.diagonal[p] *= pivot
+	f.added += len(f.spike.index) + len(f.multiplier.index)
+	f.waste += solvesPerStep * f.added
 	for k := len(f.order) - 1; ; k-- {
 		if f.order[k] == p {
 			f.order[k] = -1
@@ -114,6 +124,30 @@ func (f *factors) update(p int32, pivot float64) {
 		}
 	}
 	f.order = append(f.order, p)
+}
+
+// extend adds a row, with the given entries in the basis's columns, and a unit
+// column for it. Put first in the order, they leave U triangular.
+func (f *factors) extend(row vector) {
+	p := int32(len(f.diagonal))
+	for k, j := range row.index {
+		f.columns[j].push(p, row.value[k])
+	}
+	f.columns, f.rows = append(f.columns, vector{}), append(f.rows, row)
+	f.order, f.diagonal = slices.Insert(f.order, 0, p), append(f.diagonal, 1)
+}
+
+// solvesPerStep is how often a simplex step uses the factors.
+const solvesPerStep = 3
+
+// stepWork estimates the entries that a simplex step visits in the factors.
+func (f *factors) stepWork() int { return solvesPerStep * (f.size + f.added) }
+
+// worn reports whether the factors should be computed afresh: when updates have
+// cost as much as that would, or are so many that errors could build up.
+func (f *factors) worn() bool {
+	const maxUpdates = 200
+	return f.waste > f.price || f.age() >= maxUpdates
 }
 
 // age counts the updates since the factors were computed.

@@ -13,6 +13,9 @@ const (
 	singular = 1e-11
 	// searchLimit is how many rows and columns are tried for one pivot.
 	searchLimit = 4
+	// workPerEntry is what an entry of the factors costs to compute, in visits
+	// to it by a solve.
+	workPerEntry = 30
 )
 
 // eliminator computes factors by sparse Gaussian elimination, choosing pivots
@@ -51,15 +54,18 @@ func (e *eliminator) factorise(f *factors, matrix []vector, basis []int32) []int
 			f.order = append(f.order, int32(i))
 		}
 	}
+	f.size = m + len(f.lower.entries.index)
 	for k, p := range e.pivotRow {
 		if p < 0 {
 			continue
 		}
 		f.columns[p], e.done[k] = e.done[k], f.columns[p]
+		f.size += len(f.columns[p].index)
 		for n, i := range f.columns[p].index {
 			f.rows[i].push(p, f.columns[p].value[n])
 		}
 	}
+	f.price, f.added, f.waste = workPerEntry*f.size, 0, 0
 	return e.pivotRow
 }
 

@@ -5,24 +5,21 @@ import (
 	"math"
 )
 
-// primal runs the primal simplex from a feasible basis with fresh reduced
-// costs, and leaves them fresh. It has little to do, so it prices by Dantzig's
-// rule, with random weights while it stalls so that it cannot cycle.
+// primal runs the primal simplex from a feasible basis. It has little to do, so
+// it prices by Dantzig's rule, and at random while it stalls so that it cannot
+// cycle.
 func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
-	for fresh, stalled := true, 0; ; {
+	for stalled := 0; ; {
 		if !s.factored {
 			s.refactor()
 			s.computePrimal()
+		}
+		if !s.priced {
 			s.computeDuals()
-			fresh = true
 		}
 		q := s.chooseImproving(stalled > stallLimit)
 		if q < 0 {
-			if fresh {
-				return Optimal, nil
-			}
-			s.factored = false
-			continue
+			return Optimal, nil
 		}
 		if err := s.interrupted(ctx, limit); err != nil {
 			return Unsolved, err
@@ -32,7 +29,7 @@ func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
 		p, step := s.chooseBlocking(direction)
 		switch span := s.upper[q] - s.lower[q]; {
 		case p < 0 && math.IsInf(span, 1):
-			if fresh && s.factors.age() == 0 {
+			if s.factors.age() == 0 {
 				return Unbounded, nil
 			}
 			s.factored = false
@@ -47,7 +44,6 @@ func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
 			}
 			s.computePivotRow()
 			s.exchange(p, q, direction*s.entering[p] < 0)
-			fresh = false
 		}
 		if stalled++; step > primalTolerance {
 			stalled = 0
@@ -58,7 +54,7 @@ func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
 // chooseImproving returns a variable whose move lowers the cost, or -1.
 func (s *Solver) chooseImproving(atRandom bool) int32 {
 	best, most := int32(-1), 0.0
-	for j := range s.move {
+	for _, j := range s.active {
 		gain := s.gain(j)
 		if gain <= 2*dualTolerance {
 			continue
@@ -67,7 +63,7 @@ func (s *Solver) chooseImproving(atRandom bool) int32 {
 			gain = 1 + s.random.Float64()
 		}
 		if gain > most {
-			best, most = int32(j), gain
+			best, most = j, gain
 		}
 	}
 	return best
@@ -78,11 +74,11 @@ func (s *Solver) chooseImproving(atRandom bool) int32 {
 // and the step to that bound. It returns -1 and +Inf if none does.
 func (s *Solver) chooseBlocking(direction float64) (int32, float64) {
 	room := func(p int) float64 {
-		j := s.basis[p]
+		b := &s.basis[p]
 		if direction*s.entering[p] > 0 {
-			return max(s.x[j]-s.lower[j], 0)
+			return max(b.x-b.lower, 0)
 		}
-		return max(s.upper[j]-s.x[j], 0)
+		return max(b.upper-b.x, 0)
 	}
 	reach := math.Inf(1)
 	for p, v := range s.entering {

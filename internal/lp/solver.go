@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // Tolerances apply after scaling, which brings each row's largest coefficient,
@@ -53,35 +54,58 @@ type Solver struct {
 	offset    float64
 	costScale float64 // 0 until the first Solve
 	columns   []vector
-	rows      []vector // without the columns marked in hidden
+	rows      []vector // over the active variables, indexed by slot
 	slack     []int32  // of each row
+	lazy      []bool   // whether separate added each row
 
 	// By variable.
 	given        []float64 // the cost as given
-	cost         []float64 // scaled, and shifted while shifted is set
+	cost         []float64 // scaled, and shifted during the dual simplex
 	lower, upper []float64
-	x, reduced   []float64
+	x, reduced   []float64 // for a basic variable, x is as of the last optimum
 	move         []int8
-	position     []int32   // in basis, or -1
-	weight       []float64 // if basic, the squared norm of its row of B⁻¹
-	hidden       []bool    // fixed, and left out of rows to speed up pricing
+	position     []int32 // in basis, or -1
+	slot         []int32 // in active, or -1 if hidden: nonbasic at 0
 
-	basis      []int32
+	active []int32 // the variables that the simplex works on; see sift.go
+	dear   float64 // the reduced cost above which columns were last hidden
+
+	basis      []basic
 	factors    factors
 	eliminator eliminator
 	factored   bool // factors match basis
-	shifted    bool
-	exposed    bool // a hidden column is no longer fixed
-	newlyFixed int  // columns fixed since rows was last built
+	priced     bool // reduced matches basis and cost
+	shifted    bool // cost differs from given
 	random     *rand.Rand
 	iterations int
+	work       int
 
-	// Work space: by row, then by variable.
-	rho, entering, scratch, duals []float64
-	dense                         []float64 // zero between uses
-	pivotRow                      vector
+	// Work space.
+	rho, entering, scratch, duals []float64 // by row
+	dense                         []float64 // by slot; zero between uses
+	pivotRow                      vector    // by variable
 	candidates                    []candidate
 	groups                        []int
+}
+
+// basic is a variable in the basis, with what each step reads of it.
+type basic struct {
+	variable        int32
+	x, lower, upper float64
+	weight          float64 // the squared norm of its row of B⁻¹
+}
+
+// violation returns how far b is outside its bounds, or a number that is not
+// positive.
+func (b *basic) violation() float64 {
+	if below := b.lower - b.x; below > 0 {
+		return below
+	}
+	return b.x - b.upper
+}
+
+func (s *Solver) newBasic(j int32, weight float64) basic {
+	return basic{j, s.x[j], s.lower[j], s.upper[j], weight}
 }
 
 // NewSolver returns a solver for p, whose columns keep their indices.
@@ -100,15 +124,15 @@ func NewSolver(p *Problem) *Solver {
 // need not follow the last one.
 func (s *Solver) AddColumn(c Column) int {
 	s.columns = append(s.columns, vector{})
-	s.given, s.cost = append(s.given, c.Cost), append(s.cost, 0)
+	s.given, s.cost = append(s.given, c.Cost), append(s.cost, c.Cost*s.costScale)
 	s.lower, s.upper = append(s.lower, c.Lower), append(s.upper, c.Upper)
-	s.x, s.reduced = append(s.x, 0), append(s.reduced, 0)
+	s.x, s.reduced = append(s.x, 0), append(s.reduced, c.Cost*s.costScale)
 	s.move, s.position = append(s.move, stays), append(s.position, -1)
-	s.weight, s.hidden = append(s.weight, 1), append(s.hidden, false)
-	s.dense = append(s.dense, 0)
-	j := len(s.x) - 1
-	s.rest(int32(j), false)
-	return j
+	s.slot, s.dense = append(s.slot, -1), append(s.dense, 0)
+	j := int32(len(s.x) - 1)
+	s.show(j)
+	s.rest(j, false)
+	return int(j)
 }
 
 // AddRow adds a constraint. It does not keep r.Terms.
@@ -119,23 +143,38 @@ func (s *Solver) AddRow(r Row) {
 	}
 	scale, i := inversePowerOfTwo(largest), int32(len(s.rows))
 	slack := int32(s.AddColumn(Column{Lower: -r.Upper * scale, Upper: -r.Lower * scale}))
-	row := vector{make([]int32, 0, len(r.Terms)+1), make([]float64, 0, len(r.Terms)+1)}
+	var row, inBasis vector
 	for _, t := range r.Terms {
 		if t.Value == 0 {
 			continue
 		}
+		if s.slot[t.Column] < 0 && len(s.columns[t.Column].index) == 0 {
+			s.show(int32(t.Column))
+			s.reduced[t.Column] = s.cost[t.Column]
+		}
 		s.columns[t.Column].push(i, t.Value*scale)
-		if !s.hidden[t.Column] {
-			row.push(int32(t.Column), t.Value*scale)
+		if slot := s.slot[t.Column]; slot >= 0 {
+			row.push(slot, t.Value*scale)
+		}
+		if p := s.position[t.Column]; p >= 0 {
+			inBasis.push(p, t.Value*scale)
 		}
 	}
-	row.push(slack, 1)
+	row.push(s.slot[slack], 1)
 	s.columns[slack].push(i, 1)
-	s.rows, s.slack, s.basis = append(s.rows, row), append(s.slack, slack), append(s.basis, slack)
+	s.rows, s.slack, s.lazy = append(s.rows, row), append(s.slack, slack), append(s.lazy, false)
+	s.basis = append(s.basis, s.newBasic(slack, 1))
 	s.position[slack], s.move[slack] = i, stays
-	s.rho, s.entering = append(s.rho, 0), append(s.entering, 0)
-	s.scratch, s.duals = append(s.scratch, 0), append(s.duals, 0)
-	s.factored = false
+	s.resizeWorkSpace()
+	if s.factored {
+		s.factors.extend(inBasis)
+	}
+}
+
+func (s *Solver) resizeWorkSpace() {
+	for _, v := range []*[]float64{&s.rho, &s.entering, &s.scratch, &s.duals} {
+		*v = slices.Grow(*v, 1)[:len(s.rows)]
+	}
 }
 
 // inversePowerOfTwo returns about 1/x, as a factor that causes no rounding.
@@ -149,13 +188,18 @@ func inversePowerOfTwo(x float64) float64 {
 
 // SetBounds changes the bounds of a column.
 func (s *Solver) SetBounds(column int, lower, upper float64) {
-	if lower == upper && s.lower[column] != s.upper[column] {
-		s.newlyFixed++
+	j := int32(column)
+	// The reduced costs of fixed variables are not kept up.
+	s.priced = s.priced && (lower == upper || s.lower[j] != s.upper[j])
+	s.lower[j], s.upper[j] = lower, upper
+	if p := s.position[j]; p >= 0 {
+		s.basis[p].lower, s.basis[p].upper = lower, upper
+		return
 	}
-	s.exposed = s.exposed || s.hidden[column] && lower != upper
-	s.lower[column], s.upper[column] = lower, upper
-	if s.position[column] < 0 {
-		s.rest(int32(column), s.move[column] == falls)
+	s.rest(j, s.move[j] == falls)
+	if s.slot[j] < 0 && s.x[j] != 0 {
+		s.show(j)
+		s.priced = s.priced && lower == upper
 	}
 }
 
@@ -186,84 +230,86 @@ func (s *Solver) Objective() float64 {
 	return sum
 }
 
-// Iterations counts the simplex steps of all solves so far.
-func (s *Solver) Iterations() int { return s.iterations }
+// Work counts the matrix entries, roughly, that all solves so far have visited.
+// Unlike time, it is the same in every run.
+func (s *Solver) Work() int { return s.work }
 
 // Solve optimises from the present basis. The error is ctx's or wraps
 // ErrNumerical; the solver can go on after the former.
-//
-// The dual simplex runs on costs shifted to make the basis dual feasible, which
-// ends in a feasible point or a proof that there is none. The primal simplex
-// then takes out the shifts, usually in no step at all.
 func (s *Solver) Solve(ctx context.Context) (Status, error) {
-	for j, lower := range s.lower {
-		if lower > s.upper[j] {
-			return Infeasible, nil
-		}
-	}
-	s.prepare()
-	limit := s.iterations + 10_000 + 50*(len(s.x)+len(s.rows))
-	const attempts = 20
-	for range attempts {
-		if status, err := s.dual(ctx, limit); status != Optimal {
-			return status, err
-		}
-		s.restoreCosts()
-		s.computeDuals()
-		if status, err := s.primal(ctx, limit); status != Optimal {
-			return status, err
-		}
-		if s.verified() {
-			return Optimal, nil
-		}
-		s.factored = false
-	}
-	return Unsolved, fmt.Errorf("%w: no solution passed the checks in %d attempts", ErrNumerical, attempts)
+	return s.SolveLazily(ctx, func() bool { return false })
 }
 
 // SolveLazily solves a program whose rows are too many to list. At each optimum
 // it calls separate, which adds some of the rows that the optimum breaks and
 // reports whether there were any. The rows given so far must bound the program.
+// A later solve may forget a row that separate added, if it no longer binds.
 func (s *Solver) SolveLazily(ctx context.Context, separate func() bool) (Status, error) {
-	for {
-		if status, err := s.Solve(ctx); status != Optimal || !separate() {
+	for j, lower := range s.lower {
+		if lower > s.upper[j] {
+			return Infeasible, nil
+		}
+	}
+	s.scaleCosts()
+	s.shrink()
+	const attempts = 20
+	for failed := 0; failed < attempts; {
+		if status, err := s.solveActive(ctx); status != Optimal {
 			return status, err
 		}
-	}
-}
-
-// prepare scales the costs and brings rows up to date with the fixed columns.
-func (s *Solver) prepare() {
-	if s.costScale == 0 {
-		logs, count := 0.0, 0.0
-		for _, c := range s.given {
-			if c != 0 {
-				logs, count = logs+math.Log(math.Abs(c)), count+1
+		listed := len(s.rows)
+		if separate() {
+			for i := listed; i < len(s.rows); i++ {
+				s.lazy[i] = true
 			}
-		}
-		s.costScale = inversePowerOfTwo(math.Exp(logs / max(count, 1)))
-	}
-	s.restoreCosts()
-	if !s.exposed && s.newlyFixed*32 <= len(s.x) {
-		return
-	}
-	s.rows = emptied(s.rows, len(s.rows))
-	for j := range s.columns {
-		if s.hidden[j] = s.lower[j] == s.upper[j]; s.hidden[j] {
 			continue
 		}
-		for k, i := range s.columns[j].index {
-			s.rows[i].push(int32(j), s.columns[j].value[k])
+		if !s.verified() {
+			failed, s.factored = failed+1, false
+		} else if !s.showImproving() {
+			return Optimal, nil
 		}
 	}
-	s.exposed, s.newlyFixed = false, 0
+	return Unsolved, fmt.Errorf("%w: no solution passed the checks in %d attempts", ErrNumerical, attempts)
 }
 
-func (s *Solver) restoreCosts() {
+// solveActive optimises over the columns that are not hidden. The dual simplex
+// runs on costs shifted to make the basis dual feasible, which ends in a
+// feasible point or a proof that there is none. The primal simplex then takes
+// out the shifts, usually in few steps.
+func (s *Solver) solveActive(ctx context.Context) (Status, error) {
+	limit := s.iterations + 10_000 + 50*(len(s.x)+len(s.rows))
+	status, err := s.dual(ctx, limit)
+	if s.shifted {
+		for _, j := range s.active {
+			s.cost[j] = s.given[j] * s.costScale
+		}
+		s.shifted, s.priced = false, false
+	}
+	if status == Optimal {
+		status, err = s.primal(ctx, limit)
+	}
+	for _, b := range s.basis {
+		s.x[b.variable] = b.x
+	}
+	return status, err
+}
+
+// scaleCosts brings the geometric mean of the first solve's costs near 1.
+func (s *Solver) scaleCosts() {
+	if s.costScale != 0 {
+		return
+	}
+	logs, count := 0.0, 0.0
+	for _, c := range s.given {
+		if c != 0 {
+			logs, count = logs+math.Log(math.Abs(c)), count+1
+		}
+	}
+	s.costScale = inversePowerOfTwo(math.Exp(logs / max(count, 1)))
 	for j, c := range s.given {
 		s.cost[j] = c * s.costScale
 	}
-	s.shifted = false
 }
 
 // interrupted says why the next step must not be taken, if there is a reason.

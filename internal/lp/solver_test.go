@@ -32,6 +32,9 @@ func randomProgram(seed uint64) *lp.Problem {
 	r := rand.New(rand.NewPCG(seed, 7))
 	size := []int{4, 12, 40, 200}[seed%4]
 	n, m := 1+r.IntN(2*size), r.IntN(size+1)
+	if seed%5 == 0 {
+		m /= 8 // wide, so that columns are hidden
+	}
 	whole := func(most int) float64 { return float64(r.IntN(2*most+1) - most) }
 	open, misses, rough := r.IntN(3) == 0, r.IntN(3) == 0, r.IntN(3) == 0
 	p, point := &lp.Problem{Offset: whole(5)}, make([]float64, n)
@@ -171,8 +174,7 @@ func TestLazyRowsAgreeWithListedOnes(t *testing.T) {
 			c.Lower, c.Upper = max(c.Lower, -50), min(c.Upper, 50)
 		}
 		listed, lazy := lp.NewSolver(p), lp.NewSolver(&lp.Problem{Offset: p.Offset, Columns: p.Columns})
-		want := solve(t, listed, p)
-		got, err := lazy.SolveLazily(t.Context(), func() bool {
+		separate := func() bool {
 			added := 0
 			for _, row := range p.Rows {
 				if added < 5 && excess(lazy, row) > 1e-7 {
@@ -181,9 +183,19 @@ func TestLazyRowsAgreeWithListedOnes(t *testing.T) {
 				}
 			}
 			return added > 0
-		})
-		if err != nil || got != want || got == lp.Optimal && !near(lazy.Objective(), listed.Objective()) {
-			t.Fatalf("seed %d: %v at %v (%v), want %v at %v", seed, got, lazy.Objective(), err, want, listed.Objective())
+		}
+		for round := range 4 {
+			want := solve(t, listed, p)
+			got, err := lazy.SolveLazily(t.Context(), separate)
+			if err != nil || got != want || got == lp.Optimal && !near(lazy.Objective(), listed.Objective()) {
+				t.Fatalf("seed %d: %v at %v (%v), want %v at %v", seed, got, lazy.Objective(), err, want, listed.Objective())
+			}
+			for j := round; j < len(p.Columns); j += 9 {
+				c := &p.Columns[j]
+				c.Lower = math.Ceil(max(c.Lower, min(c.Upper-1, 0)))
+				lazy.SetBounds(j, c.Lower, c.Upper)
+				listed.SetBounds(j, c.Lower, c.Upper)
+			}
 		}
 	}
 }
