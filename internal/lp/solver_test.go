@@ -17,9 +17,9 @@ import (
 
 var inf = math.Inf(1)
 
-// trials returns how many random programs to try: BERTH_TRIALS, if it is set.
+// trials returns how many random programs to try: BERTH_CASES, if it is set.
 func trials(usual int) uint64 {
-	if n, err := strconv.ParseUint(os.Getenv("BERTH_TRIALS"), 10, 64); err == nil {
+	if n, err := strconv.ParseUint(os.Getenv("BERTH_CASES"), 10, 64); err == nil {
 		return n
 	}
 	return uint64(usual)
