@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/highs"
 	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
@@ -19,6 +20,7 @@ import (
 var builtIn = map[string]solve.Method{
 	"auto":   search.Solve,
 	"search": search.Solve,
+	"highs":  highs.Solve,
 }
 
 // Solvers returns the sorted names of the built-in solvers.
