@@ -1,0 +1,236 @@
+package multilevel
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// exponential holds quantiles of the exponential distribution of mean 1.
+var exponential = func() (table [1024]float32) {
+	for i := range table {
+		table[i] = float32(-math.Log((float64(i) + 0.5) / float64(len(table))))
+	}
+	return table
+}()
+
+// On a mesh, boundaries flow freely but stay whole when warm, and have all but frozen when cold.
+const warm, cold = 0.8, 0.15
+
+// An annealer sweeps over the boundary and moves vertices to neighbouring bins by the Metropolis rule.
+// The boundaries wander and contract like soap films, which crosses the wide plateaus that stop a
+// gain-ordered search.
+//
+// A move's temperature is scaled by the distance it spans, so all levels of a network's hierarchy anneal
+// together. A bin may be overfilled by one vertex, at a toll that rises for as long as it is.
+type annealer struct {
+	*refiner
+	toll  []float64 // by bin, the cost of a unit of excess
+	over  []bool    // by bin, whether it has any excess
+	key   int       // the scarcest resource
+	floor []float64 // by bin, how much of key it must keep
+}
+
+// A cooling is a stretch of annealing. Temperatures are in units of an average cut edge.
+type cooling struct {
+	from, to float64
+	work     int64
+}
+
+// anneal runs one cooling. The caller rebalances what is left overfull.
+func (r *refiner) anneal(c cooling) {
+	const (
+		mostSweeps = 5000 // more find nothing that a fresh start would not
+		tollStep   = 0.02 // the share by which a toll changes in a sweep
+	)
+	unit, span := r.cutScale()
+	if unit == 0 {
+		return
+	}
+	a := annealer{refiner: r, toll: make([]float64, r.bins()), over: make([]bool, r.bins())}
+	a.setFloors()
+	base := unit * span / max(r.grain()*float64(r.resources), tolerance)
+	for progress, step := 0.0, 0.0; progress < 1 && !r.stopped(); progress += step {
+		for b := range r.bins() {
+			if a.over[b] = r.excessOf(b) > 0; a.over[b] {
+				a.toll[b] = min(max(a.toll[b], base)*(1+tollStep+4*step), 1000*base)
+			} else {
+				a.toll[b] = max(a.toll[b]*(1-tollStep*(1-progress)), base)
+			}
+		}
+		before := r.work
+		a.sweep(unit * (c.from + (c.to-c.from)*progress))
+		step = max(float64(r.work-before)/float64(c.work), 1.0/mostSweeps)
+	}
+}
+
+// annealApart runs one cooling on several threads. It is cut into stretches, in each of which the bins
+// are grouped anew into regions that anneal on their own.
+func (r *refiner) annealApart(c cooling) {
+	const leastBins, leastWork = 8, 100_000
+	stretches := min(c.work/(8*r.extent()), 8)
+	if r.width < 2 || r.bins() < 2*leastBins || stretches < 2 || c.work < stretches*leastWork {
+		r.anneal(c)
+		return
+	}
+	l, fall := r.newLayout(r.part), (c.to-c.from)/float64(stretches)
+	for i := range stretches {
+		pieces := r.regions(max(leastBins, (int(r.bins())+r.width-1)/r.width))
+		l.number(pieces)
+		parts := make([][]int32, len(pieces))
+		r.each(len(pieces), func(j *job, k int) {
+			sub := j.extract(l, pieces[k], !r.flat())
+			for z, bin := range pieces[k].zones {
+				copy(sub.capacityOf(int32(z)), r.limit[int(bin.id)*r.resources:])
+			}
+			parts[k] = l.current(pieces[k])
+			worker := j.newRefiner(sub)
+			worker.attach(sub.graph, parts[k], 0)
+			from := c.from + fall*float64(i)
+			worker.anneal(cooling{from, from + fall, share(c.work/stretches, sub.graph, r.graph)})
+		})
+		for k, piece := range pieces {
+			for n, v := range piece.vertices {
+				if b := piece.zones[parts[k][n]].id; b != r.part[v] {
+					r.move(v, b)
+				}
+			}
+		}
+	}
+}
+
+// cutScale returns the mean weight of a cut edge and the least distance that one spans, or zeros.
+func (r *refiner) cutScale() (weight, span float64) {
+	count := 0
+	for _, v := range r.boundary() {
+		for _, e := range r.arcsOf(v) {
+			if d := r.distance(r.part[v], r.part[e.to]); d > 0 {
+				if count++; span == 0 || d < span {
+					span = d
+				}
+				weight += float64(e.weight)
+			}
+		}
+	}
+	return weight / float64(max(count, 1)), span
+}
+
+// setFloors keeps the bins that the load needs at least half full. While others may overflow, a small
+// bin would evaporate, and no move along a boundary could bring it back.
+func (a *annealer) setFloors() {
+	load, spare := make([]float64, a.resources), make([]float64, a.resources)
+	for at, used := range a.used {
+		load[at%a.resources] += used
+		spare[at%a.resources] += a.capacity[at] - used
+	}
+	for r := range load {
+		if spare[r]*load[a.key] < spare[a.key]*load[r] {
+			a.key = r
+		}
+	}
+	used := func(b int32) float64 { return a.used[int(b)*a.resources+a.key] }
+	order := upTo(a.bins())
+	slices.SortFunc(order, func(b, c int32) int { return cmp.Compare(used(b), used(c)) })
+	a.floor = make([]float64, a.bins())
+	left := spare[a.key] - load[a.key]/200
+	for _, b := range order {
+		if capacity := a.capacityOf(b)[a.key]; capacity <= left || used(b) == 0 {
+			a.floor[b], left = math.Inf(-1), left-capacity
+		} else {
+			a.floor[b] = capacity / 2
+		}
+	}
+}
+
+func (a *annealer) sweep(temperature float64) {
+	r := a.refiner
+	rents, visits := r.hasRent(), 0
+	for i := range r.edge {
+		for word := r.edge[i]; word != 0; word &= word - 1 {
+			v := int32(i<<6 + bits.TrailingZeros64(word))
+			random := r.random()
+			allowance := temperature * float64(exponential[random%uint64(len(exponential))])
+			visits++
+			// By the triangle inequality no move saves more traffic than lean times its span.
+			if r.ties[v].lean+allowance >= 0 || a.over[r.part[v]] || rents && random>>10&3 == 0 {
+				a.propose(v, uint32(random>>32), allowance)
+			}
+		}
+	}
+	r.work += int64(visits + len(r.edge)/4 + len(a.toll))
+}
+
+// propose moves v along a random one of its cut arcs, unless that costs more than allowance times its span.
+func (a *annealer) propose(v int32, random uint32, allowance float64) {
+	r := a.refiner
+	t := r.ties[v]
+	if t.foreign == 0 {
+		return
+	}
+	r.work += 4
+	from, to := r.part[v], r.foreignBin(v, int32(uint64(random)*uint64(t.foreign)>>32))
+	if a.over[to] || r.used[int(from)*r.resources+a.key]-r.load[int(v)*r.resources+a.key] < a.floor[from] {
+		return
+	}
+	span := r.distance(from, to)
+	gain := allowance*span - a.toll[to]*r.excessChange(v, to, 1)
+	if a.over[from] {
+		gain -= a.toll[from] * r.excessChange(v, from, -1)
+	}
+	if r.hasRent() {
+		gain += r.rent(v, from) - r.rent(v, to)
+	}
+	if r.skew == nil && gain+t.lean*span < 0 {
+		return
+	}
+	if gain+r.trafficGain(v, from, to) >= 0 && r.allows(v, to) {
+		r.move(v, to)
+		a.over[from], a.over[to] = a.over[from] && r.excessOf(from) > 0, r.excessOf(to) > 0
+	}
+}
+
+// foreignBin is the bin at the end of v's nth arc to another bin.
+func (r *refiner) foreignBin(v, nth int32) int32 {
+	a := r.part[v]
+	for _, e := range r.arcsOf(v) {
+		b, foreign := r.part[e.to], int32(0)
+		if b != a {
+			foreign = 1
+		}
+		if nth -= foreign; nth < 0 {
+			return b
+		}
+	}
+	return a
+}
+
+// trafficGain is the fall in the cost of v's edges if it moves from bin a to its neighbour's bin b.
+func (r *refiner) trafficGain(v, a, b int32) float64 {
+	if r.skew == nil && (r.ties[v].foreign == 1 || r.bins() == 2) {
+		return r.ties[v].lean * r.distance(a, b)
+	}
+	gain, arcs := 0.0, r.arcsOf(v)
+	r.work += int64(len(arcs))
+	if r.flat() {
+		for _, e := range arcs {
+			c, sign := r.part[e.to], int32(0)
+			if c == b {
+				sign = 1
+			}
+			if c == a {
+				sign = -1
+			}
+			gain += float64(float32(sign) * e.weight)
+		}
+		return gain * r.distances[0]
+	}
+	for i, e := range arcs {
+		c := r.part[e.to]
+		gain += float64(e.weight) * (r.distance(a, c) - r.distance(b, c))
+		if r.skew != nil {
+			gain += float64(r.skew[int(r.start[v])+i]) * (r.drift(a, c) - r.drift(b, c))
+		}
+	}
+	return gain
+}

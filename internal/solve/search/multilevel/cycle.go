@@ -1,0 +1,118 @@
+package multilevel
+
+import (
+	"math"
+	"slices"
+)
+
+// A recipe says how one pass through the levels works.
+type recipe struct {
+	anneal int64   // work for annealing, over all levels
+	heat   float64 // at which annealing starts on each level
+	ease   float64 // by how many average vertices of a coarse level a bin may overflow there
+}
+
+const (
+	searchPasses   = 3  // of Fiduccia-Mattheyses search on each level
+	coarsestPerBin = 30 // vertices at which a construction stops coarsening
+	cyclePerBin    = 8  // the same for a cycle, which needs no freedom to find a first solution
+	bisectionTries = 4
+)
+
+// construct solves p from nothing: it coarsens the graph, solves the coarsest by growing a bisection
+// or by multisection, and refines on the way back.
+func (j *job) construct(p problem, how recipe) []int32 {
+	levels := j.coarsen(p, coarsestPerBin*p.bins(), nil)
+	if j.stopped() {
+		return p.anywhere()
+	}
+	coarsest, r := levels[len(levels)-1].graph, j.newRefiner(p)
+	if p.bins() == 2 {
+		return r.uncoarsen(levels, r.growBisection(coarsest, bisectionTries, how.ease*coarseness(p.graph, coarsest)), how)
+	}
+	part := j.multisect(problem{coarsest, p.target}, func(j *job, sub problem, _ int) []int32 {
+		return j.construct(sub, recipe{ease: 1})
+	})
+	return r.uncoarsen(levels, part, how)
+}
+
+// cycle returns part after one more pass through the levels, in which no edge is contracted that it or
+// the donor cuts. Coarse moves can then adopt whole stretches of the donor's boundaries. The donor may
+// be nil.
+func (j *job) cycle(p problem, part, donor []int32, how recipe) []int32 {
+	colour := make([]int64, len(part))
+	for v, b := range part {
+		if colour[v] = int64(b); donor != nil {
+			colour[v] |= int64(donor[v]) << 32
+		}
+	}
+	levels := j.coarsen(p, cyclePerBin*p.bins(), colour)
+	part = slices.Clone(part)
+	for _, l := range levels[1:] {
+		part = lift(l, part)
+	}
+	return j.newRefiner(p).uncoarsen(levels, part, how)
+}
+
+// polish returns part refined on the finest level only.
+func (j *job) polish(p problem, part []int32, how recipe) []int32 {
+	return j.newRefiner(p).uncoarsen([]level{{graph: p.graph}}, slices.Clone(part), how)
+}
+
+// combine returns the better of two solutions, improved with what the other has to offer.
+func (j *job) combine(p problem, a, b solution) solution {
+	if b.better(a.score) {
+		a, b = b, a
+	}
+	if child := j.score(p, j.cycle(p, a.part, b.part, recipe{})); !a.better(child.score) {
+		return child
+	}
+	return a
+}
+
+func (j *job) score(p problem, part []int32) solution {
+	j.work += p.extent() / 2
+	return p.evaluate(part)
+}
+
+// coarseness is by how much an average vertex of coarse outweighs one of fine, in a resource.
+func coarseness(fine, coarse *graph) float64 {
+	load := 0.0
+	for _, x := range coarse.load {
+		load += x
+	}
+	return load / float64(coarse.resources) * (1/float64(coarse.order()) - 1/float64(fine.order()))
+}
+
+// uncoarsen refines part on each level from the coarsest, for which it is given, to the finest.
+func (r *refiner) uncoarsen(levels []level, part []int32, how recipe) []int32 {
+	// A boundary grows more slowly than its graph, and so does a level's share of the annealing.
+	weight := func(l level) float64 { return math.Pow(float64(l.order()), 0.7) }
+	total := 0.0
+	for _, l := range levels {
+		total += weight(l)
+	}
+	for i := len(levels) - 1; ; i-- {
+		if l := levels[i]; !r.stopped() {
+			r.attach(l.graph, part, how.ease*coarseness(levels[0].graph, l.graph))
+			if work := int64(float64(how.anneal) * weight(l) / total); work > 0 {
+				r.annealApart(cooling{how.heat, cold, work})
+			}
+			r.descend(i == 0)
+		}
+		if i == 0 {
+			return part
+		}
+		part = levels[i].project(part)
+	}
+}
+
+// descend restores the limits, by any means on the finest level, and goes down to a local optimum.
+func (r *refiner) descend(finest bool) {
+	if r.bins() == 2 {
+		r.bisector().improve(searchPasses)
+		return
+	}
+	r.rebalance(finest)
+	r.localSearches(searchPasses)
+}
