@@ -7,13 +7,16 @@ import (
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/search/multilevel"
 )
 
 // specialists are tried in order. Each suits only instances that it models whole.
 var specialists = []struct {
 	suits func(*instance.Instance) bool
 	solve solve.Method
-}{}
+}{
+	{multilevel.Suits, multilevel.Solve},
+}
 
 // Solve is a solve.Method.
 func Solve(ctx context.Context, run *solve.Run) error {
