@@ -8,7 +8,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// outline is the model.Source of a problem that was read from files. It holds
+// outline is the model.Source of a problem or plan that was read. It holds
 // a tree of marks for each document. A value on the same line as the one that
 // encloses it needs no mark, so a file with one operator a line costs 12 bytes
 // an operator.
@@ -36,6 +36,8 @@ type root struct {
 	file string
 	mark int32
 }
+
+func newOutline() *outline { return &outline{keys: map[string]int32{}} }
 
 func (o *outline) addRoot(file string, line int) int32 {
 	o.marks = append(o.marks, mark{branch{parent: -1}, int32(line)})

@@ -77,7 +77,7 @@ func Files(paths ...string) ([]string, error) {
 }
 
 func newProblem() (*model.Problem, *outline) {
-	positions := &outline{keys: map[string]int32{}}
+	positions := newOutline()
 	return &model.Problem{Source: positions}, positions
 }
 
@@ -125,8 +125,9 @@ func decodePlan(file text.File) (*model.Plan, error) {
 		if plan != nil {
 			return nil, file.Errorf(document.line(), "a plan is one document, but a second starts here")
 		}
-		plan = &model.Plan{}
-		if err := decodeDocument(file, document, nil, plan); err != nil {
+		positions := newOutline()
+		plan = &model.Plan{Source: positions}
+		if err := decodeDocument(file, document, positions, plan); err != nil {
 			return nil, err
 		}
 	}
@@ -141,9 +142,7 @@ func decodePlan(file text.File) (*model.Plan, error) {
 
 func decodeDocument[T model.Problem | model.Plan](file text.File, document cursor, positions *outline, target *T) error {
 	top := step{line: document.line()}
-	if positions != nil {
-		top.mark = positions.addRoot(file.Name, top.line)
-	}
+	top.mark = positions.addRoot(file.Name, top.line)
 	d := decoder{cursor: document, file: file, path: []step{top}, outline: positions}
 	err := d.object(reflect.ValueOf(target).Elem())
 	if err == nil {

@@ -16,6 +16,15 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// planContent parses a plan and drops its positions.
+func planContent(data []byte) (*model.Plan, error) {
+	plan, err := ParsePlan("p", data)
+	if err == nil {
+		plan.Source = nil
+	}
+	return plan, err
+}
+
 func TestAnyNameSurvivesAPlan(t *testing.T) {
 	name := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-z#:*&<,\[{ .1-]{0,4}`),
 		rapid.SampledFrom([]string{"null", "~", "<<", "No", "1e3", "[{", strings.Repeat("k", 2000)}))
@@ -32,7 +41,7 @@ func TestAnyNameSurvivesAPlan(t *testing.T) {
 			if err := WritePlan(&out, want, syntax); err != nil {
 				t.Fatal(err)
 			}
-			if got, err := ParsePlan("p", out.Bytes()); err != nil || !reflect.DeepEqual(got, want) {
+			if got, err := planContent(out.Bytes()); err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("got %+v, %v from:\n%s", got, err, &out)
 			}
 		}
@@ -74,7 +83,7 @@ func TestEveryFieldOfAPlanIsReadBack(t *testing.T) {
 		if err := WritePlan(&out, want, syntax); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := ParsePlan("p", out.Bytes()); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := planContent(out.Bytes()); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v from:\n%s", got, err, &out)
 		}
 	}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/model"
+)
+
+// generator returns a command that writes the problem that build makes of --seed.
+func generator(use, short string, build func(seed uint64) (*model.Problem, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	out := addOutput(cmd)
+	seed := cmd.Flags().Uint64("seed", 0, "seed the random choices with `N`")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		problem, err := build(*seed)
+		if err != nil {
+			return err
+		}
+		return out.problem(problem)
+	}
+	return cmd
+}
+
+func newGenerateTrees() *cobra.Command {
+	var nodes int
+	cmd := generator("trees --nodes N", "Make one balanced tree of 5N operators on N fully linked nodes",
+		func(seed uint64) (*model.Problem, error) { return generate.Trees(nodes, seed) })
+	cmd.Flags().IntVar(&nodes, "nodes", 0, "make `N` nodes")
+	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
+	return cmd
+}
+
+func newGenerateEdge() *cobra.Command {
+	options := generate.DefaultEdge
+	var plantedPath outputPath
+	cmd := generator("edge --operators N", "Make sensor queries on edge, region and cloud tiers",
+		func(seed uint64) (*model.Problem, error) {
+			options.Seed = seed
+			problem, planted, err := generate.Edge(options)
+			if err != nil || plantedPath == "" {
+				return problem, err
+			}
+			return problem, format.WriteFile(string(plantedPath), func(w io.Writer) error {
+				return format.WritePlan(w, planted, format.SyntaxOf(string(plantedPath)))
+			})
+		})
+	cmd.Example = `  berth generate edge --operators 100000 -o large.json
+  berth generate edge --queries 200 --valued 1 -o market.yaml`
+	flags := cmd.Flags()
+	flags.IntVar(&options.Operators, "operators", 0, "make exactly `N` replicas")
+	flags.IntVar(&options.Queries, "queries", 0, "make exactly `N` queries instead")
+	flags.IntVar(&options.Tenants, "tenants", 0, "deal the queries to `N` tenants (default: one each)")
+	flags.Float64Var(&options.Valued, "valued", options.Valued, "the `share` of queries that have a value and may be rejected")
+	flags.Float64Var(&options.Load, "load", options.Load, "the `share` of capacity needed; up to 1, every query fits")
+	flags.BoolVar(&options.Bandwidth, "bandwidth", false, "limit the uplinks of edge sites too")
+	flags.Var(&plantedPath, "planted", "also write the placement that the limits were cut to fit to this `file`")
+	cmd.MarkFlagsOneRequired("operators", "queries")
+	cmd.MarkFlagsMutuallyExclusive("operators", "queries")
+	return cmd
+}

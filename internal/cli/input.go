@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/model"
+)
+
+// problemFiles is the Args of a command that takes FILE...
+func problemFiles(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name the problem's files or folders, or - for standard input")
+	}
+	return nil
+}
+
+// loadProblem merges a command's FILE arguments. Placing, checking or compiling
+// the problem validates it.
+func loadProblem(cmd *cobra.Command, paths []string) (*model.Problem, error) {
+	return format.Load(cmd.InOrStdin(), paths...)
+}
+
+// loadPlan reads the plan that a flag names; nil if path is empty.
+func loadPlan(cmd *cobra.Command, path string) (*model.Plan, error) {
+	if path == "" {
+		return nil, nil
+	}
+	return format.ReadPlan(cmd.InOrStdin(), path)
+}
+
+// optionFlags turns flags into model.Options.
+type optionFlags struct {
+	cmd      *cobra.Command
+	values   model.Options
+	from     string
+	maxMoves int
+}
+
+// addMoveFlags gives a command that costs a plan --from and --max-moves.
+func addMoveFlags(cmd *cobra.Command) *optionFlags {
+	f := &optionFlags{cmd: cmd}
+	cmd.Flags().StringVar(&f.from, "from", "", "the `plan` in force, against which moves are counted")
+	cmd.Flags().IntVar(&f.maxMoves, "max-moves", 0, "let at most `N` replicas leave their node in --from (default: no limit)")
+	return f
+}
+
+// addSolveFlags gives a command that solves those flags, and the solver's.
+func addSolveFlags(cmd *cobra.Command) *optionFlags {
+	f, flags := addMoveFlags(cmd), cmd.Flags()
+	flags.StringVar(&f.values.Solver, "solver", "", "the solver's `name`, or several joined by commas (default auto)")
+	completeWith(cmd, "solver", berth.Solvers()...)
+	flags.DurationVar(&f.values.Time, "time", 0, "stop after this long, such as 10s (default: bounded by --effort)")
+	flags.IntVar(&f.values.Effort, "effort", 0, "do `N` units of work, each about 1 ms of one core (default: by the problem's size)")
+	flags.Uint64Var(&f.values.Seed, "seed", 0, "seed the random choices with `N`")
+	flags.IntVar(&f.values.Threads, "threads", 0, "use `N` cores (default: all)")
+	flags.Float64Var(&f.values.Gap, "gap", 0, "stop once the plan is proved within this `share` of optimal, such as 0.01")
+	return f
+}
+
+// options reads the --from plan and returns what the flags ask for.
+func (f *optionFlags) options() (options model.Options, err error) {
+	options = f.values
+	if f.cmd.Flags().Changed("max-moves") {
+		if f.from == "" {
+			return options, usagef("--max-moves needs --from, the plan from which replicas move")
+		}
+		options.MaxMoves = &f.maxMoves
+	}
+	options.From, err = loadPlan(f.cmd, f.from)
+	return options, err
+}
