@@ -81,11 +81,11 @@ func (o *output) problem(problem *model.Problem) error {
 	})
 }
 
-// plan writes a plan, and returns a noPlanError if it is not usable. A plan
-// without a placement never replaces the -o file: it goes to standard output.
+// plan writes a plan, and returns a noPlanError if it is not usable. Such a
+// plan never replaces the -o file: it goes to standard output.
 func (o *output) plan(problem *model.Problem, plan *model.Plan) error {
 	target := *o
-	if o.toFile() && !plan.Status.Usable() && plan.Status != model.Violated {
+	if o.toFile() && !plan.Status.Usable() {
 		target.path, target.json = "", o.syntax() == format.JSON
 	}
 	shown := target.wantsTable()

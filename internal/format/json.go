@@ -33,6 +33,7 @@ func newJSONCursor(file text.File, base int) *jsonCursor {
 }
 
 func jsonDocuments(file text.File) iter.Seq2[cursor, error] {
+	file.Data = bytes.TrimRight(file.Data, " \t\r\n") // so that a cut inside a string reads as one
 	return func(yield func(cursor, error) bool) {
 		c := newJSONCursor(file, 0)
 		for c.start < len(file.Data) && yield(c, nil) {
@@ -121,8 +122,7 @@ func (c *jsonCursor) fault(err error) error {
 		return nil
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		end := len(bytes.TrimRight(c.file.Data, " \t\r\n"))
-		return c.file.Errorf(c.file.LineAt(end), "invalid JSON: unexpected end of file; is it truncated?")
+		return c.file.Errorf(c.file.LineAt(len(c.file.Data)), "invalid JSON: unexpected end of file; is it truncated?")
 	}
 	offset := c.offset()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
