@@ -1,0 +1,81 @@
+package state
+
+const (
+	// baseExcess is added for each broken limit, however slightly it is broken.
+	baseExcess = 0.25
+	// unplacedExcess makes leaving a replica out worse than placing it badly.
+	unplacedExcess = 1000
+)
+
+// FaultKind says what a Fault's index refers to.
+type FaultKind int
+
+// The kinds of fault.
+const (
+	OverloadedNode FaultKind = iota
+	OverloadedLink
+	BrokenQuery // late, without a route, or with replicas missing
+	BrokenRule
+	TooManyMoves
+	faultKinds
+)
+
+// faults is the set of broken limits, with their excess.
+type faults struct {
+	excess []float64
+	list   []int32
+	place  []int32 // in list
+	total  float64
+}
+
+func newFaults(limits int32) faults {
+	return faults{excess: make([]float64, limits), place: make([]int32, limits)}
+}
+
+func (f *faults) set(limit int32, excess float64) {
+	if excess != f.excess[limit] {
+		f.change(limit, excess)
+	}
+}
+
+func (f *faults) change(limit int32, excess float64) {
+	old := f.excess[limit]
+	f.excess[limit], f.total = excess, f.total+excess-old
+	if old == 0 {
+		f.place[limit], f.list = int32(len(f.list)), append(f.list, limit)
+	} else if excess == 0 {
+		last := f.list[len(f.list)-1]
+		f.list[f.place[limit]], f.place[last] = last, f.place[limit]
+		f.list = f.list[:len(f.list)-1]
+	}
+	if len(f.list) == 0 {
+		f.total = 0
+	}
+}
+
+// Faults returns the number of limits that were broken at the last Score.
+func (s *State) Faults() int { return len(s.faults.list) }
+
+// Fault returns broken limit i.
+func (s *State) Fault(i int) (kind FaultKind, index int32) {
+	limit := s.faults.list[i]
+	for kind = TooManyMoves; limit < s.firstLimit[kind]; {
+		kind--
+	}
+	return kind, limit - s.firstLimit[kind]
+}
+
+// Excess returns the excess of one limit. That of a node or link is always
+// current; the others are as of the last Score.
+func (s *State) Excess(kind FaultKind, index int32) float64 {
+	return s.faults.excess[s.firstLimit[kind]+index]
+}
+
+// overflow returns the excess of a load over a limit, in units of 1/per. It is
+// capped so that one absurd amount cannot swamp the running total.
+func overflow(load, limit, per float64) float64 {
+	if load <= limit {
+		return 0
+	}
+	return baseExcess + min((load-limit)*per, 1e6)
+}

@@ -1,0 +1,101 @@
+package state
+
+import (
+	"github.com/berth-placement/berth/internal/instance"
+)
+
+// Tables holds what is derived from an instance once, for any number of states.
+type Tables struct {
+	In       *instance.Instance
+	Features instance.Features
+
+	resources int
+	// capacity is the instance's, with room for the rounding of running sums.
+	capacity, siteCapacity []float64
+	// perDemand is 1 over the mean demand for each resource, and perRate likewise.
+	perDemand []float64
+	perRate   float64
+	rulesOf   [][]int32 // by operator; nil if there are no rules
+	// timingWork is the work of finding each query's longest path.
+	timingWork []int64
+
+	firstLimit [faultKinds]int32
+	limits     int32
+}
+
+// NewTables prepares an instance.
+func NewTables(in *instance.Instance) *Tables {
+	t := &Tables{In: in, Features: in.Features(), resources: len(in.Resources), timingWork: make([]int64, len(in.Queries))}
+	t.addCapacities()
+	rate := 0.0
+	for _, s := range in.Streams {
+		rate += s.Rate
+		from, to := &in.Operators[s.From], &in.Operators[s.To]
+		pairs := from.Replicas.Len() + to.Replicas.Len()
+		if !s.Forward {
+			pairs += min(from.Replicas.Len(), len(in.Nodes)) * min(to.Replicas.Len(), len(in.Nodes))
+		}
+		t.timingWork[from.Query] += 4 + int64(pairs)
+	}
+	t.perRate = inverseMean(rate, len(in.Streams))
+	if len(in.Rules) > 0 {
+		t.rulesOf = make([][]int32, len(in.Operators))
+	}
+	for i := range in.Rules {
+		for _, op := range in.Rules[i].Operators {
+			t.rulesOf[op] = append(t.rulesOf[op], int32(i))
+		}
+	}
+	for kind, count := range [faultKinds]int{len(in.Nodes), len(in.Network.Links), len(in.Queries), len(in.Rules), 1} {
+		t.firstLimit[kind] = t.limits
+		t.limits += int32(count)
+	}
+	return t
+}
+
+func (t *Tables) addCapacities() {
+	in := t.In
+	t.perDemand = make([]float64, t.resources)
+	for r := range t.perDemand {
+		total, users := 0.0, 0
+		for i := range in.Operators {
+			if op := &in.Operators[i]; len(op.Domain.Nodes) > 0 {
+				if demand := op.Demand[r].On(op.Domain.Nodes[0]); demand > 0 {
+					total, users = total+demand, users+1
+				}
+			}
+		}
+		t.perDemand[r] = inverseMean(total, users)
+	}
+	t.capacity = make([]float64, len(in.Capacity))
+	t.siteCapacity = make([]float64, len(in.Network.Sites)*t.resources)
+	for cell, capacity := range in.Capacity {
+		node, r := cell/t.resources, cell%t.resources
+		t.capacity[cell] = loosen(capacity, t.perDemand[r])
+		t.siteCapacity[int(in.Network.SiteOf[node])*t.resources+r] += t.capacity[cell]
+	}
+}
+
+// loosen stays inside the evaluator's tolerance, except that it lets a limit of 0
+// hold what rounding leaves of amounts added and taken away again.
+func loosen(limit, perAmount float64) float64 {
+	if limit == 0 {
+		return 1e-11 / perAmount
+	}
+	return limit * (1 + 0.9*instance.Tolerance)
+}
+
+func inverseMean(total float64, count int) float64 {
+	if total <= 0 {
+		return 1
+	}
+	return float64(count) / total
+}
+
+// RulesOf returns the rules that name an operator.
+func (t *Tables) RulesOf(op int32) []int32 {
+	if t.rulesOf == nil {
+		return nil
+	}
+	return t.rulesOf[op]
+}

@@ -1,0 +1,190 @@
+package state
+
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+)
+
+// wide is the parallelism from which an operator's replicas are counted by site,
+// so that a shuffle costs a step for each site instead of each replica.
+const wide = 12
+
+// crowd counts a wide operator's running replicas.
+type crowd struct {
+	sites []Cluster
+	nodes map[int32]int32
+}
+
+// Cluster is some replicas in one site, of which Node is one node.
+type Cluster struct{ Node, Count int32 }
+
+func (c *crowd) add(network *instance.Network, node, sign int32) {
+	if c.nodes[node] += sign; c.nodes[node] == 0 {
+		delete(c.nodes, node)
+	}
+	site := network.SiteOf[node]
+	i := slices.IndexFunc(c.sites, func(cluster Cluster) bool { return network.SiteOf[cluster.Node] == site })
+	if i < 0 {
+		c.sites = append(c.sites, Cluster{node, 1})
+	} else if c.sites[i].Count += sign; c.sites[i].Count == 0 {
+		c.sites = slices.Delete(c.sites, i, i+1)
+	}
+}
+
+// Clusters appends an operator's running replicas: by site if it is wide,
+// otherwise one by one.
+func (s *State) Clusters(list []Cluster, op int32) []Cluster {
+	if c := s.crowds[op]; c != nil {
+		return append(list, c.sites...)
+	}
+	replicas := s.In.Operators[op].Replicas
+	for _, node := range s.Node[replicas.First:replicas.End] {
+		if node != none {
+			list = append(list, Cluster{node, 1})
+		}
+	}
+	return list
+}
+
+func (s *State) accountTraffic(replica, op, node, sign int32) {
+	in := s.In
+	for _, i := range in.StreamsOf(op) {
+		stream := &in.Streams[i]
+		other := stream.Other(op)
+		if s.running[other] == 0 {
+			continue
+		}
+		if c := s.crowds[other]; c != nil && !stream.Forward {
+			for _, cluster := range c.sites {
+				if in.Network.SiteOf[cluster.Node] == in.Network.SiteOf[node] {
+					s.cost += float64(sign*(cluster.Count-c.nodes[node])) * stream.Rate * in.Network.WithinCost
+				} else {
+					s.accountFlow(stream, op, node, cluster.Node, sign*cluster.Count)
+				}
+			}
+			continue
+		}
+		peers := in.Peers(stream, replica)
+		for _, there := range s.Node[peers.First:peers.End] {
+			if there != none && there != node {
+				s.accountFlow(stream, op, node, there, sign)
+			}
+		}
+	}
+	if c := s.crowds[op]; c != nil {
+		s.Work += 10 + int64(len(c.sites))
+		c.add(in.Network, node, sign)
+	}
+}
+
+// accountFlow adds a number of pairs, or removes them, between op's end of a
+// stream on one node and the other end on another.
+func (s *State) accountFlow(stream *instance.Stream, op, here, there, pairs int32) {
+	network := s.In.Network
+	if stream.To == op {
+		here, there = there, here
+	}
+	s.Work += 3
+	unit, rate := network.Cost(here, there), stream.Rate*float64(pairs)
+	if math.IsInf(unit, 1) {
+		s.queries[s.In.Operators[op].Query].stranded += int64(pairs)
+		return
+	}
+	s.cost += unit * rate
+	if s.linkLoad == nil {
+		return
+	}
+	for link := range network.Route(here, there) {
+		s.linkLoad[link] += rate
+		s.faults.set(s.firstLimit[OverloadedLink]+link, s.linkExcess(link, 0))
+	}
+}
+
+func (s *State) linkExcess(link int32, added float64) float64 {
+	return overflow(s.linkLoad[link]+added, loosen(s.In.Network.Links[link].Bandwidth, s.perRate), s.perRate)
+}
+
+// Congestion returns the excess that a new flow would add to the links on its route.
+func (s *State) Congestion(from, to int32, rate float64) (excess float64) {
+	if s.linkLoad == nil {
+		return 0
+	}
+	s.Work += 4
+	for link := range s.In.Network.Route(from, to) {
+		excess += s.linkExcess(link, rate) - s.Excess(OverloadedLink, link)
+	}
+	return excess
+}
+
+// Quote is what placing something would add, on each of some nodes.
+type Quote struct {
+	Nodes        []int32
+	Cost, Excess []float64
+}
+
+// QuoteTraffic adds, times a weight, the traffic between a replica that is not
+// running and its running peers.
+func (s *State) QuoteTraffic(q *Quote, replica int32, weight float64) {
+	in := s.In
+	op := in.OperatorOf[replica]
+	for _, i := range in.StreamsOf(op) {
+		stream := &in.Streams[i]
+		other, rate, outward := stream.Other(op), weight*stream.Rate, stream.From == op
+		if s.running[other] == 0 {
+			continue
+		}
+		if c := s.crowds[other]; c != nil && !stream.Forward {
+			s.quoteCrowd(q, c, rate, outward)
+			continue
+		}
+		peers := in.Peers(stream, replica)
+		for r := peers.First; r < peers.End; {
+			there, count := s.Node[r], 0.0
+			for ; r < peers.End && s.Node[r] == there; r++ {
+				count++
+			}
+			if there != none {
+				s.QuoteFlow(q, there, count*rate, outward)
+			}
+		}
+	}
+}
+
+func (s *State) quoteCrowd(q *Quote, c *crowd, rate float64, outward bool) {
+	within := rate * s.In.Network.WithinCost
+	for _, cluster := range c.sites {
+		s.QuoteFlow(q, cluster.Node, rate*float64(cluster.Count), outward)
+		if k := slices.Index(q.Nodes, cluster.Node); k >= 0 {
+			q.Cost[k] += within * float64(cluster.Count) // the node only stands for its site
+		}
+	}
+	if within > 0 {
+		s.Work += 5 * int64(len(q.Nodes))
+		for k, node := range q.Nodes {
+			q.Cost[k] -= within * float64(c.nodes[node])
+		}
+	}
+}
+
+// QuoteFlow adds a flow to a node if outward, otherwise from it.
+func (s *State) QuoteFlow(q *Quote, there int32, rate float64, outward bool) {
+	network := s.In.Network
+	s.Work += int64(len(q.Nodes))
+	for k, node := range q.Nodes {
+		from, to := there, node
+		if outward {
+			from, to = node, there
+		}
+		unit := network.Cost(from, to)
+		if unit > math.MaxFloat64 {
+			q.Excess[k]++
+			continue
+		}
+		q.Cost[k] += unit * rate
+		if s.linkLoad != nil {
+			q.Excess[k] += s.Congestion(from, to, rate)
+		}
+	}
+}
