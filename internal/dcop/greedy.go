@@ -1,0 +1,270 @@
+package dcop
+
+import (
+	"cmp"
+	"container/heap"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// hopelessWidth is a number of neighbours at which no table can be stored, so
+// that a better order is not worth looking for.
+const hopelessWidth = 96
+
+// graph joins the variables that share a relation.
+type graph struct {
+	sizes      []int
+	neighbours [][]int32 // ascending
+	// stage, if not nil, orders the vertices coarsely: lower stages go first.
+	stage []int
+	// free is the number of vertices to eliminate. The others have the
+	// highest numbers and the highest stage.
+	free int
+}
+
+// connect makes a clique of some vertices. Call tidy after the last.
+func (g *graph) connect(clique []int32) {
+	for i, v := range clique {
+		g.neighbours[v] = append(append(g.neighbours[v], clique[:i]...), clique[i+1:]...)
+	}
+}
+
+func (g *graph) tidy() {
+	for v, list := range g.neighbours {
+		slices.Sort(list)
+		g.neighbours[v] = slices.Compact(list)
+	}
+}
+
+// heuristic says which vertex a greedy elimination takes next.
+type heuristic int
+
+const (
+	minFill         heuristic = iota // the one that adds the fewest edges
+	minWeightedFill                  // likewise, an edge counting the product of its ends' sizes
+	minSize                          // the one with the smallest message
+	minRelativeFill                  // the fewest added edges for each neighbour
+	heuristics
+)
+
+// elimination is one greedy run. It keeps every vertex's fill up to date edge
+// by edge, so a step takes time that depends on its neighbourhood alone.
+type elimination struct {
+	*graph
+	heuristic  heuristic
+	neighbours [][]int32
+	vertices   []vertex
+	queue      []int32 // a heap
+	touched    []int32
+	common     []int32
+	steps      int // about 2 ns each
+}
+
+type vertex struct {
+	weight, bits float64 // its own part in fills; log2 of its size
+	around       float64 // the neighbours' weights
+	message      float64 // the neighbours' bits
+	fill         float64 // over pairs of neighbours without an edge, their weights' product
+	noise        float64 // a factor of the score
+	score, tie   float64
+	at           int // in the queue, or -1
+	touched      bool
+}
+
+// eliminate returns a greedy order of the free vertices, with the work of its
+// joins and the steps that finding it took. With random set, scores are
+// perturbed. The order is nil if the work would reach bound.
+func (g *graph) eliminate(h heuristic, random *rand.Rand, bound float64) (order []int, work float64, steps int) {
+	e := &elimination{graph: g, heuristic: h, neighbours: make([][]int32, len(g.sizes)), vertices: make([]vertex, len(g.sizes))}
+	budget := 1<<25 + 1<<13*len(g.sizes)
+	e.start(random, budget)
+	for len(order) < g.free {
+		v := e.queue[0]
+		work += min(math.Exp2(e.vertices[v].message+e.vertices[v].bits), manyCells)
+		if work >= bound {
+			return nil, work, e.steps
+		}
+		if len(e.neighbours[v]) > hopelessWidth || e.steps > budget {
+			return append(order, g.byDegree(e.queue)[:g.free-len(order)]...), manyCells, e.steps
+		}
+		heap.Pop(e)
+		e.remove(v)
+		order = append(order, int(v))
+	}
+	return order, work, e.steps
+}
+
+// byDegree orders vertices by stage, then by their number of neighbours.
+func (g *graph) byDegree(vertices []int32) []int {
+	order := make([]int, len(vertices))
+	for i, v := range vertices {
+		order[i] = int(v)
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(g.compareStages(a, b), len(g.neighbours[a])-len(g.neighbours[b]), a-b)
+	})
+	return order
+}
+
+func (g *graph) compareStages(a, b int) int {
+	if g.stage == nil {
+		return 0
+	}
+	return cmp.Compare(g.stage[a], g.stage[b])
+}
+
+func (e *elimination) start(random *rand.Rand, budget int) {
+	spread, edges := 0.0, 0
+	if random != nil {
+		spread = random.Float64() * random.Float64()
+	}
+	for v, size := range e.sizes {
+		x := vertex{weight: 1, bits: math.Log2(float64(size)), noise: 1, at: v}
+		if e.heuristic == minWeightedFill {
+			x.weight = float64(size)
+		}
+		if size == 1 {
+			x.weight = 0
+		}
+		if random != nil {
+			x.noise += (spread + 1e-6) * random.Float64()
+		}
+		e.vertices[v], e.queue = x, append(e.queue, int32(v))
+		edges += len(e.graph.neighbours[v])
+	}
+	memory := make([]int32, 2*edges)
+	for v, list := range e.graph.neighbours {
+		e.neighbours[v], memory = memory[:0:2*len(list)], memory[2*len(list):]
+	}
+	for v, list := range e.graph.neighbours {
+		for _, u := range list {
+			if int(u) < v && e.steps <= budget {
+				e.link(u, int32(v))
+			}
+		}
+	}
+	for v := range e.vertices {
+		e.rescore(int32(v))
+	}
+	e.touched = e.touched[:0]
+	heap.Init(e)
+}
+
+// link adds the edge between a and b, unless it is there.
+func (e *elimination) link(a, b int32) {
+	e.steps += 4
+	i, found := slices.BinarySearch(e.neighbours[a], b)
+	if found {
+		return
+	}
+	x, y := &e.vertices[a], &e.vertices[b]
+	shared := 0.0
+	for _, c := range e.intersect(e.neighbours[a], e.neighbours[b]) {
+		shared += e.vertices[c].weight
+		e.vertices[c].fill -= x.weight * y.weight
+		e.touch(c)
+	}
+	x.fill += y.weight * (x.around - shared)
+	y.fill += x.weight * (y.around - shared)
+	x.around, x.message = x.around+y.weight, x.message+y.bits
+	y.around, y.message = y.around+x.weight, y.message+x.bits
+	k, _ := slices.BinarySearch(e.neighbours[b], a)
+	e.neighbours[a] = slices.Insert(e.neighbours[a], i, b)
+	e.neighbours[b] = slices.Insert(e.neighbours[b], k, a)
+}
+
+func (e *elimination) intersect(short, long []int32) []int32 {
+	if len(short) > len(long) {
+		short, long = long, short
+	}
+	e.common = e.common[:0]
+	e.steps += 16 + 4*len(short)
+	search := len(long) > 8*len(short)
+	for _, v := range short {
+		if search {
+			skip, _ := slices.BinarySearch(long, v)
+			long = long[skip:]
+		}
+		for len(long) > 0 && long[0] < v {
+			long = long[1:]
+		}
+		if len(long) > 0 && long[0] == v {
+			e.common = append(e.common, v)
+		}
+	}
+	return e.common
+}
+
+// remove joins v's neighbours to each other and takes v out of the graph.
+func (e *elimination) remove(v int32) {
+	list := e.neighbours[v]
+	for i, a := range list {
+		for _, b := range list[:i] {
+			e.link(a, b)
+		}
+	}
+	x := &e.vertices[v]
+	for _, a := range list {
+		y := &e.vertices[a]
+		y.around, y.message = y.around-x.weight, y.message-x.bits
+		y.fill -= x.weight * (y.around - (x.around - y.weight))
+		i, _ := slices.BinarySearch(e.neighbours[a], v)
+		e.neighbours[a] = slices.Delete(e.neighbours[a], i, i+1)
+		e.touch(a)
+	}
+	for _, u := range e.touched {
+		if e.rescore(u); e.vertices[u].at >= 0 {
+			heap.Fix(e, e.vertices[u].at)
+		}
+	}
+	e.steps += 64 + 24*len(e.touched)
+	e.touched = e.touched[:0]
+}
+
+func (e *elimination) touch(v int32) {
+	if !e.vertices[v].touched {
+		e.vertices[v].touched, e.touched = true, append(e.touched, v)
+	}
+}
+
+func (e *elimination) rescore(v int32) {
+	x := &e.vertices[v]
+	bits := math.Round(x.message*1024) / 1024 // so that rounding errors break no ties
+	switch x.touched = false; e.heuristic {
+	case minSize:
+		x.score, x.tie = bits*x.noise, x.fill
+	case minRelativeFill:
+		x.score, x.tie = x.fill*x.noise/(x.around+1), bits
+	default:
+		x.score, x.tie = x.fill*x.noise, bits*x.noise
+	}
+}
+
+// Len implements heap.Interface, as do Less, Swap, Push and Pop.
+func (e *elimination) Len() int { return len(e.queue) }
+
+func (e *elimination) Less(i, j int) bool {
+	a, b := e.queue[i], e.queue[j]
+	if c := e.compareStages(int(a), int(b)); c != 0 {
+		return c < 0
+	}
+	x, y := &e.vertices[a], &e.vertices[b]
+	if x.score != y.score {
+		return x.score < y.score
+	}
+	return x.tie < y.tie || x.tie == y.tie && a < b
+}
+
+func (e *elimination) Swap(i, j int) {
+	e.queue[i], e.queue[j] = e.queue[j], e.queue[i]
+	e.vertices[e.queue[i]].at, e.vertices[e.queue[j]].at = i, j
+}
+
+func (e *elimination) Push(any) { panic("dcop: no vertex joins an elimination") }
+
+func (e *elimination) Pop() any {
+	last := len(e.queue) - 1
+	e.vertices[e.queue[last]].at, e.queue = -1, e.queue[:last]
+	return nil
+}

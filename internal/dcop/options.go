@@ -1,0 +1,99 @@
+package dcop
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Variant names a form of DPOP.
+type Variant string
+
+// The variants. All but Approximate are exact.
+const (
+	Auto          Variant = "auto"    // the exact variant that fits and should be fastest
+	Plain         Variant = "dpop"    // dense messages
+	Hard          Variant = "h-dpop"  // messages hold only tuples that satisfy hard limits
+	MemoryBounded Variant = "mb-dpop" // repeats wide parts for each value of some variables
+	Approximate   Variant = "a-dpop"  // drops dimensions, and proves a gap
+)
+
+// ParseVariant reads a variant's name in any letter case. The ending "-dpop"
+// may be left out, and an empty name is Auto.
+func ParseVariant(name string) (Variant, error) {
+	short := func(s string) string { return strings.TrimRight(strings.TrimSuffix(s, "dpop"), "-_") }
+	if name == "" {
+		return Auto, nil
+	}
+	for _, v := range []Variant{Auto, Plain, Hard, MemoryBounded, Approximate} {
+		if short(strings.ToLower(name)) == short(string(v)) {
+			return v, nil
+		}
+	}
+	return "", fmt.Errorf("unknown variant %q; choose auto, dpop, h-dpop, mb-dpop or a-dpop", name)
+}
+
+const (
+	// DefaultMemory is in bytes.
+	DefaultMemory = 2 << 30
+	// DefaultWork is in cells of joins: a minute or two of one core.
+	DefaultWork = 1e11
+)
+
+// Options steer Solve. The zero value asks for the defaults.
+type Options struct {
+	Variant Variant
+	// Memory bounds the messages held at one time, in bytes.
+	Memory int64
+	// Work bounds the cells of all joins.
+	Work float64
+	// Threads is the number of cores to use; all if 0. It changes no result.
+	Threads int
+	Order   OrderOptions
+}
+
+// TooLargeError refuses a job, with what it would need. One of Memory and Work
+// may be 0; if neither is, either would do.
+type TooLargeError struct {
+	Variant Variant
+	// Memory is in bytes.
+	Memory      float64
+	MemoryLimit int64
+	// Work is in cells of joins, within MemoryLimit.
+	Work, WorkLimit float64
+	// AtLeast says that counting stopped early.
+	AtLeast bool
+}
+
+func (e *TooLargeError) Error() string {
+	var needs []string
+	atLeast := ""
+	if e.AtLeast || e.Memory >= manyCells {
+		atLeast = "at least "
+	}
+	if e.Memory > 0 {
+		need := atLeast + formatBytes(e.Memory) + " of memory"
+		if e.MemoryLimit > 0 {
+			need += " (the limit is " + formatBytes(float64(e.MemoryLimit)) + ")"
+		}
+		needs = append(needs, need)
+	}
+	if e.Work > 0 {
+		needs = append(needs, fmt.Sprintf("%s%.3g table cells of work (the limit is %.3g)", atLeast, e.Work, e.WorkLimit))
+	}
+	who := string(e.Variant)
+	if e.Variant == Auto {
+		who = "exact DPOP"
+	}
+	return who + " would need " + strings.Join(needs, " or, within that limit, ")
+}
+
+func formatBytes(n float64) string {
+	scaled := n
+	for _, unit := range []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"} {
+		if scaled < 1024 {
+			return fmt.Sprintf("%.4g %s", scaled, unit)
+		}
+		scaled /= 1024
+	}
+	return fmt.Sprintf("%.3g bytes", n)
+}

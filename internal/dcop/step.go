@@ -1,0 +1,174 @@
+package dcop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Step is the work of one variable of a pseudo-tree.
+type Step struct {
+	Variable Variable
+	// Separator is the scope of the message. Any order is right; that of
+	// elimination, which a Tree gives, is the fastest.
+	Separator Scope
+	// Inputs are the variable's relations and its children's messages. They
+	// mention only Variable and Separator, and need not mention all of them.
+	Inputs []Relation
+}
+
+// StepOptions steer Step.Util. The zero value gives a dense table.
+type StepOptions struct {
+	// Sparse asks for H-DPOP's message, which lists only tuples that are not
+	// Forbidden.
+	Sparse bool
+	// Filters are relations handled elsewhere, over any variables. A sparse
+	// message may leave out what they forbid; their costs are not added.
+	Filters []Relation
+	// Memory bounds the message, in bytes; DefaultMemory if 0.
+	Memory int64
+	// Threads is the number of cores that a large table may use; all if 0.
+	Threads int
+}
+
+// Util returns the UTIL message: for each tuple over the separator, the least
+// sum of the inputs over the variable's values. The joined table is never
+// stored. A message beyond the memory allowed gives a *TooLargeError before it
+// is allocated. The result does not depend on Threads.
+func (s Step) Util(ctx context.Context, o StepOptions) (*Table, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	memory := cmp.Or(o.Memory, DefaultMemory)
+	if o.Sparse {
+		return newSparseJoin(s, o.Filters).run(ctx, memory, newMeter(manyCells), o.Threads)
+	}
+	cells := s.Separator.Cells()
+	if cells*cellBytes > float64(memory) {
+		return nil, &TooLargeError{Variant: Plain, Memory: cells * cellBytes, MemoryLimit: memory}
+	}
+	message := &Table{scope: s.Separator, costs: make([]Cost, int(cells))}
+	if err := joinDense(ctx, message.costs, s, nil, o.Threads); err != nil {
+		return nil, err
+	}
+	return message, nil
+}
+
+func (s Step) check() error {
+	for _, r := range s.Inputs {
+		for _, v := range r.Scope() {
+			if v != s.Variable && !slices.Contains(s.Separator, v) {
+				return fmt.Errorf("an input of variable %d has variable %d of size %d, which its separator lacks",
+					s.Variable.ID, v.ID, v.Size)
+			}
+		}
+	}
+	return nil
+}
+
+// Best returns the variable's cheapest value, the lowest among equals, given a
+// tuple over the separator; and the sum of the inputs there, which is that
+// tuple's cost in the UTIL message.
+func (s Step) Best(separator []int) (value int, cost Cost) {
+	sums := make([]Cost, s.Variable.Size)
+	addCosts(sums, s.Variable.ID, s.Inputs, func(id int) int { return separator[s.Separator.Index(id)] })
+	cost = slices.Min(sums)
+	return slices.Index(sums, cost), cost
+}
+
+// addCosts adds to sums[x] the relations' costs with one variable at x and the
+// others at the values given.
+func addCosts(sums []Cost, id int, relations []Relation, value func(id int) int) {
+	tuple := make([]int, 0, 8)
+	for _, r := range relations {
+		tuple = tuple[:0]
+		own := -1
+		for i, v := range r.Scope() {
+			if v.ID == id {
+				own, tuple = i, append(tuple, 0)
+			} else {
+				tuple = append(tuple, value(v.ID))
+			}
+		}
+		for x := range sums {
+			if own >= 0 {
+				tuple[own] = x
+			}
+			sums[x] = sums[x].Plus(r.At(tuple))
+		}
+	}
+}
+
+// nobody is the variable of a step that joins and eliminates nothing.
+var nobody = Variable{ID: -1, Size: 1}
+
+// Project returns, for each tuple over onto, the least sum of the inputs over
+// all their other variables. It eliminates those one at a time, the one with
+// the smallest message first. It suits a downward pass over a pseudo-tree.
+func Project(ctx context.Context, onto Scope, inputs []Relation, o StepOptions) (*Table, error) {
+	inputs = slices.Clone(inputs)
+	for {
+		var next Step
+		for _, v := range union(inputs, onto) {
+			step := Step{Variable: v}
+			for _, r := range inputs {
+				if r.Scope().Index(v.ID) >= 0 {
+					step.Inputs = append(step.Inputs, r)
+				}
+			}
+			step.Separator = union(step.Inputs, Scope{v})
+			if next.Inputs == nil || step.Separator.Cells() < next.Separator.Cells() {
+				next = step
+			}
+		}
+		if next.Inputs == nil {
+			return Step{nobody, onto, inputs}.Util(ctx, o)
+		}
+		if len(union(inputs, onto)) == 1 && len(next.Separator) == len(onto) {
+			return Step{next.Variable, onto, inputs}.Util(ctx, o)
+		}
+		message, err := next.Util(ctx, o)
+		if err != nil {
+			return nil, err
+		}
+		inputs = slices.DeleteFunc(inputs, func(r Relation) bool { return r.Scope().Index(next.Variable.ID) >= 0 })
+		inputs = append(inputs, message)
+	}
+}
+
+// union returns the variables of the relations, less those of except.
+func union(relations []Relation, except Scope) Scope {
+	var all Scope
+	for _, r := range relations {
+		for _, v := range r.Scope() {
+			if all.Index(v.ID) < 0 && except.Index(v.ID) < 0 {
+				all = append(all, v)
+			}
+		}
+	}
+	return all
+}
+
+// share runs tasks 0 to n-1 on up to threads goroutines, each of which calls
+// worker once and takes tasks from next until that fails, as it does when ctx ends.
+func share(ctx context.Context, n, threads int, worker func(next func() (int, bool))) error {
+	var taken atomic.Int64
+	next := func() (int, bool) {
+		task := int(taken.Add(1)) - 1
+		return task, task < n && ctx.Err() == nil
+	}
+	if threads <= 0 {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	var group sync.WaitGroup
+	for range min(threads, n) - 1 {
+		group.Go(func() { worker(next) })
+	}
+	worker(next)
+	group.Wait()
+	return ctx.Err()
+}
