@@ -7,7 +7,10 @@ import (
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/search/gap"
+	"github.com/berth-placement/berth/internal/solve/search/gqap"
 	"github.com/berth-placement/berth/internal/solve/search/multilevel"
+	"github.com/berth-placement/berth/internal/solve/search/qap"
 )
 
 // specialists are tried in order. Each suits only instances that it models whole.
@@ -15,6 +18,9 @@ var specialists = []struct {
 	suits func(*instance.Instance) bool
 	solve solve.Method
 }{
+	{qap.Suits, qap.Solve},
+	{gap.Suits, gap.Solve},
+	{gqap.Suits, gqap.Solve},
 	{multilevel.Suits, multilevel.Solve},
 }
 
