@@ -32,7 +32,7 @@ type annealer struct {
 	floor []float64 // by bin, how much of key it must keep
 }
 
-// A cooling is a stretch of annealing. Temperatures are in units of an average cut edge.
+// A cooling is a stretch of annealing. Temperatures are in the unit that cutScale gives.
 type cooling struct {
 	from, to float64
 	work     int64
@@ -41,8 +41,9 @@ type cooling struct {
 // anneal runs one cooling. The caller rebalances what is left overfull.
 func (r *refiner) anneal(c cooling) {
 	const (
-		mostSweeps = 5000 // more find nothing that a fresh start would not
-		tollStep   = 0.02 // the share by which a toll changes in a sweep
+		fewestSweeps = 20   // fewer would stir more than they settle
+		mostSweeps   = 5000 // more find nothing that a fresh start would not
+		tollStep     = 0.02 // the share by which a toll changes in a sweep
 	)
 	unit, span := r.cutScale()
 	if unit == 0 {
@@ -61,7 +62,7 @@ func (r *refiner) anneal(c cooling) {
 		}
 		before := r.work
 		a.sweep(unit * (c.from + (c.to-c.from)*progress))
-		step = max(float64(r.work-before)/float64(c.work), 1.0/mostSweeps)
+		step = min(max(float64(r.work-before)/float64(c.work), 1.0/mostSweeps), 1.0/fewestSweeps)
 	}
 }
 
@@ -100,20 +101,25 @@ func (r *refiner) annealApart(c cooling) {
 	}
 }
 
-// cutScale returns the mean weight of a cut edge and the least distance that one spans, or zeros.
-func (r *refiner) cutScale() (weight, span float64) {
-	count := 0
-	for _, v := range r.boundary() {
+// cutScale returns the unit of temperature and the least distance that a cut edge spans, or zeros. The
+// unit is the mean weight of a cut edge or, in a dense graph, half of what holds a boundary vertex in its bin.
+func (r *refiner) cutScale() (unit, span float64) {
+	boundary, edges, weight, hold := r.boundary(), 0, 0.0, 0.0
+	for _, v := range boundary {
+		hold += max(-r.ties[v].lean, 0)
 		for _, e := range r.arcsOf(v) {
 			if d := r.distance(r.part[v], r.part[e.to]); d > 0 {
-				if count++; span == 0 || d < span {
+				if edges++; span == 0 || d < span {
 					span = d
 				}
 				weight += float64(e.weight)
 			}
 		}
 	}
-	return weight / float64(max(count, 1)), span
+	if edges == 0 {
+		return 0, 0
+	}
+	return max(weight/float64(edges), hold/float64(2*len(boundary))), span
 }
 
 // setFloors keeps the bins that the load needs at least half full. While others may overflow, a small

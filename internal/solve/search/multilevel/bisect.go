@@ -42,8 +42,11 @@ func (b bisector) enqueue(v int32) {
 }
 
 // improve runs passes of the Fiduccia-Mattheyses search while they help.
-func (b bisector) improve(passes int) {
-	for ; passes > 0 && b.search(); passes-- {
+func (b bisector) improve() {
+	for range searchPasses {
+		if !b.search() {
+			return
+		}
 	}
 }
 
@@ -137,7 +140,7 @@ func (r *refiner) growBisection(g *graph, tries int, ease float64) []int32 {
 			part[v] = r.firstAllowed(v, int32(try&1))
 		}
 		r.attach(g, part, ease)
-		b.improve(3)
+		b.improve()
 		s := r.evaluate(part)
 		if s.excess = r.excess(); try == 0 || s.better(best.score) {
 			best, part = s, best.part

@@ -1,6 +1,9 @@
 package multilevel
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A level is one graph of a multilevel hierarchy.
 type level struct {
@@ -20,7 +23,7 @@ func (j *job) coarsen(p problem, goal int32, colour []int64) []level {
 	for g := p.graph; g.order() > goal && !j.stopped(); {
 		m.graph, m.mate = g, mates[:g.order()]
 		pairs := m.matchNeighbours(visits[:g.order()])
-		if pairs < g.order()/4 {
+		if pairs < g.order()/6 {
 			pairs += m.matchSiblings()
 		}
 		if pairs <= g.order()/20 {
@@ -93,17 +96,39 @@ func (m *matcher) compatible(u, v int32) bool {
 		(m.domain == nil || m.domain[u] == m.domain[v])
 }
 
+// visitingOrder fills visits with the vertices, those of low degree first, since they have the least
+// choice. Otherwise the order is random, within stretches that fit the cache.
+func (m *matcher) visitingOrder(visits []int32) []int32 {
+	const window = 2048
+	class := func(v int32) int { return bits.Len32(uint32(m.start[v+1] - m.start[v])) }
+	var next [34]int32
+	for v := range m.order() {
+		next[class(v)+1]++
+	}
+	for c := 1; c < len(next); c++ {
+		next[c] += next[c-1]
+	}
+	for v := range m.order() {
+		visits[next[class(v)]] = v
+		next[class(v)]++
+	}
+	first := int32(0)
+	for _, end := range next {
+		for stretch := range slices.Chunk(visits[first:end], window) {
+			m.shuffle(stretch)
+		}
+		first = end
+	}
+	return visits
+}
+
 // matchNeighbours pairs each vertex with the single neighbour of the best weight²/size, a rating that
 // keeps clusters round (Holtgrewe, Sanders and Schulz 2010). It returns the number of pairs.
 func (m *matcher) matchNeighbours(visits []int32) (pairs int32) {
-	const window = 2048 // the order is random within a stretch that fits the cache
-	for v := range visits {
-		visits[v], m.mate[v] = int32(v), int32(v)
+	for v := range m.order() {
+		m.mate[v] = v
 	}
-	for stretch := range slices.Chunk(visits, window) {
-		m.shuffle(stretch)
-	}
-	for _, v := range visits {
+	for _, v := range m.visitingOrder(visits) {
 		if m.mate[v] != v {
 			continue
 		}

@@ -115,7 +115,7 @@ func powerOfTwo(x float64) float64 {
 	if x == 0 {
 		return 1
 	}
-	return math.Ldexp(1, math.Ilogb(x))
+	return math.Ldexp(1, math.Ilogb(x*0.75)+1)
 }
 
 // A resource is one of the instance's, with each operator's largest demand for it.

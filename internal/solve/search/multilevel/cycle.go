@@ -9,6 +9,7 @@ import (
 type recipe struct {
 	anneal int64   // work for annealing, over all levels
 	heat   float64 // at which annealing starts on each level
+	flows  bool    // whether to recut borders by maximum flows at the end
 	ease   float64 // by how many average vertices of a coarse level a bin may overflow there
 }
 
@@ -30,10 +31,31 @@ func (j *job) construct(p problem, how recipe) []int32 {
 	if p.bins() == 2 {
 		return r.uncoarsen(levels, r.growBisection(coarsest, bisectionTries, how.ease*coarseness(p.graph, coarsest)), how)
 	}
-	part := j.multisect(problem{coarsest, p.target}, func(j *job, sub problem, _ int) []int32 {
-		return j.construct(sub, recipe{ease: 1})
+	return r.uncoarsen(levels, j.initial(problem{coarsest, p.target}, 8*p.extent()), how)
+}
+
+// initial solves a coarsest graph by multisection. The top division decides most, so it is the best of
+// as many tries as the work allows.
+func (j *job) initial(p problem, work int64) []int32 {
+	tiered := p.hierarchy().tiered
+	return j.multisect(p, func(j *job, sub problem, depth int) []int32 {
+		how, tries := recipe{ease: 1}, 1
+		if tiered && depth < 2 {
+			how.anneal, how.heat = 8*sub.extent(), warm
+			tries = min(max(int(work>>(2*depth)/(passWork*p.extent())), 2-depth), 16)
+		}
+		return j.bestOf(tries, sub, how)
 	})
-	return r.uncoarsen(levels, part, how)
+}
+
+func (j *job) bestOf(tries int, p problem, how recipe) []int32 {
+	if tries <= 1 {
+		return j.construct(p, how)
+	}
+	solutions := make([]solution, tries)
+	j.each(tries, func(j *job, i int) { solutions[i] = j.score(p, j.construct(p, how)) })
+	rank(solutions)
+	return solutions[0].part
 }
 
 // cycle returns part after one more pass through the levels, in which no edge is contracted that it or
@@ -95,10 +117,7 @@ func (r *refiner) uncoarsen(levels []level, part []int32, how recipe) []int32 {
 	for i := len(levels) - 1; ; i-- {
 		if l := levels[i]; !r.stopped() {
 			r.attach(l.graph, part, how.ease*coarseness(levels[0].graph, l.graph))
-			if work := int64(float64(how.anneal) * weight(l) / total); work > 0 {
-				r.annealApart(cooling{how.heat, cold, work})
-			}
-			r.descend(i == 0)
+			r.refine(how, int64(math.Ceil(float64(how.anneal)*weight(l)/total)), i == 0)
 		}
 		if i == 0 {
 			return part
@@ -107,12 +126,23 @@ func (r *refiner) uncoarsen(levels []level, part []int32, how recipe) []int32 {
 	}
 }
 
-// descend restores the limits, by any means on the finest level, and goes down to a local optimum.
-func (r *refiner) descend(finest bool) {
-	if r.bins() == 2 {
-		r.bisector().improve(searchPasses)
-		return
+// refine anneals one level for some work, restores the limits and goes down to a local optimum.
+func (r *refiner) refine(how recipe, anneal int64, finest bool) {
+	const flowRounds = 3
+	search := 8 * r.extent()
+	if anneal > 0 {
+		r.annealApart(cooling{how.heat, cold, anneal})
+		search = min(r.extent()+anneal/8, search) // little is left to find
 	}
-	r.rebalance(finest)
-	r.localSearches(searchPasses)
+	for round := 0; ; round++ {
+		if r.bins() == 2 {
+			r.bisector().improve()
+		} else {
+			r.rebalance(finest)
+			r.localSearches(search)
+		}
+		if !how.flows || !finest || round == flowRounds || r.recutAll() <= tolerance {
+			return
+		}
+	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // workPerMillisecond turns effort into counted work.
-const workPerMillisecond = 110_000
+const workPerMillisecond = 90_000
 
 // An engine drives the search of one problem until a deadline or through an amount of work.
 type engine struct {

@@ -7,10 +7,10 @@ const hubDegree = 96
 // searchPatience is how many moves without a gain end a local search.
 const searchPatience = 12
 
-// localSearches runs up to the given number of passes of k-way Fiduccia-Mattheyses searches, each grown
-// from one vertex (Sanders and Schulz 2011). Later passes start only beside the moves of the one
-// before. No move overfills a bin, and the cost falls by the amount returned.
-func (r *refiner) localSearches(passes int) (gain float64) {
+// localSearches runs passes of k-way Fiduccia-Mattheyses searches, each grown from one vertex (Sanders
+// and Schulz 2011), for at most about the given work. Later passes start only beside the moves of the
+// one before. No move overfills a bin, and the cost falls by the amount returned.
+func (r *refiner) localSearches(work int64) (gain float64) {
 	seeds := r.boundary()
 	if r.biasStart != nil {
 		for v := range r.order() {
@@ -21,13 +21,14 @@ func (r *refiner) localSearches(passes int) (gain float64) {
 			}
 		}
 	}
-	for ; passes > 0 && len(seeds) > 0; passes-- {
+	end := r.work + work
+	for pass := 0; pass < searchPasses && len(seeds) > 0; pass++ {
 		r.pass++
 		r.trail = r.trail[:0]
 		r.shuffle(seeds)
 		before := gain
 		for _, v := range seeds {
-			if r.locked[v] != r.pass && !r.stopped() && r.promising(v) {
+			if r.locked[v] != r.pass && !r.stopped() && r.work < end && r.promising(v) {
 				gain += r.searchFrom(v)
 			}
 		}

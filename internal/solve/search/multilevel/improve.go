@@ -96,8 +96,9 @@ func (a *attempt) run(j *job, p problem, part []int32) {
 	old := j.score(p, part)
 	how := recipe{
 		anneal: int64(leastEffort) << (2 * a.effort) * p.extent(),
-		heat:   0.5 * math.Pow(4, j.between(0, 1)),
+		heat:   0.3 * math.Pow(6, j.between(0, 1)),
 		ease:   float64(j.below(2)),
+		flows:  j.below(2) == 0,
 	}
 	var s solution
 	switch a.method {

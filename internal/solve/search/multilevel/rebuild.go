@@ -7,7 +7,7 @@ const passWork = 20
 
 // draft returns a first solution, in little more than the time that coarsening and refining take.
 func (j *job) draft(p problem) solution {
-	return j.score(p, j.construct(p, recipe{anneal: 8 * p.extent(), heat: warm, ease: 1}))
+	return j.score(p, j.construct(p, recipe{anneal: 8 * p.extent(), heat: 0.75 * warm, ease: 1}))
 }
 
 // rebuild spends about budget on new solutions, and returns the best of them and old.
@@ -30,9 +30,9 @@ func (j *job) evolve(p problem, old solution, budget int64) solution {
 	count = max(min(count, int(passes/(2*passWork)), 64), 1)
 	population := make([]solution, count, count+1)
 	j.each(count, func(j *job, i int) {
-		how := recipe{anneal: max(budget/int64(count)-passWork*p.extent(), budget/int64(2*count)), heat: warm, ease: float64(1 - i%2)}
+		how := recipe{anneal: max(budget/int64(count)-passWork*p.extent(), budget/int64(2*count)), heat: warm, ease: float64(1 - i%2), flows: true}
 		if i > 0 {
-			how.heat *= j.between(0.75, 1.75)
+			how.heat *= j.between(0.4, 1.6)
 		}
 		population[i] = j.score(p, j.construct(p, how))
 	})

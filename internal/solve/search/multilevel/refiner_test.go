@@ -85,7 +85,7 @@ func TestLocalSearchGainsWhatItClaims(t *testing.T) {
 	eachProblem(t, 6, func(j *job, c compiler, part []int32) {
 		r, before := j.newRefiner(c.problem), c.evaluate(part)
 		r.attach(c.graph, part, 0)
-		gain := r.localSearches(3)
+		gain := r.localSearches(1 << 20)
 		after := c.evaluate(part)
 		wantClose(t, "the gain", gain, before.cost-after.cost)
 		if gain <= 0 || after.excess > before.excess+tolerance {
@@ -140,8 +140,43 @@ func TestSearchesDoNotAllocate(t *testing.T) {
 	r := j.newRefiner(p)
 	r.attach(p.graph, randomPart(j, p), 0)
 	a := annealer{refiner: r, toll: make([]float64, 6), over: make([]bool, 6), floor: make([]float64, 6)}
-	r.localSearches(3)
-	if n := testing.AllocsPerRun(10, func() { a.sweep(1); r.localSearches(3) }); n > 0 {
+	r.localSearches(1 << 20)
+	if n := testing.AllocsPerRun(10, func() { a.sweep(1); r.localSearches(1 << 20) }); n > 0 {
 		t.Errorf("%v allocations a run", n)
+	}
+}
+
+func TestRecuttingGainsWhatItClaims(t *testing.T) {
+	total := 0.0
+	for _, nodes := range []int{2, 5} {
+		eachProblem(t, nodes, func(j *job, c compiler, part []int32) {
+			r, before := j.newRefiner(c.problem), c.evaluate(part)
+			r.attach(c.graph, part, 0)
+			gain := r.recutAll()
+			after := c.evaluate(part)
+			wantClose(t, "the gain", gain, before.cost-after.cost)
+			if total += gain; gain < 0 || after.excess > before.excess+tolerance {
+				t.Errorf("a random solution went from %v to %v", before.score, after.score)
+			}
+		})
+	}
+	if total == 0 {
+		t.Error("no border was ever recut")
+	}
+}
+
+func TestRecuttingStraightensABorder(t *testing.T) {
+	p, _ := compile(instanceOf(t, mesh(40, 12, 2, 240)))
+	part := make([]int32, p.order())
+	for v := range part {
+		if v%40 >= 17+v/240*6 { // a step that no single move improves
+			part[v] = 1
+		}
+	}
+	r := (&job{crew: newCrew(1)}).newRefiner(p)
+	r.attach(p.graph, part, 0)
+	r.recutAll()
+	if got := p.evaluate(part).score; got != (score{cost: 12}) {
+		t.Errorf("score %v, want a straight cut of 12 that fits", got)
 	}
 }
