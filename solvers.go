@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/anneal"
 	"github.com/berth-placement/berth/internal/solve/highs"
+	"github.com/berth-placement/berth/internal/solve/random"
+	"github.com/berth-placement/berth/internal/solve/rounding"
 	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
@@ -18,9 +21,12 @@ import (
 
 // builtIn holds berth's own solvers by name.
 var builtIn = map[string]solve.Method{
-	"auto":   search.Solve,
-	"search": search.Solve,
-	"highs":  highs.Solve,
+	"auto":     search.Solve,
+	"search":   search.Solve,
+	"anneal":   anneal.Solve,
+	"random":   random.Solve,
+	"rounding": rounding.Solve,
+	"highs":    highs.Solve,
 }
 
 // Solvers returns the sorted names of the built-in solvers.

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -29,6 +30,11 @@ type Options struct {
 	// Gap ends the solve once the plan is proved that close to optimal.
 	Gap float64
 
+	// Relaxation is what the solver "rounding" rounds; Chang if empty.
+	Relaxation Relaxation
+	// Schedule is how long the solver "anneal" cools; Medium if empty.
+	Schedule Schedule
+
 	// From is the placement in force, against which moves are counted.
 	From *Plan
 	// MaxMoves limits the moves that are not forced; no limit if nil.
@@ -37,6 +43,26 @@ type Options struct {
 	// Progress, if set, hears of each better plan or bound, one call at a time.
 	Progress func(Progress)
 }
+
+// Relaxation names a problem in which a replica may be split over nodes.
+type Relaxation string
+
+// The relaxations.
+const (
+	Chang     Relaxation = "chang"     // a linear program with Chang's rows for traffic
+	Quadratic Relaxation = "quadratic" // the true objective, by Frank-Wolfe; gives no bound
+	Tree      Relaxation = "tree"      // the Lagrangian relaxation of capacity
+)
+
+// Schedule names an amount of annealing.
+type Schedule string
+
+// The schedules, whose work is as 1 : 2 : 10.
+const (
+	Fast   Schedule = "fast"
+	Medium Schedule = "medium"
+	Slow   Schedule = "slow"
+)
 
 // Progress is the state of a solve that is under way.
 type Progress struct {
@@ -77,6 +103,8 @@ func (o *Options) Validate() error {
 		{o.Effort < 0, "effort must not be negative"},
 		{o.Threads < 0 || o.Threads > maxThreads, fmt.Sprintf("threads must be from 1 to %d, or 0 for every core", maxThreads)},
 		{!(o.Gap >= 0 && o.Gap <= 1), "gap must be from 0 to 1, as in 0.02 for 2%"},
+		{!slices.Contains([]Relaxation{"", Chang, Quadratic, Tree}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
+		{!slices.Contains([]Schedule{"", Fast, Medium, Slow}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
 		{o.MaxMoves != nil && *o.MaxMoves < 0, "max-moves must not be negative"},
 		{o.MaxMoves != nil && o.From == nil, "max-moves needs a plan to move from"},
 	} {

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"iter"
+"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -46,7 +47,7 @@ const (
 )
 
 // Solver holds a linear program with a basis, from which each Solve starts, so
-// that solving again after SetBounds, AddColumn or AddRow takes few steps.
+// that solving again after a change of bounds, costs or rows takes few steps.
 //
 // Each row has a slack variable, numbered among the columns, that makes the
 // system A x = 0 with bounds on x alone.
@@ -203,6 +204,12 @@ func (s *Solver) SetBounds(column int, lower, upper float64) {
 	}
 }
 
+// SetCost changes the cost of a column.
+func (s *Solver) SetCost(column int, cost float64) {
+	s.reduced[column] += cost*s.costScale - s.cost[column]
+	s.given[column], s.cost[column], s.priced = cost, cost*s.costScale, false
+}
+
 // rest puts a nonbasic variable at a bound: the upper if asked, and finite.
 func (s *Solver) rest(j int32, atUpper bool) {
 	lower, upper := s.lower[j], s.upper[j]
@@ -220,6 +227,18 @@ func (s *Solver) rest(j int32, atUpper bool) {
 
 // Value returns a column's value at the optimum that Solve last found.
 func (s *Solver) Value(column int) float64 { return s.x[column] }
+
+// Nonzeros yields the columns that are not 0 at that optimum, with their values.
+// It may also yield indices that AddColumn never returned.
+func (s *Solver) Nonzeros() iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		for _, j := range s.active {
+			if x := s.x[j]; x != 0 && !yield(int(j), x) {
+				return
+			}
+		}
+	}
+}
 
 // Objective returns the cost of the optimum that Solve last found.
 func (s *Solver) Objective() float64 {

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth/internal/encode/milp"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lp"
+)
+
+func newExportLP() *cobra.Command { return milpExporter("lp", "CPLEX LP", (*lp.Problem).WriteLP) }
+
+func newExportMPS() *cobra.Command { return milpExporter("mps", "free MPS", (*lp.Problem).WriteMPS) }
+
+// milpExporter returns a command that writes the problem's exact encoding.
+func milpExporter(kind, title string, write func(*lp.Problem, io.Writer) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   kind + " FILE...",
+		Short: "Write the problem as a mixed-integer program in the " + title + " format",
+		Long: "Write the problem as a mixed-integer program in the " + title + ` format.
+
+Its optimum is the cost of the best plan. Comments at the top say which replica
+and node each variable stands for.`,
+		Example: "  berth export " + kind + " cluster.yaml queries/ -o problem." + kind,
+		Args:    problemFiles,
+	}
+	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
+	cmd.Flags().VarP(&out.path, "output", "o", "write the program to this `file`, atomically")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		problem, err := loadProblem(cmd, args)
+		if err != nil {
+			return err
+		}
+		options, err := flags.options()
+		if err != nil {
+			return err
+		}
+		if err := options.Validate(); err != nil {
+			return err
+		}
+		in, err := instance.Compile(problem)
+		if err != nil {
+			return err
+		}
+		program, err := milp.Encode(cmd.Context(), in.Replacing(options.From, options.MaxMoves), milp.Options{Notes: true})
+		if err != nil {
+			return err
+		}
+		return out.write(func(w io.Writer) error { return write(&program.Problem, w) })
+	}
+	return cmd
+}

@@ -1,0 +1,145 @@
+package rounding
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/berth-placement/berth/internal/encode/milp"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lp"
+	"github.com/berth-placement/berth/model"
+)
+
+// polytope is the linear relaxation of the exact encoding, less the cost of the
+// streams that no limit depends on. It holds every other feature of the model;
+// chang and quadratic differ in how they add that cost.
+type polytope struct {
+	in      *instance.Instance
+	program *milp.Program
+	solver  *lp.Solver
+	left    [][]*instance.Stream // by operator, the streams whose cost is left out
+	owner   []int32              // each column's replica, or None
+	shares  [][]Share
+}
+
+// rowsPerReplica is about how many of Chang's rows a replica comes to need.
+const rowsPerReplica = 6
+
+func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) {
+	program, err := milp.Encode(ctx, in, milp.Options{LeaveTraffic: true})
+	if err != nil {
+		return nil, err
+	}
+	p := &polytope{
+		in: in, program: program, left: make([][]*instance.Stream, len(in.Operators)),
+		owner: make([]int32, len(program.Columns)), shares: make([][]Share, in.Replicas()),
+	}
+	entries := 0.0
+	for _, id := range program.Left {
+		s := &in.Streams[id]
+		for _, op := range [2]int32{s.From, s.To} {
+			replicas := in.Operators[op].Replicas
+			peers := in.Peers(s, replicas.First)
+			entries += float64(replicas.Len()) * float64(peers.Len()) * float64(len(program.Choices[peers.First].Nodes))
+			p.left[op] = append(p.left[op], s)
+		}
+	}
+	if rowsPerReplica*entries > milp.MaxEntries {
+		return nil, &model.InputError{Cause: fmt.Sprintf("the problem is too large for rounding: its streams would take about "+
+			"%.0f coefficients, past the limit of %d; use the solver auto", rowsPerReplica*entries, milp.MaxEntries)}
+	}
+	for j := range p.owner {
+		p.owner[j] = instance.None
+	}
+	for replica, c := range program.Choices {
+		for k := range c.Nodes {
+			// The replica's own row implies the bound, and the simplex takes
+			// fewer steps if it has none to flip to.
+			p.owner[c.First+k], program.Columns[c.First+k].Upper = int32(replica), math.Inf(1)
+		}
+	}
+	p.solver = lp.NewSolver(&program.Problem)
+	program.Rows = nil
+	return p, nil
+}
+
+func (p *polytope) Fix(replica, node int32) {
+	c := p.program.Choices[replica]
+	for k, choice := range c.Nodes {
+		part := 0.0
+		if choice == node {
+			part = 1
+		}
+		p.solver.SetBounds(c.First+k, part, part)
+	}
+}
+
+func (p *polytope) Release(replica int32) {
+	c := p.program.Choices[replica]
+	for k := range c.Nodes {
+		p.solver.SetBounds(c.First+k, 0, math.Inf(1))
+	}
+}
+
+func (p *polytope) Shares(replica int32) []Share { return p.shares[replica] }
+
+// readShares sets shares from the values of the columns that are not 0.
+func (p *polytope) readShares(values iter.Seq2[int, float64]) {
+	for replica := range p.shares {
+		p.shares[replica] = p.shares[replica][:0]
+	}
+	for j, part := range values {
+		if j < len(p.owner) && p.owner[j] != instance.None && part > negligible {
+			c := p.program.Choices[p.owner[j]]
+			p.shares[p.owner[j]] = append(p.shares[p.owner[j]], Share{c.Nodes[j-c.First], part})
+		}
+	}
+	for replica, shares := range p.shares {
+		if p.program.Runs[p.in.OperatorOf[replica]] == milp.Always {
+			continue
+		}
+		rest := 1.0
+		for _, share := range shares {
+			rest -= share.Part
+		}
+		if rest > 10*negligible {
+			p.shares[replica] = append(shares, Share{instance.None, rest})
+		}
+	}
+}
+
+// pairCost returns the cost of a stream between a replica of op on one node and
+// a peer on another.
+func (p *polytope) pairCost(s *instance.Stream, op, node, peerNode int32) float64 {
+	if s.From == op {
+		return s.Rate * p.in.Network.Cost(node, peerNode)
+	}
+	return s.Rate * p.in.Network.Cost(peerNode, node)
+}
+
+// pull returns the cost of a replica's left-out streams if it is wholly on a
+// node, and its peers are as in shares.
+func (p *polytope) pull(replica, node int32) float64 {
+	op, cost := p.in.OperatorOf[replica], 0.0
+	for _, s := range p.left[op] {
+		peers := p.in.Peers(s, replica)
+		for _, shares := range p.shares[peers.First:peers.End] {
+			for _, share := range shares {
+				if share.Node != instance.None {
+					cost += share.Part * p.pairCost(s, op, node, share.Node)
+				}
+			}
+		}
+	}
+	return cost
+}
+
+// solved turns the outcome of the simplex into that of Relaxation.Solve.
+func solved(status lp.Status, err error) (bool, error) {
+	if status == lp.Unbounded {
+		return false, fmt.Errorf("%w: a bounded program came out unbounded", lp.ErrNumerical)
+	}
+	return status == lp.Optimal, err
+}
