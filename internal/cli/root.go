@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 			newGenerateTrees(),
 			newGenerateEdge(),
 		),
+		newSchema(),
 	)
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -10,8 +10,6 @@ import (
 type field struct {
 	reflect.StructField
 	name string
-	// optional is whether writers leave the field out when it is empty.
-	optional bool
 }
 
 var fieldCache sync.Map // reflect.Type to []field
@@ -24,9 +22,9 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if f.IsExported() && name != "" && name != "-" {
-			fields = append(fields, field{f, name, strings.HasPrefix(options, "omit")})
+			fields = append(fields, field{f, name})
 		}
 	}
 	fieldCache.Store(t, fields)
