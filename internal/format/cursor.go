@@ -61,6 +61,17 @@ func failed(err error) iter.Seq2[cursor, error] {
 	return func(yield func(cursor, error) bool) { yield(nil, err) }
 }
 
+// excerpt returns the text around a syntax error, from its line. Quoted, it
+// shows what an editor may not, such as a no-break space.
+func excerpt(data []byte, offset int) string {
+	const reach = 24
+	offset = min(offset, len(data))
+	before, after := data[max(0, offset-reach):offset], data[offset:min(len(data), offset+reach)]
+	before = before[bytes.LastIndexByte(before, '\n')+1:]
+	after, _, _ = bytes.Cut(after, []byte("\n"))
+	return strings.Trim(strings.ToValidUTF8(string(before)+string(after), ""), " \r")
+}
+
 // validPrefix returns the number of bytes before the first that is not UTF-8.
 func validPrefix(data []byte) int {
 	offset := 0

@@ -280,10 +280,10 @@ func (d *decoder) object(v reflect.Value) error {
 }
 
 // field decodes one field of a struct. null means that it is absent, and so
-// does a heading with nothing under it; a blank where a number or a name
-// belongs is more likely a slip, or a file cut short.
+// does a heading with nothing under it. A blank where a number or a name belongs
+// is more likely a slip, and a null that would count as 0 a failed measurement.
 func (d *decoder) field(key string, v reflect.Value) error {
-	if s := d.shape(); s == nullShape || s == blankShape && isHeading(v.Type()) {
+	if s := d.shape(); s == nullShape && !countsAsZero(key, v) || s == blankShape && isHeading(v.Type()) {
 		return d.skip()
 	}
 	if err := d.value(v); err != nil {
@@ -296,6 +296,11 @@ func (d *decoder) field(key string, v reflect.Value) error {
 		return d.checkVersion(v.Int())
 	}
 	return nil
+}
+
+// countsAsZero reports whether a field is an amount that may be 0 when absent.
+func countsAsZero(key string, v reflect.Value) bool {
+	return v.CanFloat() || v.Type() == reflect.TypeFor[model.Figure]() || key == "cost"
 }
 
 // isHeading reports whether an empty value of the type means the same as none.

@@ -128,5 +128,5 @@ func (c *jsonCursor) fault(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, err = c.base+int(syntax.ByteOffset), syntax.Err
 	}
-	return c.file.Errorf(c.file.LineAt(offset), "invalid JSON: %v", err)
+	return c.file.Errorf(c.file.LineAt(offset), "invalid JSON: %v, near %q", err, excerpt(c.file.Data, offset))
 }

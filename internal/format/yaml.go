@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 
@@ -64,10 +65,22 @@ func yamlFault(file text.File, err error) error {
 		return file.Errorf(0, "invalid YAML: %v", err)
 	}
 	line := min(fault.Mark.Line, file.LineAt(len(bytes.TrimRight(file.Data, " \t\r\n"))))
-	if start := fault.ContextMark.Line; fault.ContextMsg != "" && start > 0 && start <= line {
-		return file.Errorf(line, "invalid YAML: %s, %s that starts on line %d", fault.Message, fault.ContextMsg, start)
+	cause := fault.Message
+	if start := fault.ContextMark.Line; fault.ContextMsg != "" && start > 0 && start < line {
+		cause += fmt.Sprintf(" %s from line %d", fault.ContextMsg, start)
 	}
-	return file.Errorf(line, "invalid YAML: %s", fault.Message)
+	if i := bytes.Index(file.Data, []byte(":\u00a0")); i >= 0 && file.LineAt(i) <= line {
+		return file.Errorf(file.LineAt(i), "invalid YAML: a no-break space follows a colon; use a plain space")
+	}
+	rest := file.Data
+	for range line - 1 {
+		_, rest, _ = bytes.Cut(rest, []byte("\n"))
+	}
+	if bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("\t")) {
+		return file.Errorf(line, "invalid YAML: the line is indented with a tab; use spaces")
+	}
+	rest, _, _ = bytes.Cut(rest, []byte("\n"))
+	return file.Errorf(line, "invalid YAML: %s, near %q", cause, excerpt(rest, max(0, fault.Mark.Column-1)))
 }
 
 // aliasCounter measures what aliases would expand to, without expanding them.
