@@ -8,6 +8,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/gap"
+	"github.com/berth-placement/berth/internal/solve/search/general"
 	"github.com/berth-placement/berth/internal/solve/search/gqap"
 	"github.com/berth-placement/berth/internal/solve/search/multilevel"
 	"github.com/berth-placement/berth/internal/solve/search/qap"
@@ -31,5 +32,5 @@ func Solve(ctx context.Context, run *solve.Run) error {
 			return engine.solve(ctx, run)
 		}
 	}
-	return nil
+	return general.Solve(ctx, run)
 }

@@ -1,5 +1,7 @@
 package state
 
+import "math"
+
 const (
 	// baseExcess is added for each broken limit, however slightly it is broken.
 	baseExcess = 0.25
@@ -78,4 +80,32 @@ func overflow(load, limit, per float64) float64 {
 		return 0
 	}
 	return baseExcess + min((load-limit)*per, 1e6)
+}
+
+// Culprits returns replicas of a broken query that are missing or lack a route, or
+// else those on its longest path. It takes a pass over the query.
+func (s *State) Culprits(q int32) (replicas []int32) {
+	in, query := s.In, &s.In.Queries[q]
+	s.Work += int64(query.Replicas.Len()) + s.timingWork[q]
+	switch state := &s.queries[q]; {
+	case state.missing > 0:
+		for replica := range query.Replicas.All() {
+			if id := in.OperatorOf[replica]; s.Node[replica] == none && missing(&in.Operators[id], s.running[id]) > 0 {
+				replicas = append(replicas, replica)
+			}
+		}
+	case state.stranded > 0:
+		for i := range query.Streams.All() {
+			for from, to := range in.Pairs(&in.Streams[i]) {
+				if s.Node[from] != none && s.Node[to] != none && math.IsInf(in.Network.Cost(s.Node[from], s.Node[to]), 1) {
+					replicas = append(replicas, from, to)
+					break
+				}
+			}
+		}
+	case query.HasLatencyLimit():
+		s.timer.Latency(query, s.Node)
+		return s.timer.Path()
+	}
+	return replicas
 }

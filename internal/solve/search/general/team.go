@@ -1,0 +1,134 @@
+package general
+
+import (
+	"context"
+	"math"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/state"
+)
+
+var inf = math.Inf(1)
+
+// score ranks assignments: by excess first, then by cost.
+type score struct{ cost, excess float64 }
+
+// sameExcess is the difference in excess that is put down to rounding.
+const sameExcess = 1e-7
+
+func scoreOf(s *state.State) score {
+	cost, excess := s.Score()
+	return score{cost, excess}
+}
+
+func (a score) better(b score) bool {
+	if math.Abs(a.excess-b.excess) > sameExcess {
+		return a.excess < b.excess
+	}
+	return a.cost < b.cost-1e-12*math.Abs(b.cost)
+}
+
+// team is workers on one assignment. The first one's copy is the true one.
+type team struct {
+	*search
+	workers []*worker
+	best    record
+	// news tells the other workers what to copy at the start of a round.
+	news []state.Change
+
+	// A cycle cools from hot to cold. Small instances have time for many.
+	cycles     int
+	cycleStart float64 // the run's progress
+	cycleWork  int64
+	restart    bool
+	// heat is the temperature as a share of a typical move's loss.
+	heat      float64
+	roundWork int64
+}
+
+// record is the best assignment so far, kept up by copying only what changed.
+type record struct {
+	score
+	nodes instance.Assignment
+	// fresh says that the run has not seen it yet.
+	fresh   bool
+	changed []int32
+	isStale []bool
+}
+
+func (r *record) touch(replica int32) {
+	if !r.isStale[replica] {
+		r.isStale[replica], r.changed = true, append(r.changed, replica)
+	}
+}
+
+// settle makes a state's changes final, and records it if it is the best.
+func (r *record) settle(s *state.State) {
+	for _, change := range s.Changes() {
+		r.touch(change.Replica)
+	}
+	s.Forget()
+	if now := scoreOf(s); now.better(r.score) {
+		for _, replica := range r.changed {
+			r.nodes[replica], r.isStale[replica] = s.Node[replica], false
+		}
+		r.score, r.changed, r.fresh = now, r.changed[:0], true
+	}
+}
+
+func (t *team) lead() *worker { return t.workers[0] }
+
+// begin builds the first assignment, around a start.
+func (t *team) begin(ctx context.Context, start instance.Assignment) {
+	t.best = record{score: score{inf, inf}, nodes: t.in.Empty(), isStale: make([]bool, t.in.Replicas())}
+	t.roundWork = workPerEffort / 4
+	t.lead().equip()
+	t.lead().build(ctx, start, false)
+	t.best.settle(t.lead().s)
+}
+
+// prepare sets the temperature for a round, given the share of the run that is
+// done and the team's work in all of it.
+func (t *team) prepare(progress, budget float64) {
+	replicas := float64(t.in.Replicas())
+	done := max(float64(t.cycleWork)/(replicas*replicas*workPerEffort/40), (progress-t.cycleStart)/(1-t.cycleStart))
+	if t.restart = done >= 1; t.restart {
+		t.cycles, t.cycleStart, t.cycleWork, done = t.cycles+1, progress, 0, 0
+	}
+	// With little work for each replica, there is no time to repay a loss.
+	patience := min(1, budget/replicas/(1*workPerEffort))
+	t.heat = patience * 0.3 * math.Pow(0.02/0.3, done)
+}
+
+// merge ends a round, and returns the work that it took.
+func (t *team) merge() (work int64) {
+	lead, tried, lost := t.lead(), 0, 0
+	for _, w := range t.workers[1:] {
+		first := 0
+		for _, m := range w.log.moves {
+			if tried++; !lead.replay(w.log.changes[first:m.end], m.allowance) {
+				lost++
+			}
+			first = m.end
+		}
+	}
+	t.news = t.news[:0]
+	for _, w := range t.workers {
+		for _, change := range w.log.changes {
+			t.news = append(t.news, state.Change{Replica: change.Replica, To: lead.s.Node[change.Replica]})
+		}
+		work += w.s.Work
+		w.s.Work, w.log.changes, w.log.moves = 0, w.log.changes[:0], w.log.moves[:0]
+	}
+	// Longer rounds wait less for each other, but lose more moves to collisions.
+	if 3*lost > tried {
+		t.roundWork = max(t.roundWork*7/8, workPerEffort/2)
+	} else {
+		t.roundWork = min(t.roundWork*9/8, workPerEffort*int64(max(1, min(8, t.in.Replicas()/100))))
+	}
+	if t.in.Replicas() < 12 {
+		t.roundWork = workPerEffort / 4
+	}
+	t.cycleWork += work
+	return work
+}

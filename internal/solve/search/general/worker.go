@@ -1,0 +1,197 @@
+package general
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/search/replan"
+	"github.com/berth-placement/berth/internal/solve/state"
+)
+
+// worker tries moves on its own copy of a team's assignment.
+type worker struct {
+	*search
+	team    *team
+	random  *rand.Rand
+	s       *state.State
+	planner *replan.Planner
+	chooser chooser
+	log     journal
+
+	// logLoss is the running mean logarithm of what moves that lose, lose.
+	logLoss float64
+	losses  int
+
+	// freed lists the replicas that the current move takes out, and marked flags them.
+	freed, frontier, seeds []int32
+	marked                 []bool
+	groups                 [][]int32
+}
+
+// journal holds a round's accepted moves.
+type journal struct {
+	changes []state.Change
+	moves   []logged
+}
+
+// logged is a move, whose changes end at an index, and the loss that it was allowed.
+type logged struct {
+	end       int
+	allowance score
+}
+
+func (w *worker) equip() {
+	w.s = state.New(w.tables)
+	w.planner, w.marked = replan.New(w.atlas, w.s, w.random), make([]bool, w.in.Replicas())
+	w.chooser = newChooser(w.tables)
+}
+
+// join gives a worker that is not a lead its copy of the first assignment.
+func (w *worker) join() {
+	if w != w.team.lead() {
+		w.equip()
+		w.s.Load(w.team.best.nodes)
+		w.s.Work = 0
+	}
+}
+
+func (w *worker) chance(p float64) bool { return w.random.Float64() < p }
+
+func (w *worker) round(ctx context.Context) {
+	t := w.team
+	switch {
+	case w != t.lead():
+		for _, change := range t.news {
+			w.s.Set(change.Replica, change.To)
+		}
+		w.s.Forget()
+	case t.restart && len(t.workers) == 1:
+		w.startOver(ctx)
+	}
+	for end := w.s.Work + t.roundWork; w.s.Work < end; {
+		w.step()
+	}
+}
+
+// startOver begins a lone worker's cycle from its best assignment, or from nothing.
+func (w *worker) startOver(ctx context.Context) {
+	start := w.team.best.nodes
+	if w.team.cycles%2 == 1 {
+		start = w.in.Empty()
+	}
+	w.build(ctx, start, true)
+	w.team.best.settle(w.s)
+}
+
+func (w *worker) temperature() float64 {
+	if w.losses == 0 {
+		return 0
+	}
+	return w.team.heat * math.Exp(w.logLoss)
+}
+
+// step tries one move.
+func (w *worker) step() {
+	before, work := scoreOf(w.s), w.s.Work
+	w.s.Work += 100
+	kind := w.chooser.choose(w.random, before.excess > 0)
+	w.vary()
+	moves[kind].try(w)
+	after := scoreOf(w.s)
+
+	// A broken limit may get worse for a while, but one that holds never breaks.
+	const excessTemperature = 0.06
+	draw := w.random.ExpFloat64()
+	allowance := score{cost: w.temperature() * draw}
+	if before.excess > 0 {
+		allowance.excess = excessTemperature * draw
+	}
+	if loss := after.cost - before.cost; loss > 1e-9*math.Abs(before.cost) && after.excess <= before.excess+sameExcess && moves[kind].gauges {
+		w.losses++
+		w.logLoss += (math.Log(loss) - w.logLoss) / float64(min(w.losses, 500))
+	}
+	gain := 0.0
+	if acceptable(before, after, allowance) {
+		gain = w.gain(before, after)
+		w.accept(allowance)
+	} else {
+		w.s.Rollback(0)
+	}
+	w.chooser.reward(kind, gain, w.s.Work-work)
+}
+
+func acceptable(before, after, allowance score) bool {
+	if change := after.excess - before.excess; math.Abs(change) > sameExcess {
+		return change < allowance.excess
+	}
+	return after.cost-before.cost <= allowance.cost+1e-12*math.Abs(before.cost)
+}
+
+// gain measures a move's progress in typical losses.
+func (w *worker) gain(before, after score) float64 {
+	if after.excess < before.excess-sameExcess {
+		return 1
+	}
+	return min(3, max(0, before.cost-after.cost)/math.Exp(w.logLoss))
+}
+
+// accept logs the net effect of the state's changes, and makes them final.
+func (w *worker) accept(allowance score) {
+	first := len(w.log.changes)
+	for _, change := range w.s.Changes() {
+		if replica := change.Replica; !w.marked[replica] {
+			if w.marked[replica] = true; change.From != w.s.Node[replica] {
+				w.log.changes = append(w.log.changes, state.Change{Replica: replica, From: change.From, To: w.s.Node[replica]})
+			}
+		}
+	}
+	for _, change := range w.s.Changes() {
+		w.marked[change.Replica] = false
+	}
+	if len(w.log.changes) > first {
+		w.log.moves = append(w.log.moves, logged{len(w.log.changes), allowance})
+	}
+	if w == w.team.lead() {
+		w.team.best.settle(w.s)
+	} else {
+		w.s.Forget()
+	}
+}
+
+// replay makes another worker's move, if it still applies and is acceptable.
+func (w *worker) replay(changes []state.Change, allowance score) bool {
+	if slices.ContainsFunc(changes, func(c state.Change) bool { return w.s.Node[c.Replica] != c.From }) {
+		return false
+	}
+	before := scoreOf(w.s)
+	for _, change := range changes {
+		w.s.Set(change.Replica, change.To)
+	}
+	if !acceptable(before, scoreOf(w.s), allowance) {
+		w.s.Rollback(0)
+		return false
+	}
+	w.team.best.settle(w.s)
+	return true
+}
+
+// vary draws the style of the next insertions.
+func (w *worker) vary() {
+	style := replan.Style{Prices: w.prices, PriceScale: 1, FixedScale: 1, Blind: w.chance(0.03)}
+	if w.chance(0.5) {
+		style.PriceScale = 1.2 * w.random.Float64()
+	}
+	if w.chance(0.7) {
+		style.Noise = 3 * w.temperature()
+	}
+	if w.tables.Features.Has(instance.FixedCosts|instance.Sharing|instance.OverRules) && w.chance(0.3) {
+		style.FixedScale, style.Hopeful = w.random.Float64(), true
+	}
+	if w.tables.Features.Has(instance.MoveLimit) && w.losses > 0 {
+		style.MovePrice = w.random.Float64() * math.Exp(w.logLoss)
+	}
+	w.planner.Style = style
+}

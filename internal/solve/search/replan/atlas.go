@@ -1,0 +1,101 @@
+package replan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/model"
+)
+
+const (
+	nearbySites    = 48
+	favouriteNodes = 8
+)
+
+// Atlas holds what planners look up about an instance, and is shared by them.
+type Atlas struct {
+	in      *instance.Instance
+	nodesOf [][]int32 // by site
+	sites   []int32   // those with nodes
+	// nearby lists, by zone, the linked sites that are cheapest to reach.
+	nearby [][]int32
+	// favourites lists the cheapest of the nodes that an operator's figures name.
+	favourites map[int32][]int32
+	// farCost is the mean cost of traffic between sites.
+	farCost   float64
+	symmetric bool
+}
+
+// NewAtlas prepares an instance.
+func NewAtlas(in *instance.Instance) *Atlas {
+	network := in.Network
+	a := &Atlas{in: in, nodesOf: make([][]int32, len(network.Sites)), symmetric: true}
+	for node, site := range network.SiteOf {
+		if a.nodesOf[site] == nil {
+			a.sites = append(a.sites, site)
+		}
+		a.nodesOf[site] = append(a.nodesOf[site], int32(node))
+	}
+	total, routes := 0.0, 0.0
+	for cell, cost := range network.ZoneCost {
+		a.symmetric = a.symmetric && cost == network.ZoneCost[cell%network.Zones*network.Zones+cell/network.Zones]
+		if cost < inf {
+			total, routes = total+cost, routes+1
+		}
+	}
+	a.farCost = total / max(routes, 1)
+	if len(in.Nodes) > fewNodes {
+		a.addNearby()
+		a.addFavourites()
+	}
+	return a
+}
+
+func (a *Atlas) addNearby() {
+	network := a.in.Network
+	linked := slices.DeleteFunc(slices.Clone(a.sites), func(site int32) bool {
+		return int(network.ZoneOf[a.nodesOf[site][0]]) == network.Zones-1
+	})
+	a.nearby = make([][]int32, network.Zones)
+	cost := make([]float64, len(network.Sites))
+	for _, site := range linked {
+		from := a.nodesOf[site][0]
+		list := make([]int32, 0, nearbySites+1)
+		for _, other := range linked {
+			// Latency decides between sites of equal cost.
+			to := a.nodesOf[other][0]
+			cost[other] = network.Cost(from, to) + 1e-9*a.farCost*network.Latency(from, to)
+			if other == site || !(cost[other] < inf) || len(list) == nearbySites && cost[other] >= cost[list[nearbySites-1]] {
+				continue
+			}
+			i, _ := slices.BinarySearchFunc(list, cost[other], func(site int32, c float64) int { return cmp.Compare(cost[site], c) })
+			list = slices.Insert(list, i, other)
+			list = list[:min(len(list), nearbySites)]
+		}
+		a.nearby[network.ZoneOf[from]] = list
+	}
+}
+
+func (a *Atlas) addFavourites() {
+	in := a.in
+	a.favourites = map[int32][]int32{}
+	for id := range int32(len(in.Operators)) {
+		op, spec := &in.Operators[id], in.OperatorSpec(id)
+		var nodes []int32
+		for _, figure := range [...]model.Figure{spec.Cost, spec.Utility} {
+			for name := range figure.ByNode {
+				if node, ok := in.NodeIndex(name); ok && op.Domain.Has(node) {
+					nodes = append(nodes, node)
+				}
+			}
+		}
+		if len(nodes) == 0 {
+			continue
+		}
+		slices.SortFunc(nodes, func(x, y int32) int {
+			return cmp.Or(cmp.Compare(op.Cost.On(x)-op.Utility.On(x), op.Cost.On(y)-op.Utility.On(y)), cmp.Compare(x, y))
+		})
+		a.favourites[id] = slices.Clone(nodes[:min(len(nodes), favouriteNodes)])
+	}
+}
