@@ -102,11 +102,12 @@ func (r *refiner) annealApart(c cooling) {
 }
 
 // cutScale returns the unit of temperature and the least distance that a cut edge spans, or zeros. The
-// unit is the mean weight of a cut edge or, in a dense graph, half of what holds a boundary vertex in its bin.
+// unit is the mean weight of a cut edge and grows, in a dense graph, with the number of edges by which
+// a boundary vertex leans to its own bin.
 func (r *refiner) cutScale() (unit, span float64) {
-	boundary, edges, weight, hold := r.boundary(), 0, 0.0, 0.0
+	boundary, edges, weight, hold := r.boundary(), 0, 0.0, 0
 	for _, v := range boundary {
-		hold += max(-r.ties[v].lean, 0)
+		hold += len(r.arcsOf(v)) - 2*int(r.ties[v].foreign)
 		for _, e := range r.arcsOf(v) {
 			if d := r.distance(r.part[v], r.part[e.to]); d > 0 {
 				if edges++; span == 0 || d < span {
@@ -119,7 +120,7 @@ func (r *refiner) cutScale() (unit, span float64) {
 	if edges == 0 {
 		return 0, 0
 	}
-	return max(weight/float64(edges), hold/float64(2*len(boundary))), span
+	return weight / float64(edges) * max(1, float64(hold)/float64(2*len(boundary))), span
 }
 
 // setFloors keeps the bins that the load needs at least half full. While others may overflow, a small
@@ -179,6 +180,9 @@ func (a *annealer) propose(v int32, random uint32, allowance float64) {
 	if a.over[to] || r.used[int(from)*r.resources+a.key]-r.load[int(v)*r.resources+a.key] < a.floor[from] {
 		return
 	}
+	if r.rigid && !r.harmless(v, to) {
+return
+}
 	span := r.distance(from, to)
 	gain := allowance*span - a.toll[to]*r.excessChange(v, to, 1)
 	if a.over[from] {

@@ -39,7 +39,7 @@ func (r *refiner) diffuse() {
 		r.gather(v)
 		bin, gain = -1, math.Inf(-1)
 		for _, l := range r.links[1:] {
-			if r.allows(v, l.bin) && (height[l.bin] < height[r.part[v]] || r.fits(v, l.bin)) {
+			if r.allows(v, l.bin) && (r.fits(v, l.bin) || height[l.bin] < height[r.part[v]] && (!r.rigid || r.harmless(v, l.bin))) {
 				if g := r.gainAt(v, l); g > gain {
 					bin, gain = l.bin, g
 				}

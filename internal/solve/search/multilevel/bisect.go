@@ -126,7 +126,7 @@ func (b bisector) next(spare *cursor) int32 {
 
 // relieves reports whether v holds the right mix of resources to leave its overfull side.
 func (b bisector) relieves(v int32) bool {
-	return b.resources == 1 || b.excessChange(v, b.part[v], -1)+b.excessChange(v, 1-b.part[v], 1) <= 0
+	return b.resources == 1 || b.harmless(v, 1-b.part[v])
 }
 
 // growBisection solves a small problem with two bins. Each try fills one bin and lets the search grow

@@ -52,11 +52,7 @@ func reserve(sub problem, zones []*zone) {
 		most = 0.04 // of a zone's capacity
 	)
 	for r, load := range sub.totalLoad() {
-		capacity := tolerance
-		for b := range sub.bins() {
-			capacity += sub.capacityOf(b)[r]
-		}
-		slack := 1 - load/capacity
+slack := 1 - load/(sub.totalCapacity(r)+tolerance)
 		for b, z := range zones {
 			switch c := &sub.capacityOf(int32(b))[r]; {
 			case slack < 0:

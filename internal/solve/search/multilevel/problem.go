@@ -64,6 +64,23 @@ func (p problem) rent(v, b int32) float64 {
 	return cost
 }
 
+// scarceResources counts those of which the load takes most of the capacity.
+func (p problem) scarceResources() (count int) {
+	for r, load := range p.totalLoad() {
+		if load > 0.8*p.totalCapacity(r) {
+			count++
+		}
+	}
+	return count
+}
+
+func (p problem) totalCapacity(resource int) (total float64) {
+	for b := range p.bins() {
+		total += p.capacityOf(b)[resource]
+	}
+	return total
+}
+
 // tolerance absorbs the rounding of running sums of loads and gains, whose unit is an average vertex or edge.
 const tolerance = 1e-10
 

@@ -16,6 +16,9 @@ type refiner struct {
 	ties  []ties    // by vertex
 	edge  bitset    // the vertices with a neighbour in another bin
 
+// rigid is set when several resources are scarce. Excess is then hard to be rid of, so none is invited.
+rigid bool
+
 	queues [2]heap
 	locked []int32 // by vertex, the last pass that moved it
 	pass   int32
@@ -50,6 +53,7 @@ func (j *job) newRefiner(p problem) *refiner {
 		used: make([]float64, len(p.capacity)), limit: make([]float64, len(p.capacity)),
 		ties: make([]ties, n), edge: newBitset(n), locked: make([]int32, n),
 		queues:   [2]heap{{place: place}, {place: place}},
+rigid: p.scarceResources() > 1,
 		linkSlot: make([]int32, p.bins()),
 	}
 }
@@ -61,6 +65,9 @@ func (r *refiner) attach(g *graph, part []int32, ease float64) {
 	r.edge = r.edge[:(g.order()+63)/64]
 	clear(r.edge)
 	clear(r.used)
+if r.rigid && r.bins() > 2 {
+ease = 0
+}
 	for i, c := range r.capacity {
 		r.limit[i] = c + min(ease, c/4)
 	}
@@ -178,6 +185,11 @@ func (r *refiner) excessChange(v, b int32, sign float64) float64 {
 		change += beyond(r.used[at]+sign*x, r.limit[at]) - beyond(r.used[at], r.limit[at])
 	}
 	return change
+}
+
+// harmless reports whether moving v to bin b adds nothing to the total excess.
+func (r *refiner) harmless(v, b int32) bool {
+	return r.excessChange(v, r.part[v], -1)+r.excessChange(v, b, 1) <= tolerance
 }
 
 // gather sums v's arcs by bin into links. The first link is to v's own bin.
