@@ -181,8 +181,8 @@ func (a *annealer) propose(v int32, random uint32, allowance float64) {
 		return
 	}
 	if r.rigid && !r.harmless(v, to) {
-return
-}
+		return
+	}
 	span := r.distance(from, to)
 	gain := allowance*span - a.toll[to]*r.excessChange(v, to, 1)
 	if a.over[from] {

@@ -1,28 +1,30 @@
 package multilevel
 
-import (
-	"cmp"
-	"math"
-	"slices"
-)
+import "math"
 
 // rebalance moves vertices out of overfull bins at little cost. It first passes load from neighbour to
-// neighbour, which keeps bins in one piece. If thorough, it then sends vertices to any bin.
+// neighbour, which keeps bins in one piece. If thorough, it then sends vertices to any bin, or swaps them.
 func (r *refiner) rebalance(thorough bool) {
-	const rounds, patience = 40, 3
-	least := r.excess()
+	r.relieve(3, func(int) { r.diffuse() })
+	if thorough {
+		r.relieve(8, func(idle int) {
+			r.scatter(idle%2 == 1)
+			r.exchange()
+		})
+	}
+}
+
+// relieve repeats a step until there is no excess, or until patience steps in a row have hardly lowered
+// the stress. The step is told how many have.
+func (r *refiner) relieve(patience int, step func(idle int)) {
+	const rounds = 40
+	least := r.stress()
 	for round, idle := 0, 0; least > 0 && round < rounds && idle < patience && !r.stopped(); round++ {
-		r.diffuse()
+		step(idle)
 		idle++
-		if now := r.excess(); now < least {
+		if now := r.stress(); now < 0.97*least {
 			least, idle = now, 0
 		}
-	}
-	if !thorough {
-		return
-	}
-	for round := 0; round < rounds && r.excess() > 0 && !r.stopped(); round++ {
-		r.scatter(round > 0)
 	}
 }
 
@@ -53,7 +55,7 @@ func (r *refiner) diffuse() {
 }
 
 // heights gives each bin its distance from a bin with room, and lists the bins that have one, nearest
-// first. A step counts for more the farther apart its bins are and the worse its best move is.
+// first. A step counts as its distance, with noise so that a path that is blocked is not taken again.
 func (r *refiner) heights(members [][]int32) (height []float64, order []int32) {
 	type inflow struct {
 		from int32
@@ -127,63 +129,4 @@ func (r *refiner) drain(a int32, candidates []int32, choose func(v int32) (bin i
 		}
 	}
 	q.clear()
-}
-
-// scatter moves vertices from overfull bins to bins with room, neighbouring or not. With force, a vertex
-// that fits nowhere overfills another bin, which may be able to shed smaller or freer vertices.
-func (r *refiner) scatter(force bool) {
-	const shortlist = 8 // bins with room that a vertex considers besides its neighbours'
-	members := buckets(r.part, r.bins())
-	for a := range r.bins() {
-		if r.excessOf(a) == 0 {
-			continue
-		}
-		others := r.byDistanceFrom(a)
-		r.drain(a, members[a], func(v int32) (int32, float64) {
-			bin, gain := r.bestMove(v)
-			here, left := r.costAt(v, a), shortlist
-			for i := 0; i < len(others) && left > 0; i++ {
-				if b := others[i]; r.fits(v, b) && r.allows(v, b) {
-					left--
-					if g := here - r.costAt(v, b); g > gain {
-						bin, gain = b, g
-					}
-				}
-			}
-			return bin, gain
-		})
-		if force {
-			r.drain(a, members[a], func(v int32) (int32, float64) { return r.leastHarm(v, shortlist) })
-		}
-	}
-	r.work += r.extent()
-}
-
-// leastHarm samples other bins for v and returns the one whose excess would grow least.
-func (r *refiner) leastHarm(v int32, samples int) (bin int32, gain float64) {
-	bin, gain = -1, math.Inf(-1)
-	relief := -r.excessChange(v, r.part[v], -1)
-	for range samples {
-		if b := r.firstAllowed(v, r.below(r.bins())); b != r.part[v] {
-			if g := relief - r.excessChange(v, b, 1)*r.between(1, 1.1); g > gain {
-				bin, gain = b, g
-			}
-		}
-	}
-	return bin, gain
-}
-
-// byDistanceFrom lists the other bins that have any room, nearest to a first.
-func (r *refiner) byDistanceFrom(a int32) []int32 {
-	var list []int32
-	for b := range r.bins() {
-		if b != a && r.room(b) >= 0 {
-			list = append(list, b)
-		}
-	}
-	slices.SortFunc(list, func(b, c int32) int {
-		return cmp.Or(cmp.Compare(r.distance(a, b), r.distance(a, c)), cmp.Compare(r.room(c), r.room(b)))
-	})
-	r.work += 8 * int64(r.bins())
-	return list
 }

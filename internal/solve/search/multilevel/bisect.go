@@ -64,7 +64,7 @@ func (b bisector) search() bool {
 			b.enqueue(v)
 		}
 	}
-	now := score{excess: b.excess()}
+	now := score{excess: b.stress()}
 	first, best, keep := now, now, 0
 	patience := min(max(len(seeds)/2, 12), 200)
 	spare := cursor{at: b.below(b.order()), left: b.order()}
@@ -75,7 +75,7 @@ func (b bisector) search() bool {
 		}
 		now.cost -= b.gain(v)
 		b.try(v, 1-b.part[v])
-		if now.excess = b.excess(); now.better(best) {
+		if now.excess = b.stress(); now.better(best) {
 			best, keep = now, len(b.trail)
 		}
 		for _, e := range b.arcsOf(v) {
@@ -142,7 +142,7 @@ func (r *refiner) growBisection(g *graph, tries int, ease float64) []int32 {
 		r.attach(g, part, ease)
 		b.improve()
 		s := r.evaluate(part)
-		if s.excess = r.excess(); try == 0 || s.better(best.score) {
+		if s.excess = r.stress(); try == 0 || s.better(best.score) {
 			best, part = s, best.part
 		}
 	}

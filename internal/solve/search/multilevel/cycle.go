@@ -23,7 +23,11 @@ const (
 // construct solves p from nothing: it coarsens the graph, solves the coarsest by growing a bisection
 // or by multisection, and refines on the way back.
 func (j *job) construct(p problem, how recipe) []int32 {
-	levels := j.coarsen(p, coarsestPerBin*p.bins(), nil)
+	perBin := int32(coarsestPerBin)
+	if p.bins() > 2 && p.scarceResources() > 1 {
+		perBin *= 8 // bisection balances several resources well, but no more finely than its vertices
+	}
+	levels := j.coarsen(p, perBin*p.bins(), nil)
 	if j.stopped() {
 		return p.anywhere()
 	}
@@ -141,7 +145,7 @@ func (r *refiner) refine(how recipe, anneal int64, finest bool) {
 			r.rebalance(finest)
 			r.localSearches(search)
 		}
-		if !how.flows || !finest || round == flowRounds || r.recutAll() <= tolerance {
+		if !how.flows || !finest || round == flowRounds || r.recutAll(16*r.extent()+anneal/2) <= tolerance {
 			return
 		}
 	}

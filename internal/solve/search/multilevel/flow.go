@@ -1,13 +1,13 @@
 package multilevel
 
-// A flowNetwork finds minimum cuts between two growing sets of terminals. Its buffers are reused.
+// A flowNetwork holds a flow that can be augmented again after its terminals change. Its buffers are reused.
 type flowNetwork struct {
+	*job
 	start    []int32 // node u has pipes[start[u]:start[u+1]]
 	pipes    []pipe
 	terminal []float64 // by node, what it can still take from the source or, if negative, give to the sink
 
 	label, cursor, queue []int32
-	work                 int64
 }
 
 // A pipe is one direction of an edge.
@@ -27,7 +27,7 @@ func (f *flowNetwork) pipesOf(u int32) []pipe { return f.pipes[f.start[u]:f.star
 // labels (Ahuja and Orlin 1991), and returns by how much it grew.
 func (f *flowNetwork) saturate() (flow float64) {
 	n := f.order()
-	for again := true; again; {
+	for again := true; again && !f.stopped(); {
 		f.relabelAll()
 		again = false
 		relabels := n / 2

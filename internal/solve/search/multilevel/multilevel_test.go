@@ -91,6 +91,18 @@ func TestMeshesWithKnownPlans(t *testing.T) {
 	}
 }
 
+// Every node needs operators from both ends of the mesh, and has little room to spare.
+func TestSeveralScarceResources(t *testing.T) {
+	const side, nodes, capacity = 60, 24, 1.02 * 60 * 60 / 24
+	p := mesh(side, side, nodes, capacity)
+	room := func(int) float64 { return capacity }
+	addResource(p, "memory", room, func(op int) float64 { return 2 * float64(op) / (side * side) })
+	addResource(p, "disk", room, func(op int) float64 { return float64(op*op%7) / 2 })
+	if _, cost := place(t, instanceOf(t, p), model.Options{Effort: 1}); cost > (nodes-1)*side {
+		t.Errorf("cost %v, more than that of strips", cost)
+	}
+}
+
 func TestALostNodeMovesLittleElse(t *testing.T) {
 	p := mesh(24, 24, 9, 80)
 	before := instanceOf(t, p)

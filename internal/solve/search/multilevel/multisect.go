@@ -47,12 +47,13 @@ func (j *job) multisect(p problem, divide func(j *job, sub problem, depth int) [
 // reserve lowers the capacities of zones that will be divided further, so that those divisions have
 // some slack too. If the load does not fit, it raises all capacities in proportion.
 func reserve(sub problem, zones []*zone) {
-	const (
-		kept = 0.4  // of the slack
-		most = 0.04 // of a zone's capacity
-	)
+	const most = 0.04 // of a zone's capacity
+	kept := 0.4       // of the slack
+	if sub.scarceResources() > 1 {
+		kept = 0.75
+	}
 	for r, load := range sub.totalLoad() {
-slack := 1 - load/(sub.totalCapacity(r)+tolerance)
+		slack := 1 - load/(sub.totalCapacity(r)+tolerance)
 		for b, z := range zones {
 			switch c := &sub.capacityOf(int32(b))[r]; {
 			case slack < 0:

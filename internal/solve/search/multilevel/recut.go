@@ -8,11 +8,12 @@ import "math"
 type recutter struct {
 	*refiner
 	net   flowNetwork
+	end   int64    // the count of work at which it gives up
 	pair  [2]int32 // the bins of the source and the sink
 	band  []int32  // by node, its vertex
 	node  []int32  // by vertex, its node, or -1
 	depth []int32  // by node, its distance from the border, negative on the sink's side
-	fill  []int32
+	fill  []int32  // by node, where its next pipe goes
 
 	side   []int8       // by node: the side that reaches it in the residual network, or open
 	outer  [2][]float64 // by side and resource, the load outside the band
@@ -22,9 +23,10 @@ type recutter struct {
 
 const open = -1
 
-// recutAll tries each pair of neighbouring bins once, and returns the fall in cost.
-func (r *refiner) recutAll() (gain float64) {
-	c := recutter{refiner: r, node: filled(r.order(), -1)}
+// recutAll tries each pair of neighbouring bins once, until it has done about the given work, and returns
+// the fall in cost.
+func (r *refiner) recutAll(work int64) (gain float64) {
+	c := recutter{refiner: r, net: flowNetwork{job: r.job}, node: filled(r.order(), -1), end: r.work + work}
 	for s := range 2 {
 		c.outer[s], c.held[s] = make([]float64, r.resources), make([]float64, r.resources)
 	}
@@ -35,10 +37,12 @@ func (r *refiner) recutAll() (gain float64) {
 	for _, v := range r.boundary() {
 		members[r.part[v]] = append(members[r.part[v]], v)
 	}
-	for a, borders := range r.borders(members) {
-		for _, n := range borders {
-			if int32(a) < n.bin && r.distance(int32(a), n.bin) > 0 && !r.stopped() {
-				c.pair = [2]int32{int32(a), n.bin}
+	borders, order := r.borders(members), upTo(r.bins())
+	r.shuffle(order)
+	for _, a := range order {
+		for _, n := range borders[a] {
+			if a < n.bin && r.distance(a, n.bin) > 0 && r.work < c.end && !r.stopped() {
+				c.pair = [2]int32{a, n.bin}
 				c.growBand(members, sizes)
 				gain += c.recut()
 				for _, v := range c.band {
@@ -47,7 +51,6 @@ func (r *refiner) recutAll() (gain float64) {
 			}
 		}
 	}
-	r.work += c.net.work
 	return gain
 }
 
@@ -142,7 +145,7 @@ func (c *recutter) sideNow(u int32) int8 {
 func (c *recutter) recut() float64 {
 	now, flow := c.build(), 0.0
 	for pierces := 1; ; pierces += 1 + pierces/2 {
-		if flow += c.net.saturate(); flow >= now-flowSlop || c.stopped() {
+		if flow += c.net.saturate(); flow >= now-flowSlop || c.work > c.end || c.stopped() {
 			return 0
 		}
 		c.findSides()

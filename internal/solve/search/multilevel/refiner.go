@@ -16,8 +16,8 @@ type refiner struct {
 	ties  []ties    // by vertex
 	edge  bitset    // the vertices with a neighbour in another bin
 
-// rigid is set when several resources are scarce. Excess is then hard to be rid of, so none is invited.
-rigid bool
+	// rigid is set when several resources are scarce. Excess is then hard to be rid of, so none is invited.
+	rigid bool
 
 	queues [2]heap
 	locked []int32 // by vertex, the last pass that moved it
@@ -53,7 +53,7 @@ func (j *job) newRefiner(p problem) *refiner {
 		used: make([]float64, len(p.capacity)), limit: make([]float64, len(p.capacity)),
 		ties: make([]ties, n), edge: newBitset(n), locked: make([]int32, n),
 		queues:   [2]heap{{place: place}, {place: place}},
-rigid: p.scarceResources() > 1,
+		rigid:    p.scarceResources() > 1,
 		linkSlot: make([]int32, p.bins()),
 	}
 }
@@ -65,9 +65,9 @@ func (r *refiner) attach(g *graph, part []int32, ease float64) {
 	r.edge = r.edge[:(g.order()+63)/64]
 	clear(r.edge)
 	clear(r.used)
-if r.rigid && r.bins() > 2 {
-ease = 0
-}
+	if r.rigid && r.bins() > 2 {
+		ease = 0
+	}
 	for i, c := range r.capacity {
 		r.limit[i] = c + min(ease, c/4)
 	}
@@ -151,47 +151,6 @@ func (r *refiner) boundary() []int32 {
 	return list
 }
 
-func (r *refiner) fits(v, b int32) bool {
-	for i, x := range r.loadOf(v) {
-		if at := int(b)*r.resources + i; r.used[at]+x > r.limit[at] && x > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// excessOf is the load of bin b beyond its limits.
-func (r *refiner) excessOf(b int32) float64 {
-	sum := 0.0
-	for at := int(b) * r.resources; at < int(b+1)*r.resources; at++ {
-		sum += beyond(r.used[at], r.limit[at])
-	}
-	return sum
-}
-
-func (r *refiner) excess() float64 {
-	sum := 0.0
-	for at, x := range r.used {
-		sum += beyond(x, r.limit[at])
-	}
-	return sum
-}
-
-// excessChange is how the excess of bin b grows if v enters (sign 1) or leaves (sign -1).
-func (r *refiner) excessChange(v, b int32, sign float64) float64 {
-	change := 0.0
-	for i, x := range r.loadOf(v) {
-		at := int(b)*r.resources + i
-		change += beyond(r.used[at]+sign*x, r.limit[at]) - beyond(r.used[at], r.limit[at])
-	}
-	return change
-}
-
-// harmless reports whether moving v to bin b adds nothing to the total excess.
-func (r *refiner) harmless(v, b int32) bool {
-	return r.excessChange(v, r.part[v], -1)+r.excessChange(v, b, 1) <= tolerance
-}
-
 // gather sums v's arcs by bin into links. The first link is to v's own bin.
 func (r *refiner) gather(v int32) {
 	links, arcs := append(r.links[:0], link{bin: r.part[v]}), r.arcsOf(v)
@@ -266,23 +225,4 @@ func (r *refiner) bestMove(v int32) (bin int32, gain float64) {
 		}
 	}
 	return bin, gain
-}
-
-// room is what bin b has left of its scarcest resource.
-func (r *refiner) room(b int32) float64 {
-	at := int(b) * r.resources
-	least := r.limit[at] - r.used[at]
-	for i := 1; i < r.resources; i++ {
-		least = min(least, r.limit[at+i]-r.used[at+i])
-	}
-	return least
-}
-
-// grain is the load of an average vertex in an average resource.
-func (r *refiner) grain() float64 {
-	total := 0.0
-	for _, x := range r.used {
-		total += x
-	}
-	return total / float64(r.resources) / float64(r.order())
 }

@@ -152,7 +152,7 @@ func TestRecuttingGainsWhatItClaims(t *testing.T) {
 		eachProblem(t, nodes, func(j *job, c compiler, part []int32) {
 			r, before := j.newRefiner(c.problem), c.evaluate(part)
 			r.attach(c.graph, part, 0)
-			gain := r.recutAll()
+			gain := r.recutAll(1 << 30)
 			after := c.evaluate(part)
 			wantClose(t, "the gain", gain, before.cost-after.cost)
 			if total += gain; gain < 0 || after.excess > before.excess+tolerance {
@@ -175,7 +175,7 @@ func TestRecuttingStraightensABorder(t *testing.T) {
 	}
 	r := (&job{crew: newCrew(1)}).newRefiner(p)
 	r.attach(p.graph, part, 0)
-	r.recutAll()
+	r.recutAll(1 << 30)
 	if got := p.evaluate(part).score; got != (score{cost: 12}) {
 		t.Errorf("score %v, want a straight cut of 12 that fits", got)
 	}
