@@ -18,13 +18,22 @@ const (
 	patience     = 1.5  // a cycle is given up this far past the best one's penalty
 )
 
-// bold is the method whose prices start further apart and move faster. It copes
-// where the relaxation is a poor guide, as with a few large jobs on each node.
-const bold = 1
+// The ways to run an auction.
+const (
+	// calm stays close to the Lagrangian prices.
+	calm = iota
+	// bold has prices that start further apart and move faster. It copes where the
+	// relaxation is a poor guide, as with a few large jobs on each node.
+	bold
+	// sized weighs each job's penalty by its size. Where nodes differ little, as
+	// in bin packing, that makes them fill their room and not merely take many jobs.
+	sized
+	methods
+)
 
 func (p *problem) engine() *memetic.Engine {
 	return &memetic.Engine{
-		Size: p.jobs, Methods: bold + 1, Population: 8, Children: 64, Radius: 0.3,
+		Size: p.jobs, Methods: methods, Population: 8, Children: 64, Radius: 0.3,
 		MinWork: 2e4 * float64(p.jobs+10), MaxWork: 1e6 * float64(p.jobs),
 		NewBreeder: func() memetic.Breeder { return newAuction(p) },
 	}
@@ -60,6 +69,7 @@ type bidder struct {
 // lot is a job's side of the auction.
 type lot struct {
 	price   float64
+	urgency float64 // its share of the penalty
 	takers  int32
 	invited int32   // how many of its ranked nodes are among the bidders
 	bidders []int32 // the nodes whose core it is in
@@ -109,6 +119,10 @@ func (a *auction) Breed(t *memetic.Task) {
 // its parents' nodes. The jobs begin where the mother has them, if they fit.
 func (a *auction) open(t *memetic.Task) {
 	a.penalty, a.step = firstPenalty*a.unit, priceStep
+	core := coreSize
+	if t.Method == sized {
+		core *= 2
+	}
 	if t.Method == bold {
 		a.penalty *= math.Exp2(5 * t.Rand.Float64())
 		a.step *= math.Exp2(1 + 3*t.Rand.Float64())
@@ -119,11 +133,15 @@ func (a *auction) open(t *memetic.Task) {
 	for j := range a.lots {
 		l := &a.lots[j]
 		*l = lot{price: a.jobPrice[j] + a.penalty*(t.Rand.Float64()-0.5), bidders: l.bidders[:0]}
+		l.urgency = 1
+		if t.Method == sized {
+			l.urgency = a.size[j]
+		}
 		if t.Mother != nil {
 			a.invite(j, t.Mother[j])
 			a.invite(j, t.Father[j])
 		}
-		for ; int(l.invited) < min(coreSize, len(a.ranked[j])); l.invited++ {
+		for ; int(l.invited) < min(core, len(a.ranked[j])); l.invited++ {
 			a.invite(j, a.ranked[j][l.invited])
 		}
 	}
@@ -167,7 +185,7 @@ func (a *auction) bid(b *bidder, capacity float64) int {
 		if it.taken {
 			rivals--
 		}
-		profit[i] = l.price - it.cost + a.penalty*(0.5-float64(rivals))
+		profit[i] = l.price - it.cost + a.penalty*l.urgency*(0.5-float64(rivals))
 	}
 	if a.knapsack.improve(b.items, profit, a.want, capacity, b.price) {
 		for i := range b.items {
@@ -205,12 +223,12 @@ func (a *auction) reprice(t *memetic.Task) (missing, contested int) {
 		if l.takers == 1 {
 			continue
 		}
-		l.price += 2 * t.Rand.Float64() * step * float64(1-l.takers)
+		l.price += 2 * t.Rand.Float64() * step * l.urgency * float64(1-l.takers)
 		if l.takers > 1 {
 			contested++
 		} else {
 			missing++
-			if next := a.ranked[j][l.invited:]; len(next) > 0 && a.priced(j, next[0]) < l.price+a.penalty/2 {
+			if next := a.ranked[j][l.invited:]; len(next) > 0 && a.priced(j, next[0]) < l.price+a.penalty*l.urgency/2 {
 				a.invite(j, next[0])
 				l.invited++
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve/search/dense"
 )
 
-// maxCells limits replicas times nodes, which pricing scans some hundred times.
+// maxCells limits replicas times nodes, which pricing scans some tens of times.
 // maxReplicas keeps an auction's first cycle to about a second.
 const maxCells, maxReplicas = 1 << 19, 20_000
 
@@ -40,6 +40,14 @@ func Solve(ctx context.Context, run *solve.Run) error {
 		// Twice the most load stands for no limit, and keeps the sums finite.
 		capacity[node] = min(dense.Capacity(in, node, resource), 2*dense.MostLoad(in, node, resource))
 	}
-	newProblem(ctx, costs, weights, capacity).engine().Evolve(ctx, run)
+	pricing, _, release := run.Part(ctx, 0.4)
+	defer release()
+	p := newProblem(pricing, costs, weights, capacity)
+	if at := p.firstFit(); at != nil {
+		run.Offer(at)
+	}
+	if ctx.Err() == nil {
+		p.engine().Evolve(ctx, run)
+	}
 	return nil
 }
