@@ -49,7 +49,7 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	progress := schedule(run, a.Walk)
 	const offers = 20
 	for done, offered := 0.0, 0; done < 1 && ctx.Err() == nil; done = progress() {
-		a.round(scale*temperature(first, done))
+		a.round(scale * temperature(first, done))
 		if a.penalty > stuck*scale {
 			// No penalty leads out of a local minimum of the excess.
 			a.Repair(ctx, random.WorkPerEffort*int64(1+len(a.Node)/50))

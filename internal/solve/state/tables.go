@@ -99,3 +99,6 @@ func (t *Tables) RulesOf(op int32) []int32 {
 	}
 	return t.rulesOf[op]
 }
+
+// PerDemand returns 1 over the mean demand for a resource.
+func (t *Tables) PerDemand(resource int) float64 { return t.perDemand[resource] }

@@ -58,6 +58,10 @@ func Improve(ctx context.Context, run *solve.Run, start instance.Assignment) err
 	}
 	s := &search{run: run, in: in, tables: state.NewTables(in), atlas: replan.NewAtlas(in), index: newIndex(in), prices: run.Prices()}
 	s.hire()
+	solve.Parallel(run.Options.Threads, len(s.all), func(_, i int) { s.all[i].equip() })
+	if s.prices == nil && !start.Runs(instance.Span{End: int32(len(start))}) {
+		s.findPrices(ctx)
+	}
 	solve.Parallel(run.Options.Threads, len(s.teams), func(_, i int) { s.teams[i].begin(ctx, start) })
 	s.offer()
 	if ctx.Err() == nil {
@@ -98,7 +102,9 @@ func (s *search) rounds(ctx context.Context) {
 		budget = float64(len(s.all)) * float64(s.run.Deadline.Sub(started).Milliseconds()) * workPerEffort
 	}
 	for spent, offered, progress := int64(0), int64(0), 0.0; progress < 1 && ctx.Err() == nil; {
-		s.prices = s.run.Prices()
+		if prices := s.run.Prices(); prices != nil {
+			s.prices = prices
+		}
 		for _, t := range s.teams {
 			t.prepare(progress, budget/float64(len(s.teams)))
 		}

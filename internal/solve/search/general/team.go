@@ -82,7 +82,6 @@ func (t *team) lead() *worker { return t.workers[0] }
 func (t *team) begin(ctx context.Context, start instance.Assignment) {
 	t.best = record{score: score{inf, inf}, nodes: t.in.Empty(), isStale: make([]bool, t.in.Replicas())}
 	t.roundWork = workPerEffort / 4
-	t.lead().equip()
 	t.lead().build(ctx, start, false)
 	t.best.settle(t.lead().s)
 }
@@ -97,7 +96,7 @@ func (t *team) prepare(progress, budget float64) {
 	}
 	// With little work for each replica, there is no time to repay a loss.
 	patience := min(1, budget/replicas/(1*workPerEffort))
-	t.heat = patience * 0.3 * math.Pow(0.02/0.3, done)
+	t.heat = patience * 0.08 * math.Pow(0.006/0.08, done)
 }
 
 // merge ends a round, and returns the work that it took.

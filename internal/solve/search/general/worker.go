@@ -52,7 +52,6 @@ func (w *worker) equip() {
 // join gives a worker that is not a lead its copy of the first assignment.
 func (w *worker) join() {
 	if w != w.team.lead() {
-		w.equip()
 		w.s.Load(w.team.best.nodes)
 		w.s.Work = 0
 	}

@@ -99,3 +99,26 @@ func (a *Atlas) addFavourites() {
 		a.favourites[id] = slices.Clone(nodes[:min(len(nodes), favouriteNodes)])
 	}
 }
+
+// Stake estimates how much a replica's cost depends on its node, on average.
+func (a *Atlas) Stake() float64 {
+	const sample = 256
+	in, total, count := a.in, 0.0, 0.0
+	for id := 0; id < len(in.Operators); id += 1 + len(in.Operators)/sample {
+		op := &in.Operators[id]
+		if len(op.Domain.Nodes) < 2 {
+			continue
+		}
+		least, most := inf, -inf
+		for i := 0; i < len(op.Domain.Nodes); i += 1 + len(op.Domain.Nodes)/sample {
+			node := op.Domain.Nodes[i]
+			cost := op.Cost.On(node) - op.Utility.On(node) + in.PriceOn(op, node)
+			least, most = min(least, cost), max(most, cost)
+		}
+		total, count = total+most-least, count+1
+		for _, s := range in.StreamsOf(int32(id)) {
+			total += a.farCost * in.Streams[s].Rate * float64(in.Peers(&in.Streams[s], op.Replicas.First).Len()) / 2
+		}
+	}
+	return total / max(count, 1)
+}

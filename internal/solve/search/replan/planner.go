@@ -68,6 +68,7 @@ type Planner struct {
 	rows             rows
 	guide            guide
 	clusters         []state.Cluster
+	replicas         []int32
 }
 
 // unit is the replicas of one operator that are to be placed.
@@ -115,11 +116,9 @@ func (p *Planner) Insert(replicas []int32) {
 	before, excessBefore := s.Score()
 	p.gather(replicas)
 
-	// A sketch that costs more than the budget is not worth the query's value.
 	budget := inf
 	if rejectable && !p.Hopeful && len(p.all) <= chunk {
-		pinned, _ := s.Score()
-		budget = before - pinned + p.unclaimedValue(q)
+		budget = p.worth(q, before)
 	}
 	if !p.placeAll(budget) && rejectable {
 		s.Rollback(keep)
@@ -151,11 +150,13 @@ func (p *Planner) gather(replicas []int32) {
 	}
 }
 
-// unclaimedValue returns the values that the state still counts as lost, and
-// that running all the units would regain.
-func (p *Planner) unclaimedValue(q int32) (value float64) {
+// worth returns the most that a sketch of a rejected query may cost, given the
+// state's cost before its pins were placed.
+func (p *Planner) worth(q int32, before float64) float64 {
+	pinned, _ := p.s.Score()
+	value := before - pinned
 	if !p.s.Runs(q) {
-		value = p.query.Value
+		value += p.query.Value
 	}
 	for i := range p.all {
 		value += p.all[i].op.Value
