@@ -6,7 +6,7 @@ import (
 )
 
 // negligible is the magnitude below which a computed entry counts as zero.
-const negligible = 1e-14
+const negligible = 1e-12
 
 // factors holds a basis B as R L⁻¹ B = U, where L comes from elimination and R
 // has one row operation for each Forrest-Tomlin update since. The basis's

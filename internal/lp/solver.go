@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-"math"
+	"math"
 	"math/rand/v2"
 	"slices"
 )

@@ -43,6 +43,13 @@ func writeNotes(w *bufio.Writer, mark string, columns []Column) {
 	}
 }
 
+// failed reports whether an earlier write has failed, so that a long file need
+// not be formatted to its end.
+func failed(w *bufio.Writer) bool {
+	_, err := w.Write(nil)
+	return err != nil
+}
+
 // WriteLP writes p in the CPLEX LP format. A row with two sides becomes two.
 func (p *Problem) WriteLP(out io.Writer) error {
 	w, columns := bufio.NewWriter(out), p.columnsWithOffset()
@@ -56,6 +63,9 @@ func (p *Problem) WriteLP(out io.Writer) error {
 	writeTerms(w, objective)
 	w.WriteString("\nSubject To\n")
 	for i, r := range p.Rows {
+		if failed(w) {
+			return w.Flush()
+		}
 		side := func(suffix, sense string, bound float64) {
 			if math.IsInf(bound, 0) {
 				return
@@ -121,6 +131,9 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 	entries := make([]vector, len(columns))
 	var sides, ranges strings.Builder
 	for i, r := range p.Rows {
+		if failed(w) {
+			return w.Flush()
+		}
 		kind, side := 'G', r.Lower
 		switch {
 		case math.IsInf(r.Lower, -1) && math.IsInf(r.Upper, 1):
@@ -143,6 +156,9 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 	w.WriteString("COLUMNS\n")
 	integer := false // and so it ends, as the last column is the offset
 	for j, c := range columns {
+		if failed(w) {
+			return w.Flush()
+		}
 		if c.Integer != integer {
 			marker := "INTEND"
 			if integer = c.Integer; integer {
@@ -157,7 +173,9 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 	}
 	fmt.Fprintf(w, "RHS\n%sRANGES\n%sBOUNDS\n", &sides, &ranges)
 	for j, c := range columns {
-		writeBounds(w, j, c)
+		if writeBounds(w, j, c); failed(w) {
+			break
+		}
 	}
 	w.WriteString("ENDATA\n")
 	return w.Flush()

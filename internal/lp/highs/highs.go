@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -78,7 +77,7 @@ func Solve(ctx context.Context, p *lp.Problem, options Options) (Result, error) 
 		return Result{}, err
 	}
 	defer os.RemoveAll(dir)
-	if err := writeInput(dir, p, options); err != nil {
+	if err := writeInput(ctx, dir, p, options); err != nil && ctx.Err() == nil {
 		return Result{}, fmt.Errorf("writing the input of highs: %w", err)
 	}
 
@@ -89,7 +88,7 @@ func Solve(ctx context.Context, p *lp.Problem, options Options) (Result, error) 
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, &log, &log, time.Second
 	detach(cmd)
-	failure := cmd.Run()
+	failure := cmd.Run() // does not start if ctx has ended
 
 	// HiGHS exits with 1 after a mere warning, so its files decide, not its code.
 	result := Result{Bound: readBound(log.String())}
@@ -116,8 +115,8 @@ func Solve(ctx context.Context, p *lp.Problem, options Options) (Result, error) 
 	return result, nil
 }
 
-func writeInput(dir string, p *lp.Problem, options Options) error {
-	if err := writeFile(filepath.Join(dir, modelFile), p.WriteMPS); err != nil {
+func writeInput(ctx context.Context, dir string, p *lp.Problem, options Options) error {
+	if err := writeModel(ctx, filepath.Join(dir, modelFile), p); err != nil {
 		return err
 	}
 	if options.Start != nil {
@@ -145,12 +144,14 @@ threads = 1
 	return os.WriteFile(filepath.Join(dir, optionsFile), settings, 0o600)
 }
 
-func writeFile(path string, write func(io.Writer) error) error {
+// writeModel closes the file when ctx ends, which makes the writer give up.
+func writeModel(ctx context.Context, path string, p *lp.Problem) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(file), file.Close())
+	defer context.AfterFunc(ctx, func() { file.Close() })()
+	return errors.Join(p.WriteMPS(file), file.Close())
 }
 
 // startText is a solution file. HiGHS fixes the integer columns whose value is

@@ -16,7 +16,7 @@ import (
 // Temperatures are shares of the mean rise in cost over a sample of moves.
 const (
 	hot  = 0.5
-	warm = 0.2 // to start from an earlier solver's plan without melting it
+	warm = 0.08 // to start from an earlier solver's plan without melting it
 	cold = 0.12
 )
 
@@ -69,14 +69,15 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	return nil
 }
 
-// temperature falls geometrically to cold, and then quickly much further, which
+// temperature falls geometrically to cold or below, and then quickly much further, which
 // settles the small costs.
 func temperature(first, done float64) float64 {
 	const cooling, quench = 0.85, 0.02
+	last := min(cold, first/2)
 	if done < cooling {
-		return first * math.Pow(cold/first, done/cooling)
+		return first * math.Pow(last/first, done/cooling)
 	}
-	return cold * math.Pow(quench, (done-cooling)/(1-cooling))
+	return last * math.Pow(quench, (done-cooling)/(1-cooling))
 }
 
 // schedule returns a function that tells how much of the run has passed, from 0 to 1.

@@ -24,12 +24,35 @@ type polytope struct {
 	shares  [][]Share
 }
 
-// rowsPerReplica is about how many of Chang's rows a replica comes to need.
-const rowsPerReplica = 6
+const (
+	// rowsPerReplica is about how many of Chang's rows a replica comes to need.
+	rowsPerReplica = 6
+	// maxRows keeps the hundreds of solves to a matter of minutes, and
+	// maxFlowRows does so where streams are flows, which take far more steps.
+	maxRows, maxFlowRows = 20_000, 5_000
+	// flows are the features that need streams as flows.
+	flows = instance.LatencyLimits | instance.Bandwidths | instance.MissingRoutes
+)
+
+// checkRows refuses a program that would take the simplex too long.
+func checkRows(in *instance.Instance, rows int) error {
+	with, limit := "", maxRows
+	if features := in.Features() & flows; features != 0 {
+		with, limit = fmt.Sprintf(" with %v", features), maxFlowRows
+	}
+	if rows <= limit {
+		return nil
+	}
+	return &model.InputError{Cause: fmt.Sprintf("the problem is too large for rounding%s: its linear program has %d rows, "+
+		"past the limit of %d; try --relaxation tree, or the solver auto", with, rows, limit)}
+}
 
 func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) {
 	program, err := milp.Encode(ctx, in, milp.Options{LeaveTraffic: true})
 	if err != nil {
+		return nil, err
+	}
+	if err := checkRows(in, len(program.Rows)); err != nil {
 		return nil, err
 	}
 	p := &polytope{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/generate"
@@ -185,5 +186,18 @@ func TestEndedRunStillGivesAPlan(t *testing.T) {
 		if err := Solve(ctx, run); err != nil || !run.Plan().Status.Usable() {
 			t.Errorf("%s: %s, %v", relaxation, run.Plan().Status, err)
 		}
+	}
+}
+
+func TestRefusesLargeFlowsByName(t *testing.T) {
+	options := generate.DefaultEdge
+	options.Operators = 500
+	problem, _, err := generate.Edge(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}))
+	if _, refused := errors.AsType[*model.InputError](err); !refused || !strings.Contains(err.Error(), "with max_latency") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,0 +1,246 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/model"
+)
+
+var journalPath = flag.String("journal", "", "figure1: add each run to this `file`, and skip those that it has")
+
+const (
+	figureProblems = 25
+	// Work grows with the problem: effort for every ten nodes, and GSL's moves
+	// on the fast schedule for each operator.
+	effortPerTenNodes = 15
+	gslMovesPerTask   = 1000
+	// figureTime bounds the solvers that would otherwise run until they have a proof.
+	figureTime = 200 * time.Millisecond
+)
+
+var figureSizes = []int{10, 20, 30, 40, 50, 60, 70, 80, 90, 100}
+
+// contestant is one line of the figure.
+type contestant struct {
+	name    string
+	options model.Options
+	// after names the contestant whose plan this one starts from.
+	after string
+	// gslMoves and gslWork, a multiple of the fast schedule, choose GSL instead.
+	gslMoves string
+	gslWork  int
+}
+
+var contestants = []contestant{
+	{name: "random", options: model.Options{Solver: "random"}},
+	{name: "rounding chang", options: model.Options{Solver: "rounding", Relaxation: model.Chang}},
+	{name: "rounding quadratic", options: model.Options{Solver: "rounding", Relaxation: model.Quadratic}},
+	{name: "rounding tree", options: model.Options{Solver: "rounding", Relaxation: model.Tree}},
+	{name: "rounding,anneal", options: model.Options{Solver: "earlier,anneal", Schedule: model.Fast}, after: "rounding chang"},
+	{name: "anneal fast", options: model.Options{Solver: "anneal", Schedule: model.Fast}},
+	{name: "anneal medium", options: model.Options{Solver: "anneal", Schedule: model.Medium}},
+	{name: "anneal slow", options: model.Options{Solver: "anneal", Schedule: model.Slow}},
+	{name: "GSL fast", gslMoves: "guided", gslWork: 1},
+	{name: "GSL medium", gslMoves: "guided", gslWork: 2},
+	{name: "GSL slow", gslMoves: "guided", gslWork: 10},
+	{name: "GSL blind fast", gslMoves: "blind", gslWork: 1},
+	{name: "GSL blind slow", gslMoves: "blind", gslWork: 10},
+	{name: "search", options: model.Options{Solver: "search"}},
+	{name: "auto", options: model.Options{Solver: "auto"}},
+	{name: "exact", options: model.Options{Solver: "exact", Time: figureTime}},
+	{name: "highs", options: model.Options{Solver: "highs", Time: figureTime}},
+}
+
+// trial names one run.
+type trial struct {
+	Solver      string
+	Nodes, Seed int
+}
+
+// result is what a trial found and used.
+type result struct {
+	trial
+	Solved    bool
+	Cost, CPU float64 // CPU is in seconds
+	Bound     float64 // 0 if there is none
+}
+
+type results map[trial]result
+
+func runFigure1(b *bench, s *section) error {
+	if _, err := b.run("cc", "-O2", "-o", b.scratch("gsl"), "bench/gsl/anneal.c", "-lgsl", "-lgslcblas", "-lm"); err != nil {
+		return err
+	}
+	done, err := readJournal()
+	if err != nil {
+		return err
+	}
+	for seed := range figureProblems {
+		for _, nodes := range figureSizes {
+			if err := runContest(b, done, nodes, seed); err != nil {
+				return fmt.Errorf("%d nodes, seed %d: %w", nodes, seed, err)
+			}
+		}
+		fmt.Fprintf(os.Stderr, "problem %d of %d done at every size\n", seed+1, figureProblems)
+	}
+	return reportFigure1(b, s, done)
+}
+
+// runContest runs on one problem the contestants that have no result for it yet.
+// -only matches names such as "anneal slow/40/3": solver, nodes and seed.
+func runContest(b *bench, done results, nodes, seed int) error {
+	problem, err := generate.Trees(nodes, uint64(seed))
+	if err != nil {
+		return err
+	}
+	plans := map[string]*model.Plan{}
+	for _, c := range contestants {
+		r := result{trial: trial{c.name, nodes, seed}}
+		if _, ok := done[r.trial]; ok || !b.wants(fmt.Sprintf("%s/%d/%d", c.name, nodes, seed)) {
+			continue
+		}
+		if c.after != "" && plans[c.after] == nil {
+			if plans[c.after], _, err = contestantNamed(c.after).place(b, problem, seed, nil); err != nil {
+				return err
+			}
+		}
+		plan, cpu, err := c.place(b, problem, seed, plans[c.after])
+		if err := errors.Join(err, b.ctx.Err()); err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		plans[c.name], r.Solved, r.Cost = plan, plan.Status.Usable(), plan.Cost
+		r.CPU = cpu.Seconds() + done[trial{c.after, nodes, seed}].CPU
+		if plan.Bound != nil {
+			r.Bound = *plan.Bound
+		}
+		done[r.trial] = r
+		if err := appendJournal(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func contestantNamed(name string) contestant {
+	for _, c := range contestants {
+		if c.name == name {
+			return c
+		}
+	}
+	return contestant{}
+}
+
+// place solves in this process, so that reading the problem is not timed.
+func (c contestant) place(b *bench, problem *model.Problem, seed int, start *model.Plan) (*model.Plan, time.Duration, error) {
+	if c.gslWork > 0 {
+		return c.placeWithGSL(b, problem, seed)
+	}
+	options := c.options
+	options.Seed, options.Threads, options.Effort = uint64(seed), 1, effortPerTenNodes*len(problem.Nodes)/10
+	options.Solvers = []model.Solver{earlier{start}}
+	runtime.GC()
+	before := cpuTime()
+	plan, err := berth.Place(b.ctx, problem, options)
+	return plan, cpuTime() - before, err
+}
+
+// earlier is a solver that returns a plan found before.
+type earlier struct{ plan *model.Plan }
+
+func (earlier) Name() string { return "earlier" }
+
+func (e earlier) Solve(context.Context, *model.Problem, *model.Plan, model.Options) (*model.Plan, error) {
+	return e.plan, nil
+}
+
+// cpuTime counts this process and the children that it has waited for.
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if syscall.Getrusage(who, &usage) == nil {
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+	}
+	return total
+}
+
+func (c contestant) placeWithGSL(b *bench, problem *model.Problem, seed int) (*model.Plan, time.Duration, error) {
+	in, err := instance.Compile(problem)
+	if err != nil {
+		return nil, 0, err
+	}
+	path := b.scratch("gsl.txt")
+	if err := os.WriteFile(path, gslProblem(in), 0o600); err != nil {
+		return nil, 0, err
+	}
+	used, err := b.run(b.scratch("gsl"), path, strconv.Itoa(c.gslWork*gslMovesPerTask*in.Replicas()), strconv.Itoa(seed), c.gslMoves)
+	if err != nil {
+		return nil, 0, err
+	}
+	a, output := in.Empty(), strings.NewReader(string(used.stdout))
+	for replica := range a {
+		if _, err := fmt.Fscan(output, &a[replica]); err != nil {
+			return nil, 0, fmt.Errorf("reading GSL's placement: %w", err)
+		}
+	}
+	return in.Plan(a), used.cpu, nil
+}
+
+// gslProblem writes the input of gsl/anneal.c.
+func gslProblem(in *instance.Instance) []byte {
+	text := fmt.Appendln(nil, len(in.Nodes), in.Replicas(), len(in.Streams))
+	for _, capacity := range in.Capacity {
+		text = fmt.Appendln(text, capacity)
+	}
+	nodes := int32(len(in.Nodes))
+	for cell := range int32(in.Replicas()) * nodes {
+		text = fmt.Appendln(text, in.OwnCost(cell/nodes, cell%nodes))
+	}
+	for cell := range nodes * nodes {
+		text = fmt.Appendln(text, in.Network.Cost(cell/nodes, cell%nodes))
+	}
+	for _, s := range in.Streams {
+		text = fmt.Appendln(text, s.From, s.To, s.Rate)
+	}
+	return text
+}
+
+func readJournal() (results, error) {
+	done := results{}
+	data, err := os.ReadFile(*journalPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return done, nil
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(data)); err == nil && decoder.More(); {
+		var r result
+		err = decoder.Decode(&r)
+		done[r.trial] = r
+	}
+	return done, err
+}
+
+func appendJournal(r result) error {
+	if *journalPath == "" {
+		return nil
+	}
+	file, err := os.OpenFile(*journalPath, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(r), file.Close())
+}
