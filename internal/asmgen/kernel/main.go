@@ -5,6 +5,8 @@
 package main
 
 import (
+	"log"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -75,8 +77,12 @@ func elementwise(name string, e element, f step, constants ...string) {
 	var wide, narrow []reg.Register
 	for _, c := range constants {
 		y := YMM()
-		Load(Param(c), y.AsX())
-		e.broadcast(y.AsX(), y)
+		// Load would emit a legacy SSE move, which stalls among AVX instructions.
+		argument, err := Param(c).Resolve()
+		if err != nil {
+			log.Fatal(err)
+		}
+		e.broadcast(argument.Addr, y)
 		wide, narrow = append(wide, y), append(narrow, y.AsX())
 	}
 	loop{"four", e, 32, 4}.emit(f, dst, row, n, wide)

@@ -5,13 +5,12 @@
 #include "textflag.h"
 
 // func minPlus32(dst *float32, row *float32, n int, add float32)
-// Requires: AVX, AVX2, SSE
+// Requires: AVX
 TEXT ·minPlus32(SB), NOSPLIT, $0-28
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSS        add+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS add+24(FP), Y0
 	CMPQ         DX, $0x00000020
 	JL           four_done
 
@@ -73,15 +72,13 @@ tail_done:
 	RET
 
 // func minPlusScaled32(dst *float32, row *float32, n int, scale float32, add float32)
-// Requires: AVX, AVX2, SSE
+// Requires: AVX
 TEXT ·minPlusScaled32(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSS        scale+24(FP), X0
-	VBROADCASTSS X0, Y0
-	MOVSS        add+28(FP), X1
-	VBROADCASTSS X1, Y1
+	VBROADCASTSS scale+24(FP), Y0
+	VBROADCASTSS add+28(FP), Y1
 	CMPQ         DX, $0x00000020
 	JL           four_done
 
@@ -149,13 +146,12 @@ tail_done:
 	RET
 
 // func addScaled32(dst *float32, row *float32, n int, scale float32)
-// Requires: AVX, AVX2, SSE
+// Requires: AVX
 TEXT ·addScaled32(SB), NOSPLIT, $0-28
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSS        scale+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS scale+24(FP), Y0
 	CMPQ         DX, $0x00000020
 	JL           four_done
 
@@ -217,13 +213,12 @@ tail_done:
 	RET
 
 // func minPlus64(dst *float64, row *float64, n int, add float64)
-// Requires: AVX, AVX2, SSE2
+// Requires: AVX
 TEXT ·minPlus64(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSD        add+24(FP), X0
-	VBROADCASTSD X0, Y0
+	VBROADCASTSD add+24(FP), Y0
 	CMPQ         DX, $0x00000010
 	JL           four_done
 
@@ -285,15 +280,13 @@ tail_done:
 	RET
 
 // func minPlusScaled64(dst *float64, row *float64, n int, scale float64, add float64)
-// Requires: AVX, AVX2, SSE2
+// Requires: AVX
 TEXT ·minPlusScaled64(SB), NOSPLIT, $0-40
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSD        scale+24(FP), X0
-	VBROADCASTSD X0, Y0
-	MOVSD        add+32(FP), X1
-	VBROADCASTSD X1, Y1
+	VBROADCASTSD scale+24(FP), Y0
+	VBROADCASTSD add+32(FP), Y1
 	CMPQ         DX, $0x00000010
 	JL           four_done
 
@@ -361,13 +354,12 @@ tail_done:
 	RET
 
 // func addScaled64(dst *float64, row *float64, n int, scale float64)
-// Requires: AVX, AVX2, SSE2
+// Requires: AVX
 TEXT ·addScaled64(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), AX
 	MOVQ         row+8(FP), CX
 	MOVQ         n+16(FP), DX
-	MOVSD        scale+24(FP), X0
-	VBROADCASTSD X0, Y0
+	VBROADCASTSD scale+24(FP), Y0
 	CMPQ         DX, $0x00000010
 	JL           four_done
 

@@ -66,7 +66,7 @@ func minPlusGo[T Float](dst, row []T, add T) {
 // The conversions around products, here and below, forbid a fused multiply-add.
 func minPlusScaledGo[T Float](dst, row []T, scale, add T) {
 	for i, x := range row[:len(dst)] {
-		if x = T(scale*x) + add; x < dst[i] {
+		if x = T(scale*x) + add; x < dst[i] { //nolint:unconvert // forbids fusing
 			dst[i] = x
 		}
 	}
@@ -74,6 +74,6 @@ func minPlusScaledGo[T Float](dst, row []T, scale, add T) {
 
 func addScaledGo[T Float](dst, row []T, scale T) {
 	for i, x := range row[:len(dst)] {
-		dst[i] += T(scale * x)
+		dst[i] += T(scale * x) //nolint:unconvert // forbids fusing
 	}
 }

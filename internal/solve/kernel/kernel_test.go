@@ -92,3 +92,11 @@ func TestPairsHaveCellsOfTheirOwn(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkMinPlusScaled(b *testing.B) {
+	r := rand.New(rand.NewPCG(5, 6))
+	dst, row := finite[float64](r, 100), finite[float64](r, 100)
+	for b.Loop() {
+		MinPlusScaled(dst, row, 2, 1)
+	}
+}

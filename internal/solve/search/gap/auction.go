@@ -120,10 +120,11 @@ func (a *auction) Breed(t *memetic.Task) {
 func (a *auction) open(t *memetic.Task) {
 	a.penalty, a.step = firstPenalty*a.unit, priceStep
 	core := coreSize
-	if t.Method == sized {
+	switch t.Method {
+	case calm:
+	case sized:
 		core *= 2
-	}
-	if t.Method == bold {
+	case bold:
 		a.penalty *= math.Exp2(5 * t.Rand.Float64())
 		a.step *= math.Exp2(1 + 3*t.Rand.Float64())
 	}
