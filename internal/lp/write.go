@@ -54,14 +54,14 @@ func failed(w *bufio.Writer) bool {
 func (p *Problem) WriteLP(out io.Writer) error {
 	w, columns := bufio.NewWriter(out), p.columnsWithOffset()
 	writeNotes(w, `\`, columns)
-	w.WriteString("Minimize\n cost:")
+	fmt.Fprint(w, "Minimize\n cost:")
 	// Naming every column here makes readers number them in our order.
 	objective := make([]Term, len(columns))
 	for j, c := range columns {
 		objective[j] = Term{j, c.Cost}
 	}
 	writeTerms(w, objective)
-	w.WriteString("\nSubject To\n")
+	fmt.Fprint(w, "\nSubject To\n")
 	for i, r := range p.Rows {
 		if failed(w) {
 			return w.Flush()
@@ -87,7 +87,7 @@ func (p *Problem) WriteLP(out io.Writer) error {
 			side("u", "<=", r.Upper)
 		}
 	}
-	w.WriteString("Bounds\n")
+	fmt.Fprint(w, "Bounds\n")
 	for j, c := range columns {
 		switch {
 		case c.Lower == c.Upper:
@@ -105,7 +105,7 @@ func (p *Problem) WriteLP(out io.Writer) error {
 			heading = ""
 		}
 	}
-	w.WriteString("End\n")
+	fmt.Fprint(w, "End\n")
 	return w.Flush()
 }
 
@@ -113,7 +113,7 @@ func writeTerms(w *bufio.Writer, terms []Term) {
 	const perLine = 6
 	for k, t := range terms {
 		if k > 0 && k%perLine == 0 {
-			w.WriteString("\n ")
+			fmt.Fprint(w, "\n ")
 		}
 		sign := '+'
 		if t.Value < 0 {
@@ -127,7 +127,7 @@ func writeTerms(w *bufio.Writer, terms []Term) {
 func (p *Problem) WriteMPS(out io.Writer) error {
 	w, columns := bufio.NewWriter(out), p.columnsWithOffset()
 	writeNotes(w, "*", columns)
-	w.WriteString("NAME berth\nROWS\n N cost\n")
+	fmt.Fprint(w, "NAME berth\nROWS\n N cost\n")
 	entries := make([]vector, len(columns))
 	var sides, ranges strings.Builder
 	for i, r := range p.Rows {
@@ -153,7 +153,7 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 			entries[t.Column].push(int32(i), t.Value)
 		}
 	}
-	w.WriteString("COLUMNS\n")
+	fmt.Fprint(w, "COLUMNS\n")
 	integer := false // and so it ends, as the last column is the offset
 	for j, c := range columns {
 		if failed(w) {
@@ -177,7 +177,7 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 			break
 		}
 	}
-	w.WriteString("ENDATA\n")
+	fmt.Fprint(w, "ENDATA\n")
 	return w.Flush()
 }
 
