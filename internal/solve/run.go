@@ -24,6 +24,9 @@ import (
 // them in a fixed order, between its parallel rounds.
 type Method func(ctx context.Context, run *Run) error
 
+// rounding is the relative difference in cost that is put down to the order of a sum.
+const rounding = 1e-13
+
 // Run is one solve. A copy shares the best plan and bound with the original, so
 // that a method can hand another a part of its time or threads.
 type Run struct {
@@ -44,6 +47,7 @@ type board struct {
 	mutex       sync.Mutex
 	best        instance.Assignment
 	found       bool
+	moves       int
 	cost, bound float64
 	nearest     []model.Violation
 	prices      []float64
@@ -71,7 +75,7 @@ func Start(ctx context.Context, in *instance.Instance, options model.Options) (c
 // DefaultEffort grows with the square of a small problem's replicas, rests at
 // under a second of one core, and is linear for large ones.
 func DefaultEffort(replicas int) int {
-	return max(20, min(replicas*replicas/60, 800), replicas/14)
+	return max(20, min(replicas*replicas/60, 800), replicas/16)
 }
 
 // Stop ends the run's context.
@@ -97,8 +101,9 @@ func (r *Run) Part(ctx context.Context, share float64) (context.Context, *Run, c
 }
 
 // Offer evaluates an assignment, and keeps a copy if it is feasible and the
-// cheapest so far, which it reports. Of an infeasible one it may keep the
-// violations, to explain a failure. It takes time linear in the instance.
+// cheapest so far, or as cheap with fewer moves, which it reports. Of an infeasible
+// one it may keep the violations, to explain a failure. It takes time linear in the
+// instance.
 func (r *Run) Offer(a instance.Assignment) bool {
 	e := r.Instance.Evaluate(a)
 	r.mutex.Lock()
@@ -109,10 +114,10 @@ func (r *Run) Offer(a instance.Assignment) bool {
 		}
 		return false
 	}
-	if e.Cost >= r.cost {
+	if tie := r.found && math.Abs(e.Cost-r.cost) <= rounding*math.Abs(r.cost); tie && e.Moves >= r.moves || !tie && e.Cost > r.cost {
 		return false
 	}
-	r.best, r.cost, r.found = slices.Clone(a), e.Cost, true
+	r.best, r.cost, r.moves, r.found = slices.Clone(a), e.Cost, e.Moves, true
 	r.publish()
 	return true
 }

@@ -27,10 +27,40 @@ var specialists = []struct {
 
 // Solve is a solve.Method.
 func Solve(ctx context.Context, run *solve.Run) error {
+	if hasOldPlan(run.Instance) {
+		defer stayHome(run)
+	}
 	for _, engine := range specialists {
-		if engine.suits(run.Instance) {
-			return engine.solve(ctx, run)
+		if !engine.suits(run.Instance) {
+			continue
+		}
+		err := engine.solve(ctx, run)
+		if best, _ := run.Best(); best != nil || err != nil {
+			return err
+		}
+		break // the general engine may yet find a plan, and otherwise says what is in the way
+	}
+	return general.Improve(ctx, run, outline(ctx, run))
+}
+
+func hasOldPlan(in *instance.Instance) bool {
+	return in.Home.Runs(instance.Span{End: int32(in.Replicas())})
+}
+
+// outline returns a start for an instance that is mostly large graphs with many cycles,
+// where the general engine's trees see too little; otherwise nil.
+func outline(ctx context.Context, run *solve.Run) instance.Assignment {
+	const largeGraph, share = 500, 0.4
+	in, meshed := run.Instance, 0
+	for i := range in.Queries {
+		if q := &in.Queries[i]; q.Operators.Len() >= largeGraph && 10*q.Streams.Len() >= 11*q.Operators.Len() {
+			meshed += q.Replicas.Len()
 		}
 	}
-	return general.Solve(ctx, run)
+	if best, _ := run.Best(); best != nil || hasOldPlan(in) || 2*meshed <= in.Replicas() {
+		return nil
+	}
+	ctx, part, release := run.Part(ctx, share)
+	defer release()
+	return multilevel.Sketch(ctx, part)
 }

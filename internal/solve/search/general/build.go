@@ -10,8 +10,9 @@ import (
 )
 
 // build loads a start and inserts whatever it lacks: in random order, or the least
-// flexible queries first. Its changes are left for the caller to settle.
-func (w *worker) build(ctx context.Context, start instance.Assignment, shuffled bool) {
+// flexible queries first. Its changes are left for the caller to settle. It reports
+// false if ctx ended first.
+func (w *worker) build(ctx context.Context, start instance.Assignment, shuffled bool) bool {
 	for replica, node := range start {
 		w.s.Set(int32(replica), node)
 	}
@@ -36,11 +37,11 @@ func (w *worker) build(ctx context.Context, start instance.Assignment, shuffled 
 		slices.SortStableFunc(waiting, func(a, b int32) int { return cmp.Compare(urgency[b], urgency[a]) })
 	}
 	for i, q := range waiting {
-		// Whatever the time, a small problem gets a whole plan.
+		// Whatever the time, a small problem gets a whole plan, and a plan that rejects
+		// the rest is one.
 		if i >= 1000 && ctx.Err() != nil {
-			return
+			return !shuffled && w.in.Queries[q].Optional
 		}
-		w.freed = w.freed[:0]
 		for replica := range w.in.Queries[q].Replicas.All() {
 			if w.s.Node[replica] == none {
 				w.freed = append(w.freed, replica)
@@ -49,8 +50,9 @@ func (w *worker) build(ctx context.Context, start instance.Assignment, shuffled 
 		if len(w.freed) > 0 {
 			w.planner.Insert(w.freed)
 		}
+		w.freed = w.freed[:0]
 	}
-	w.freed = w.freed[:0]
+	return true
 }
 
 // reservePins places what must run and has no choice, before others take its room.

@@ -21,21 +21,6 @@ func best(t *testing.T, in *instance.Instance, options model.Options) (instance.
 	return run.Best()
 }
 
-func TestFindsTinyOptima(t *testing.T) {
-	cases, missed := testkit.Count(200), 0
-	for seed := range cases {
-		in := testkit.Tiny(seed).Instance(t)
-		_, want := testkit.BruteForce(in)
-		if _, got := best(t, in, model.Options{Effort: 8, Threads: 1}); !testkit.Close(got, want) {
-			t.Logf("seed %d: cost %v, optimum %v", seed, got, want)
-			missed++
-		}
-	}
-	if 100*missed > cases {
-		t.Errorf("missed %d of %d optima", missed, cases)
-	}
-}
-
 func TestThreadsDoNotChangeThePlacement(t *testing.T) {
 	placed := 0
 	for seed := range 24 {

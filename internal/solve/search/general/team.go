@@ -82,8 +82,9 @@ func (t *team) lead() *worker { return t.workers[0] }
 func (t *team) begin(ctx context.Context, start instance.Assignment) {
 	t.best = record{score: score{inf, inf}, nodes: t.in.Empty(), isStale: make([]bool, t.in.Replicas())}
 	t.roundWork = workPerEffort / 4
-	t.lead().build(ctx, start, false)
+	whole := t.lead().build(ctx, start, false)
 	t.best.settle(t.lead().s)
+	t.best.fresh = whole
 }
 
 // prepare sets the temperature for a round, given the share of the run that is
