@@ -66,18 +66,21 @@ func (r *refiner) anneal(c cooling) {
 	}
 }
 
+// regionBins is the fewest bins that are worth annealing apart from the rest.
+const regionBins = 8
+
 // annealApart runs one cooling on several threads. It is cut into stretches, in each of which the bins
 // are grouped anew into regions that anneal on their own.
 func (r *refiner) annealApart(c cooling) {
-	const leastBins, leastWork = 8, 100_000
+	const leastWork = 100_000
 	stretches := min(c.work/(8*r.extent()), 8)
-	if r.width < 2 || r.bins() < 2*leastBins || stretches < 2 || c.work < stretches*leastWork {
+	if r.width < 2 || r.bins() < 2*regionBins || stretches < 2 || c.work < stretches*leastWork {
 		r.anneal(c)
 		return
 	}
 	l, fall := r.newLayout(r.part), (c.to-c.from)/float64(stretches)
 	for i := range stretches {
-		pieces := r.regions(max(leastBins, (int(r.bins())+r.width-1)/r.width))
+		pieces := r.regions(max(regionBins, (int(r.bins())+r.width-1)/r.width))
 		l.number(pieces)
 		parts := make([][]int32, len(pieces))
 		r.each(len(pieces), func(j *job, k int) {

@@ -91,9 +91,7 @@ func (l *layout) subgraph(c piece, skewed bool) *graph {
 			}
 		}
 		g.start = append(g.start, int32(len(g.arcs)))
-		for _, x := range l.loadOf(v) {
-			g.load = append(g.load, x)
-		}
+		g.load = append(g.load, l.loadOf(v)...)
 	}
 	return g
 }

@@ -24,13 +24,14 @@ func (j *job) rebuild(p problem, old solution, budget int64) solution {
 func (j *job) evolve(p problem, old solution, budget int64) solution {
 	passes := float64(budget) / float64(p.extent())
 	count := int(math.Sqrt(passes/(8*float64(p.bins()))) + 0.5)
-	if p.bins() < 16 {
+	few := p.bins() < 2*regionBins // too few to anneal apart; with more, flows are left to the regions, on all threads
+	if few {
 		count = (count + j.width - 1) / j.width * j.width
 	}
 	count = max(min(count, int(passes/(2*passWork)), 64), 1)
 	population := make([]solution, count, count+1)
 	j.each(count, func(j *job, i int) {
-		how := recipe{anneal: max(budget/int64(count)-passWork*p.extent(), budget/int64(2*count)), heat: warm, ease: float64(1 - i%2), flows: true}
+		how := recipe{anneal: max(budget/int64(count)-passWork*p.extent(), budget/int64(2*count)), heat: warm, ease: float64(1 - i%2), flows: few}
 		if i > 0 {
 			how.heat *= j.between(0.4, 1.6)
 		}
