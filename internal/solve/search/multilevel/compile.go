@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/model"
 )
 
 // A compiler turns an instance into a problem whose vertices are its replicas and whose bins are its
@@ -34,80 +33,6 @@ func newCompiler(in *instance.Instance) (c compiler, ok bool) {
 	c.addDomains()
 	c.addBiases()
 	return c, true
-}
-
-// widestShuffle is the most replicas at the narrower end of a shuffle that is expanded to all its pairs.
-// Of a wider one, each replica at the wider end gets sampledPeers edges.
-const widestShuffle, sampledPeers = 64, 8
-
-func isWide(in *instance.Instance, s *instance.Stream) bool {
-	return !s.Forward && min(in.Operators[s.From].Replicas.Len(), in.Operators[s.To].Replicas.Len()) > widestShuffle
-}
-
-// peers returns the replicas that a stream joins to one at either of its ends, and the rate of each pair.
-// The sample of a wide shuffle is the same from both ends.
-func (c *compiler) peers(s *instance.Stream, replica int32, buffer []int32) ([]int32, float64) {
-	span := c.in.Peers(s, replica)
-	if !isWide(c.in, s) {
-		for u := span.First; u < span.End; u++ {
-			buffer = append(buffer, u)
-		}
-		return buffer, s.Rate
-	}
-	own := c.in.Operator(replica).Replicas
-	narrow, index := int32(min(own.Len(), span.Len())), replica-own.First
-	wider := own.Len() > span.Len() || own.Len() == span.Len() && c.in.OperatorOf[replica] == s.From
-	for k := range int32(sampledPeers) {
-		offset := k * k // distinct, and less than narrow
-		if wider {
-			buffer = append(buffer, span.First+(index+offset)%narrow)
-			continue
-		}
-		for u := span.First + (index+narrow-offset)%narrow; u < span.End; u += narrow {
-			buffer = append(buffer, u)
-		}
-	}
-	return buffer, s.Rate * float64(narrow) / sampledPeers
-}
-
-// addArcs builds the edges, merging those of one pair, and returns the rate for a weight of 1.
-func (c *compiler) addArcs() (unit float64) {
-	in, n := c.in, int32(c.in.Replicas())
-	for i := range in.Streams {
-		unit += in.Streams[i].Rate / float64(len(in.Streams))
-	}
-	unit = powerOfTwo(unit)
-	c.start, c.arcs = make([]int32, 1, n+1), make([]arc, 0, 2*len(in.Streams))
-	slot := filled(n, -1) // where the arc to a vertex was last written
-	var peers []int32
-	for v := range n {
-		for _, id := range in.StreamsOf(in.OperatorOf[v]) {
-			s, rate := &in.Streams[id], 0.0
-			peers, rate = c.peers(s, v, peers[:0])
-			weight := float32(rate / unit)
-			if weight == 0 {
-				continue
-			}
-			out := weight
-			if s.From != in.OperatorOf[v] {
-				out = -weight
-			}
-			for _, u := range peers {
-				if slot[u] < c.start[v] {
-					slot[u], c.arcs = int32(len(c.arcs)), append(c.arcs, arc{to: u})
-					if c.drifts != nil {
-						c.skew = append(c.skew, 0)
-					}
-				}
-				c.arcs[slot[u]].weight += weight
-				if c.drifts != nil {
-					c.skew[slot[u]] += out
-				}
-			}
-		}
-		c.start = append(c.start, int32(len(c.arcs)))
-	}
-	return unit
 }
 
 // powerOfTwo returns a unit near x, or 1 if x is 0. Dividing by it is exact, so equal gains stay equal.
@@ -215,37 +140,4 @@ func (c *compiler) addDomains() {
 	if len(table.sets) > 1 {
 		c.domain, c.domains = domain, table.sets
 	}
-}
-
-// addBiases turns costs and utilities by node, and move costs, into biases.
-func (c *compiler) addBiases() {
-	in, sums := c.in, newBiasSums(c.graph, c.bins())
-	var own []bias
-	// The source names the few nodes on which a figure is special; the compiled figure would need a scan of all.
-	exceptions := func(source model.Figure, f instance.Figure, sign float64) {
-		rest, _ := f.Uniform()
-		for name := range source.ByNode {
-			if b, ok := in.NodeIndex(name); ok {
-				own = append(own, bias{b, sign * (f.On(b) - rest) / c.costUnit})
-			}
-		}
-	}
-	for q := range in.Queries {
-		for i := range in.Problem.Queries[q].Operators {
-			source, op := &in.Problem.Queries[q].Operators[i], &in.Operators[int(in.Queries[q].Operators.First)+i]
-			own = own[:0]
-			exceptions(source.Cost, op.Cost, 1)
-			exceptions(source.Utility, op.Utility, -1)
-			for v := op.Replicas.First; v < op.Replicas.End; v++ {
-				for _, b := range own {
-					sums.add(b.bin, b.cost)
-				}
-				if home := in.Home[v]; home != instance.None {
-					sums.add(home, -op.MoveCost/c.costUnit)
-				}
-				sums.endVertex()
-			}
-		}
-	}
-	sums.dropIfEmpty()
 }

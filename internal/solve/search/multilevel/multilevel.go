@@ -31,8 +31,9 @@ func Solve(ctx context.Context, run *solve.Run) error {
 //
 // Every replica runs on a node that it may use, within the capacities unless no such packing was found.
 // Sketch ignores latency limits, rules, sharing, bandwidth, fixed costs, values and the limit on moves.
-// It takes a demand that depends on the node at its largest, a wide shuffle by a sample of its pairs and
-// a missing route as very costly. It returns nil if some operator may use no node.
+// It takes a demand that depends on the node at its largest, a wide shuffle by a sample of its pairs, a
+// very parallel operator's costs by node at the cheapest few, and a missing route as very costly.
+// It returns nil if some operator may use no node.
 func Sketch(ctx context.Context, run *solve.Run) instance.Assignment {
 	return search(ctx, run, func(solution) {})
 }

@@ -196,6 +196,20 @@ func TestAWideShuffleIsSampledAtItsFullRate(t *testing.T) {
 	}
 }
 
+func TestCostsByNodeAreNotCopiedWithoutLimit(t *testing.T) {
+	p := mesh(2, 1, 500, 100)
+	op := &p.Queries[0].Operators[0]
+	op.Parallelism, op.Cost.ByNode = 20_000, map[string]model.Quantity{}
+	for i := range p.Nodes {
+		op.Cost.ByNode[nodeName(i)] = model.Quantity(-i)
+	}
+	in := instanceOf(t, p)
+	compiled, _ := compile(in)
+	if kept := compiled.biasesOf(0); Suits(in) || len(kept) != fewBiases || kept[0].bin != 500-fewBiases {
+		t.Errorf("Suits = %v with the biases %v", Suits(in), kept)
+	}
+}
+
 func TestSuits(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(p *model.Problem, q *model.Query)

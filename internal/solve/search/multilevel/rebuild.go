@@ -18,7 +18,7 @@ func (j *job) rebuild(p problem, old solution, budget int64) solution {
 	return j.evolve(p, old, budget)
 }
 
-// evolve constructs a population and combines its better half into its best member. Few bins call for
+// evolve constructs a population and combines its better half, pair by pair, into one. Few bins call for
 // many starts, because their layout decides the cost; many bins for long annealing, because the luck of
 // their layouts averages out.
 func (j *job) evolve(p problem, old solution, budget int64) solution {
@@ -39,11 +39,12 @@ func (j *job) evolve(p problem, old solution, budget int64) solution {
 	})
 	population = append(population, old)
 	rank(population)
-	best := population[0]
-	for _, donor := range population[1 : 1+(count+1)/2] {
-		best = j.combine(p, best, donor)
+	for population = population[:1+(count+1)/2]; len(population) > 1; population = population[:(len(population)+1)/2] {
+		j.each(len(population)/2, func(j *job, i int) {
+			population[i] = j.combine(p, population[i], population[len(population)-1-i])
+		})
 	}
-	return best
+	return population[0]
 }
 
 // rebuildByTiers optimises the division among the top zones, where traffic costs most, on its own and

@@ -35,7 +35,7 @@ func Suits(in *instance.Instance) bool {
 	if edges < n+n/10 {
 		least = crowdOfTrees
 	}
-	if _, exact := siteClasses(in.Network); !exact || edges > dense*n {
+	if _, exact := siteClasses(in.Network); !exact || edges > dense*n || tooManyBiases(in) {
 		return false
 	}
 	return replicasPerNode(in) >= least && 2*replicasInLargeGraphs(in, large) >= n
