@@ -21,6 +21,8 @@ type OrderOptions struct {
 	// Runs is how many times the tree's joins will be computed; 1 if 0. The
 	// search stops once it has taken a fraction of their time.
 	Runs float64
+	// Hasty ends the search after one heuristic, to compare forms of a problem.
+	Hasty bool
 }
 
 const (
@@ -120,7 +122,7 @@ type orderSearch struct {
 }
 
 func (s *orderSearch) worthMore() bool {
-	return s.steps < searchSteps+stepsEach*len(s.order) &&
+	return !s.options.Hasty && s.steps < searchSteps+stepsEach*len(s.order) &&
 		float64(s.steps)*workPerStep < s.work*max(s.options.Runs, 1)
 }
 

@@ -162,6 +162,11 @@ func (in *Instance) Measure(r *Rule, a Assignment) (actual, limit int) {
 			}
 		}
 	}
+	return r.MeasureGroups(groups)
+}
+
+// MeasureGroups is Measure, given the group of each running replica. It sorts groups.
+func (r *Rule) MeasureGroups(groups []int32) (actual, limit int) {
 	slices.Sort(groups)
 	used, least, most := 0, len(groups), 0
 	for first, i := 0, 1; i <= len(groups); i++ {
