@@ -66,32 +66,40 @@ func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
 	}
 	table(placementRows(problem, plan), "OPERATOR", "NODE", "SITE")
 
-	var moves, idle, violations, causes [][]string
-	for _, m := range plan.Moves {
-		moves = append(moves, []string{m.Operator, m.From, m.To, "no"})
-	}
-	for _, m := range plan.ForcedMoves {
-		moves = append(moves, []string{m.Operator, m.From, m.To, "yes"})
-	}
-	for _, name := range plan.Rejected {
-		idle = append(idle, []string{name, "rejected"})
-	}
-	for _, name := range plan.Dropped {
-		idle = append(idle, []string{name, "dropped"})
-	}
+	var violations, causes [][]string
 	for _, v := range plan.Violations {
 		violations = append(violations, []string{string(v.Kind), v.Subject, number(v.Limit), number(v.Actual)})
 	}
 	for _, cause := range plan.Causes {
 		causes = append(causes, []string{cause})
 	}
-	table(moves, "MOVED", "FROM", "TO", "FORCED")
-	table(idle, "NOT RUNNING", "AS")
+	table(moveRows(plan), "MOVED", "FROM", "TO", "FORCED")
+	table(idleRows(plan), "NOT RUNNING", "AS")
 	table(termRows(plan.Breakdown), "TERM", "COST")
 	table(violations, "VIOLATION", "SUBJECT", "LIMIT", "ACTUAL")
 	table(causes, "CAUSE")
 	s.gap()
 	s.linef("%s", headline(plan))
+}
+
+func moveRows(plan *model.Plan) (moves [][]string) {
+	for _, m := range plan.Moves {
+		moves = append(moves, []string{m.Operator, m.From, m.To, "no"})
+	}
+	for _, m := range plan.ForcedMoves {
+		moves = append(moves, []string{m.Operator, m.From, m.To, "yes"})
+	}
+	return moves
+}
+
+func idleRows(plan *model.Plan) (idle [][]string) {
+	for _, name := range plan.Rejected {
+		idle = append(idle, []string{name, "rejected"})
+	}
+	for _, name := range plan.Dropped {
+		idle = append(idle, []string{name, "dropped"})
+	}
+	return idle
 }
 
 // placementRows lists the running replicas in the problem's order.
