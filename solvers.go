@@ -11,6 +11,8 @@ import (
 
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/anneal"
+	"github.com/berth-placement/berth/internal/solve/auto"
+	"github.com/berth-placement/berth/internal/solve/exact"
 	"github.com/berth-placement/berth/internal/solve/highs"
 	"github.com/berth-placement/berth/internal/solve/random"
 	"github.com/berth-placement/berth/internal/solve/rounding"
@@ -21,7 +23,8 @@ import (
 
 // builtIn holds berth's own solvers by name.
 var builtIn = map[string]solve.Method{
-	"auto":     search.Solve,
+	"auto":     auto.Solve,
+	"exact":    exact.Solve,
 	"search":   search.Solve,
 	"anneal":   anneal.Solve,
 	"random":   random.Solve,

@@ -1,0 +1,164 @@
+package bound
+
+import (
+	"math"
+	"testing"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/testkit"
+)
+
+// variants are the ways to relax one instance, each of which must be valid.
+var variants = map[string]struct {
+	keys          func(*instance.Instance) []int32
+	merge, packed bool
+	method        method
+}{
+	"fine":          {},
+	"fine, packed":  {packed: true},
+	"tree":          {method: byTreeOnly},
+	"pieces":        {method: byPieces},
+	"merged":        {merge: true},
+	"merged pieces": {merge: true, method: byPieces},
+	"sites":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.SiteOf }},
+	"zones":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.ZoneOf }},
+}
+
+func survey(t *testing.T, in *instance.Instance) *Survey {
+	t.Helper()
+	s, err := NewSurvey(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func top(a *Ascent, steps int) float64 {
+	for range steps {
+		if !a.Step(0) {
+			break
+		}
+	}
+	return a.r.Sharpen(a.Bound)
+}
+
+func TestNoVariantPassesTheOptimum(t *testing.T) {
+	tight, cases := 0, testkit.Count(200)
+	for seed := range cases {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		_, optimum := testkit.BruteForce(in)
+		s, best := survey(t, in), -inf
+		if s.Floor > optimum+1e-9 || optimum < inf && s.Ceiling < optimum-1e-9 {
+			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Floor, s.Ceiling, c)
+		}
+		for name, variant := range variants {
+			var keys []int32
+			if variant.keys != nil {
+				keys = variant.keys(in)
+			}
+			r := compile(t.Context(), s, newPlaces(len(in.Nodes), keys), variant.merge)
+			for i := range r.queries {
+				r.queries[i].method = variant.method
+			}
+			a := r.NewAscent()
+			lower := top(a, 40)
+			if variant.packed && r.CanPack() && lower < inf {
+				lower = top(a.Packed(), 100)
+			}
+			if best = max(best, lower); !(lower <= optimum+1e-9) || lower == -inf {
+				t.Fatalf("seed %d, %s: bound %v, optimum %v\n%v", seed, name, lower, optimum, c)
+			}
+		}
+		if testkit.Close(best, optimum) {
+			tight++
+		}
+	}
+	if tight < cases*8/10 {
+		t.Errorf("the bound met the optimum in only %d of %d cases", tight, cases)
+	}
+}
+
+func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
+	narrowed := 0
+	for seed := range testkit.Count(120) {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		_, optimum := testkit.BruteForce(in)
+		if optimum == inf {
+			continue
+		}
+		r := NewFine(t.Context(), survey(t, in))
+		a := r.NewAscent()
+		top(a, 20)
+		if a.Narrow(optimum + 1) {
+			narrowed++
+		}
+		r.Propagate()
+		for plan := range testkit.Assignments(in) {
+			at := make([]int32, len(plan))
+			for i, node := range plan {
+				if at[i] = node; node == none {
+					at[i] = r.off
+				}
+			}
+			if e := in.Evaluate(plan); e.Feasible() && e.Cost <= optimum+1 && !r.allows(at) {
+				t.Fatalf("seed %d: lost %v, which costs %v\n%v", seed, plan, e.Cost, c)
+			}
+		}
+	}
+	if narrowed == 0 {
+		t.Error("no option was ever removed")
+	}
+}
+
+func TestFixingAnOptimalPlanEndsAtItsCost(t *testing.T) {
+	for seed := range testkit.Count(120) {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		best, optimum := testkit.BruteForce(in)
+		if best == nil {
+			continue
+		}
+		f, err := NewFixing(t.Context(), in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for replica, node := range best {
+			f.Fix(int32(replica), 0)
+			f.Solve(2)
+			f.Release(int32(replica))
+			if f.Fix(int32(replica), node); !f.Solve(5) || f.Bound > optimum+1e-9 {
+				t.Fatalf("seed %d: bound %v after %d replicas, optimum %v\n%v", seed, f.Bound, replica+1, optimum, c)
+			}
+			if shares := f.Shares(nil, int32(replica)); len(shares) != 1 || shares[0].Node != node || math.Abs(shares[0].Part-1) > 1e-9 {
+				t.Fatalf("seed %d: replica %d is fixed on %d, and has the shares %v", seed, replica, node, shares)
+			}
+		}
+		if f.Solve(200); math.Abs(f.Bound-optimum) > 1e-2*(1+math.Abs(optimum)) {
+			t.Errorf("seed %d: bound %v with all fixed, cost %v\n%v", seed, f.Bound, optimum, c)
+		}
+	}
+}
+
+func TestGrain(t *testing.T) {
+	for _, c := range []struct {
+		numbers []float64
+		want    grain
+	}{
+		{nil, grain{}},
+		{[]float64{0, 6, -9}, grain{units: 3e6}},
+		{[]float64{0.25, 0.1}, grain{units: 50_000}},
+		{[]float64{1.0 / 3, 1}, grain{broken: true}},
+		{[]float64{1e-9}, grain{broken: true}},
+		{[]float64{1e300}, grain{broken: true}},
+	} {
+		var g grain
+		for _, x := range c.numbers {
+			g.add(x)
+		}
+		if g != c.want {
+			t.Errorf("the grain of %v is %+v, want %+v", c.numbers, g, c.want)
+		}
+	}
+}

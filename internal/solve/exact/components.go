@@ -1,0 +1,185 @@
+package exact
+
+import (
+	"context"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/model"
+)
+
+// maxCopied bounds the nodes and links that are compiled anew for all components.
+const maxCopied = 200_000
+
+// components groups the queries so that no group bears on another: they have no
+// rule or share key in common, and no node that can fill or has a fixed cost.
+func components(in *instance.Instance) [][]int32 {
+	most := maxCopied / (1 + len(in.Nodes) + len(in.Network.Links) + len(in.Network.ZoneCost)/16)
+	if len(in.Queries) < 2 || most < 2 || in.Features().Has(instance.Bandwidths|instance.MoveLimit) {
+		return nil
+	}
+	sets := bound.NewSets(len(in.Queries))
+	for i := range in.Rules {
+		for _, op := range in.Rules[i].Operators {
+			sets.Join(in.Operators[in.Rules[i].Operators[0]].Query, in.Operators[op].Query)
+		}
+	}
+	for _, group := range in.Shares {
+		for _, replica := range group {
+			sets.Join(in.Operator(group[0]).Query, in.Operator(replica).Query)
+		}
+	}
+	joinRivals(in, sets)
+	var groups [][]int32
+	groupOf := map[int32]int{}
+	for q := range int32(len(in.Queries)) {
+		root := sets.Find(q)
+		if root == q {
+			if groupOf[q] = len(groupOf) % most; len(groups) < most {
+				groups = append(groups, nil)
+			}
+		}
+		groups[groupOf[root]] = append(groups[groupOf[root]], q)
+	}
+	return groups
+}
+
+// joinRivals joins the queries that may use a node that can fill or has a fixed cost.
+func joinRivals(in *instance.Instance, sets bound.Sets) {
+	resources := len(in.Resources)
+	load, contested := make([]float64, len(in.Capacity)), make([]bool, len(in.Nodes))
+	for i := range in.Operators {
+		op := &in.Operators[i]
+		for _, node := range op.Domain.Nodes {
+			for k, demand := range op.Demand {
+				load[int(node)*resources+k] += demand.On(node) * float64(op.Replicas.Len())
+			}
+		}
+	}
+	for cell, most := range load {
+		contested[cell/resources] = contested[cell/resources] || most > in.Capacity[cell]
+	}
+	user := make([]*instance.Operator, len(in.Nodes))
+	for i := range in.Operators {
+		op := &in.Operators[i]
+		for _, node := range op.Domain.Nodes {
+			if user[node] != nil && (contested[node] || in.Nodes[node].FixedCost > 0) {
+				sets.Join(user[node].Query, op.Query)
+			}
+			user[node] = op
+		}
+	}
+}
+
+// component is some queries as an instance of their own.
+type component struct {
+	*tree
+	// replicas gives the number in the whole instance of each of its own.
+	replicas []int32
+}
+
+// extract compiles some queries, with the whole cluster and the rules across them.
+func extract(in *instance.Instance, queries []int32) (*instance.Instance, []int32, error) {
+	problem, inside := *in.Problem, map[int32]bool{}
+	problem.Queries, problem.Rules = nil, nil
+	var replicas []int32
+	for _, q := range queries {
+		problem.Queries, inside[q] = append(problem.Queries, in.Problem.Queries[q]), true
+		for replica := range in.Queries[q].Replicas.All() {
+			replicas = append(replicas, replica)
+		}
+	}
+	for i, rule := range in.Rules[len(in.Rules)-len(in.Problem.Rules):] {
+		if len(rule.Operators) > 0 && inside[in.Operators[rule.Operators[0]].Query] {
+			problem.Rules = append(problem.Rules, in.Problem.Rules[i])
+		}
+	}
+	part, err := instance.Compile(&problem)
+	if err != nil {
+		return nil, nil, err
+	}
+	part.Home = gather(in.Home, replicas)
+	return part, replicas, nil
+}
+
+func gather(a instance.Assignment, replicas []int32) instance.Assignment {
+	part := make(instance.Assignment, len(replicas))
+	for i, replica := range replicas {
+		part[i] = a[replica]
+	}
+	return part
+}
+
+// proveApart solves every component's root before it branches on any, so that an
+// early end leaves a plan and a good bound.
+func (p *prover) proveApart(run *solve.Run, survey *bound.Survey, groups [][]int32) error {
+	var parts []component
+	for _, queries := range groups {
+		in, replicas, err := extract(run.Instance, queries)
+		if err != nil {
+			return err
+		}
+		partSurvey, err := bound.NewSurvey(p.ctx, in)
+		if err != nil {
+			return solve.UnlessEnded(p.ctx, err)
+		}
+		_, partRun := solve.Start(context.WithoutCancel(p.ctx), in, model.Options{Seed: run.Options.Seed, Threads: run.Options.Threads})
+		defer partRun.Stop()
+		partRun.Raise(partSurvey.Floor)
+		if best, _ := run.Best(); best != nil {
+			partRun.Offer(gather(best, replicas))
+		}
+		t := p.newTree(partRun, partSurvey)
+		if t == nil {
+			return p.tooLarge(run, survey)
+		}
+		parts = append(parts, component{t, replicas})
+	}
+	for _, part := range parts {
+		part.plant()
+	}
+	if run.Timed() && p.improve != nil {
+		for _, part := range parts {
+			if best, _ := part.run.Best(); best == nil && part.err == nil {
+				part.err = p.search(part.run, 1, 0)
+			}
+		}
+	}
+	report(run, parts)
+	for _, part := range parts {
+		if run.Settled() || part.run.Settled() {
+			continue
+		}
+		if err := part.finish(); err != nil {
+			return err
+		}
+		report(run, parts)
+	}
+	for _, part := range parts {
+		if part.run.Instance.Fault() != nil {
+			return part.run.Instance.Fault()
+		}
+	}
+	return nil
+}
+
+// report adds up the components' bounds and plans.
+func report(run *solve.Run, parts []component) {
+	whole, lower, complete, proved := run.Instance.Empty(), 0.0, true, true
+	for _, part := range parts {
+		best, cost := part.run.Best()
+		for i, node := range best {
+			whole[part.replicas[i]] = node
+		}
+		lower += min(cost, part.run.Bound())
+		complete, proved = complete && cost < inf, proved && part.run.Settled()
+	}
+	if complete {
+		run.Offer(whole)
+	}
+	if _, cost := run.Best(); complete && proved && cost < inf {
+		lower = cost
+	}
+	run.Raise(lower)
+}
