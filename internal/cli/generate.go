@@ -62,3 +62,12 @@ func newGenerateEdge() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("operators", "queries")
 	return cmd
 }
+
+func newGenerateCommunities() *cobra.Command {
+	var tenants int
+	cmd := generator("communities --tenants N", "Make a market of tenants in classes that share operators and servers",
+		func(seed uint64) (*model.Problem, error) { return generate.Communities(tenants, seed) })
+	cmd.Flags().IntVar(&tenants, "tenants", 0, "make `N` tenants, with one query each")
+	cobra.CheckErr(cmd.MarkFlagRequired("tenants"))
+	return cmd
+}

@@ -35,6 +35,7 @@ func newRoot() *cobra.Command {
 		group("generate KIND", "Make a synthetic problem",
 			newGenerateTrees(),
 			newGenerateEdge(),
+			newGenerateCommunities(),
 		),
 		newSchema(),
 	)

@@ -51,17 +51,19 @@ type Options struct {
 	Order   OrderOptions
 }
 
-// TooLargeError refuses a job, with what it would need. One of Memory and Work
-// may be 0; if neither is, either would do.
+// TooLargeError refuses a job, with what it would need. Memory or Work is 0 if
+// it is within its limit.
 type TooLargeError struct {
 	Variant Variant
 	// Memory is in bytes.
 	Memory      float64
 	MemoryLimit int64
-	// Work is in cells of joins, within MemoryLimit.
+	// Work is in cells of joins.
 	Work, WorkLimit float64
 	// AtLeast says that counting stopped early.
 	AtLeast bool
+	// BoundedWork, unless 0, is the work of MB-DPOP within MemoryLimit.
+	BoundedWork float64
 }
 
 func (e *TooLargeError) Error() string {
@@ -78,13 +80,16 @@ func (e *TooLargeError) Error() string {
 		needs = append(needs, need)
 	}
 	if e.Work > 0 {
-		needs = append(needs, fmt.Sprintf("%s%.3g table cells of work (the limit is %.3g)", atLeast, e.Work, e.WorkLimit))
+		needs = append(needs, fmt.Sprintf("%s%.3g cells of work (the limit is %.3g)", atLeast, e.Work, e.WorkLimit))
 	}
-	who := string(e.Variant)
-	if e.Variant == Auto {
-		who = "exact DPOP"
+	message := string(e.Variant) + " would need " + strings.Join(needs, " and ")
+	if e.BoundedWork > 0 {
+		message += fmt.Sprintf("; within that memory, %s would need %.3g cells of work", MemoryBounded, e.BoundedWork)
+		if e.Work == 0 {
+			message += fmt.Sprintf(" (the limit is %.3g)", e.WorkLimit)
+		}
 	}
-	return who + " would need " + strings.Join(needs, " or, within that limit, ")
+	return message
 }
 
 func formatBytes(n float64) string {

@@ -3,6 +3,8 @@ package dcop
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 )
 
@@ -20,31 +22,169 @@ type Result struct {
 	Stats Stats
 }
 
-// Solve minimises a problem.
+// Solve minimises a problem. It returns a *TooLargeError if the variant cannot
+// keep within the limits, and ctx's error if that ends before there is a result.
+// Every variant but Plain first removes the variables that hard limits decide.
 func Solve(ctx context.Context, p *Problem, o Options) (*Result, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	t, err := Arrange(ctx, p, o.Order)
+	variant, err := ParseVariant(string(o.Variant))
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{Variant: Plain, Stats: t.Stats(), Assignment: make([]int, len(p.Domains))}
-	if memory := cmp.Or(o.Memory, DefaultMemory); r.Stats.TotalSize*cellBytes > float64(memory) {
-		return nil, &TooLargeError{Variant: Plain, Memory: r.Stats.TotalSize * cellBytes, MemoryLimit: memory}
-	}
-	messages := make([]*Table, len(p.Domains))
-	for _, id := range t.Order {
-		if messages[id], err = t.Step(p, id, messages).Util(ctx, StepOptions{Memory: o.Memory, Threads: o.Threads}); err != nil {
-			return nil, err
+	o.Variant, o.Memory, o.Work = variant, cmp.Or(o.Memory, DefaultMemory), cmp.Or(o.Work, DefaultWork)
+	s := &solver{Options: o, problem: p}
+	var decided []int
+	if variant != Plain {
+		if s.problem, decided = simplify(ctx, p); s.problem == nil {
+			stats := Stats{Variables: len(p.Domains), Constraints: len(p.Relations)}
+			return &Result{Variant: variant, Cost: Forbidden, Bound: Forbidden, Stats: stats}, nil
 		}
 	}
-	for _, id := range slices.Backward(t.Order) {
-		r.Assignment[id], _ = t.Step(p, id, messages).Best(t.Nodes[id].Separator.Pick(nil, r.Assignment))
+	r, err := s.solve(ctx)
+	if err != nil {
+		return nil, err
 	}
-	r.Cost = p.Evaluate(r.Assignment)
-	if r.Bound = r.Cost; r.Cost == Forbidden {
+	r.Stats.Variables, r.Stats.Constraints = len(p.Domains), len(p.Relations)
+	if r.Cost = Forbidden; r.Assignment != nil {
+		for id, value := range decided {
+			if value != Unset {
+				r.Assignment[id] = value
+			}
+		}
+		r.Cost = p.Evaluate(r.Assignment)
+	}
+	if r.Cost == Forbidden {
 		r.Assignment = nil
+	}
+	if r.Bound >= p.top() {
+		r.Bound = Forbidden
+	}
+	if r.Bound > r.Cost || variant != Approximate && r.Bound != r.Cost {
+		return nil, errors.New("dcop: the VALUE phase disagrees with the UTIL phase")
+	}
+	return r, nil
+}
+
+// solver is one call of Solve.
+type solver struct {
+	Options
+	problem *Problem
+	tree    *Tree
+}
+
+const (
+	// quickWork is so little that weighing other variants would not repay.
+	quickWork = 1 << 24
+	// trialWork is what H-DPOP may spend against its estimate, which cannot see
+	// the limits that only follow from others.
+	trialWork = 1 << 29
+	// freshCellWork is the time to obtain a cell's memory, in cells of a join.
+	freshCellWork = 4
+)
+
+func (s *solver) solve(ctx context.Context) (*Result, error) {
+	order, err := Order(ctx, s.problem, s.Order)
+	if err != nil {
+		return nil, err
+	}
+	if s.Variant == Approximate {
+		return s.approximate(ctx, order)
+	}
+	if s.tree, err = NewTree(s.problem, order); err != nil {
+		return nil, err
+	}
+	if s.Variant == Hard {
+		memory, work := s.estimateSparse(ctx)
+		if memory < 1000*float64(s.Memory) && work < 1000*s.Work {
+			return s.runSparse(ctx, s.Work)
+		}
+		return s.trySparse(ctx, trialWork, &TooLargeError{Variant: Hard, Memory: memory, MemoryLimit: s.Memory, Work: work, WorkLimit: s.Work})
+	}
+	plan, refusal := s.planDense()
+	if s.Variant == Auto && (plan == nil || plan.work > quickWork) {
+		denseWork := math.Inf(1)
+		if plan != nil {
+			denseWork = plan.work + freshCellWork*plan.cells
+		}
+		allowed := 0.0
+		if memory, work := s.estimateSparse(ctx); memory < 2*float64(s.Memory) && work < min(denseWork, s.Work) {
+			allowed = 2 * denseWork
+		} else if plan == nil {
+			allowed = trialWork
+		}
+		if allowed > 0 {
+			if r, err := s.trySparse(ctx, allowed, nil); r != nil || err != nil {
+				return r, err
+			}
+		}
+	}
+	if plan == nil {
+		return nil, refusal
+	}
+	return s.runDense(ctx, plan)
+}
+
+// trySparse runs H-DPOP with some work, and returns otherwise if it does not fit.
+func (s *solver) trySparse(ctx context.Context, work float64, otherwise error) (*Result, error) {
+	r, err := s.runSparse(ctx, min(work, s.Work))
+	if _, large := errors.AsType[*TooLargeError](err); large {
+		return nil, otherwise
+	}
+	return r, err
+}
+
+// planDense returns the schedule of plain DPOP if that fits, or else MB-DPOP's.
+func (s *solver) planDense() (*schedule, error) {
+	stats := s.tree.Stats()
+	refusal := &TooLargeError{Variant: Plain, MemoryLimit: s.Memory, WorkLimit: s.Work}
+	if memory := stats.TotalSize * cellBytes; memory > float64(s.Memory) {
+		refusal.Memory = memory
+	}
+	if stats.Work > s.Work {
+		refusal.Work = stats.Work
+	}
+	switch {
+	case refusal.Memory == 0 && refusal.Work == 0:
+		return &schedule{cells: stats.TotalSize, work: stats.Work}, nil
+	case refusal.Memory == 0 || s.Variant == Plain || stats.Work > max(hopelessWork, s.Work):
+		return nil, refusal
+	}
+	plan := planBounded(s.tree, float64(s.Memory/cellBytes))
+	if plan != nil && plan.work <= s.Work {
+		return plan, nil
+	} else if plan != nil {
+		refusal.BoundedWork = plan.work
+	}
+	return nil, refusal
+}
+
+// finish runs the VALUE phase, given the messages. Where there are clusters,
+// recall first gives their variables values.
+func (s *solver) finish(r *Result, messages []*Table, recall func(id int, assignment []int) error) (*Result, error) {
+	for _, i := range s.tree.Constants {
+		r.Bound = r.Bound.Plus(s.problem.Relations[i].At(nil))
+	}
+	for id, n := range s.tree.Nodes {
+		if r.Stats.Width = max(r.Stats.Width, len(n.Separator)); n.Parent < 0 {
+			r.Bound = r.Bound.Plus(messages[id].At(nil))
+		}
+	}
+	if r.Bound >= s.problem.top() {
+		return r, nil
+	}
+	r.Assignment = slices.Repeat([]int{Unset}, len(messages))
+	for _, id := range slices.Backward(s.tree.Order) {
+		if recall != nil {
+			if err := recall(id, r.Assignment); err != nil {
+				return nil, err
+			}
+		}
+		if r.Assignment[id] == Unset {
+			step := s.tree.Step(s.problem, id, messages)
+			r.Assignment[id], _ = step.Best(step.Separator.Pick(nil, r.Assignment))
+		}
 	}
 	return r, nil
 }

@@ -2,6 +2,8 @@
 // minima over rows of costs. Each has a portable twin that gives the same bits.
 package rows
 
+//go:generate go run -C ../../../asmgen ./rows -pkg rows -out ../dcop/internal/rows/avx2_amd64.s -stubs ../dcop/internal/rows/avx2_amd64.go
+
 // Cost is an amount in integer units: Forbidden, or of a magnitude below Limit.
 type Cost int64
 

@@ -1,7 +1,6 @@
-package rows
+//go:build !amd64 || purego
 
-// Vectorised reports whether the kernels use vector instructions.
-func Vectorised() bool { return false }
+package rows
 
 // Add sets dst[i] = a[i] + b[i]. dst may be a.
 func Add(dst, a, b []Cost) { addPortable(dst, a, b) }
