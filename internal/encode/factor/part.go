@@ -31,6 +31,9 @@ type Part struct {
 	terms []term // one for each scope
 }
 
+// Sizes returns the number of values of each of the tenant's variables.
+func (p *Part) Sizes() []int { return p.sizes }
+
 // term is a relation yet to be built: a cost, or a test with its penalty.
 type term struct {
 	cost    func(b *budget, tuple []int) dcop.Cost

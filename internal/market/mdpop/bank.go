@@ -1,0 +1,181 @@
+package mdpop
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/instance"
+)
+
+// Outcome is a settled period, in integer units (see factor.Amount).
+type Outcome struct {
+	// Placement maps each running replica's name to its node's.
+	Placement map[string]string
+	// Accounts are in the order of the tenants.
+	Accounts []Account
+	// Hosting is the cluster's cost in the main economy.
+	Hosting dcop.Cost
+}
+
+// Account is one tenant's outcome.
+type Account struct {
+	Tenant string
+	// Value is the tenant's share of welfare.
+	Value dcop.Cost
+	// Payment is the sum of ForOthers, each other tenant's gain from this one's
+	// absence where that is not 0, and ForHosting, the cluster's.
+	Payment, ForHosting dcop.Cost
+	ForOthers           map[string]dcop.Cost
+}
+
+// Charge adds to the payment what another tenant would gain.
+func (a *Account) Charge(other string, gain dcop.Cost) {
+	if gain == 0 {
+		return
+	}
+	if a.ForOthers == nil {
+		a.ForOthers = map[string]dcop.Cost{}
+	}
+	a.ForOthers[other], a.Payment = gain, a.Payment+gain
+}
+
+// Bank opens the waves of one period, and sums the reports.
+type Bank struct {
+	layout  *Layout
+	wave    int
+	awaited map[Party]bool
+	values  []int
+	outcome Outcome
+}
+
+// NewBank returns the bank and its first messages.
+func NewBank(l *Layout) (*Bank, []Message) {
+	b := &Bank{layout: l, awaited: map[Party]bool{}, values: make([]int, len(l.owner))}
+	b.outcome.Placement = map[string]string{}
+	for _, tenant := range l.Instance.Tenants {
+		b.outcome.Accounts = append(b.outcome.Accounts, Account{Tenant: tenant})
+	}
+	return b, b.open()
+}
+
+func (b *Bank) open() (out []Message) {
+	if b.wave < len(b.layout.parties) {
+		for _, p := range b.layout.parties[b.wave] {
+			b.awaited[p], out = true, append(out, Message{From: TheBank, To: p, Kind: Open, Wave: b.wave, Lane: Nobody})
+		}
+	}
+	return out
+}
+
+// Outcome returns the result, or nil until the last report is in.
+func (b *Bank) Outcome() *Outcome {
+	if len(b.awaited) > 0 {
+		return nil
+	}
+	return &b.outcome
+}
+
+// Awaited returns the parties that have yet to report on the current wave.
+func (b *Bank) Awaited() []Party { return slices.Sorted(maps.Keys(b.awaited)) }
+
+// Handle takes one report, and returns the messages that open the next wave if
+// it was the last of its own. Its errors are *FaultError or ErrInconsistent.
+func (b *Bank) Handle(m Message) ([]Message, error) {
+	if err := b.check(&m); err != nil {
+		return nil, err
+	}
+	l, accounts := b.layout, b.outcome.Accounts
+	for _, e := range m.Entries {
+		switch {
+		case e.Economy == Nobody && l.IsTenant(m.From):
+			accounts[m.From].Value = e.Gain
+		case e.Economy == Nobody:
+			b.outcome.Hosting -= e.Gain
+		case l.IsTenant(m.From):
+			accounts[e.Economy].Charge(l.Name(m.From), e.Gain)
+		default:
+			accounts[e.Economy].ForHosting += e.Gain
+			accounts[e.Economy].Payment += e.Gain
+		}
+	}
+	for i, value := range m.Values {
+		b.values[l.owned[m.From][i]] = value
+	}
+	if b.wave == 0 && len(b.awaited) == 1 {
+		if err := b.place(); err != nil {
+			return nil, err
+		}
+	}
+	if delete(b.awaited, m.From); len(b.awaited) > 0 {
+		return nil, nil
+	}
+	b.wave++
+	return b.open(), nil
+}
+
+func (b *Bank) check(m *Message) error {
+	l := b.layout
+	if m.Kind != Report || m.Wave != b.wave || !b.awaited[m.From] {
+		return l.fault(m.From, "a %v message out of turn", m.Kind)
+	}
+	var scope dcop.Scope
+	if m.Wave == 0 {
+		for _, id := range l.owned[m.From] {
+			scope = append(scope, l.frame.Problem.Variable(id))
+		}
+	}
+	if !isTuple(m.Values, scope) || m.Wave == 0 && len(m.Entries) != 1 {
+		return l.fault(m.From, "a report that does not fit its variables")
+	}
+	most := allowance
+	if l.IsTenant(m.From) {
+		most = 2 * l.tenantAllowance()
+	}
+	for i, e := range m.Entries {
+		if !l.ordered(m, i) || e.Economy == m.From || e.Gain < -most || e.Gain > most {
+			return l.fault(m.From, "a report on an economy that is not its to speak of, or out of range")
+		}
+	}
+	return nil
+}
+
+// ErrInconsistent says that the values reported break a public limit, and that
+// several tenants could be the cause.
+var ErrInconsistent = errors.New("the placement reported breaks a limit")
+
+// place checks the main economy's values against every public limit.
+func (b *Bank) place() error {
+	l, in := b.layout, b.layout.Instance
+	for _, r := range l.frame.Problem.Relations[l.frame.FirstLimit:l.frame.FirstCharge] {
+		if r.At(r.Scope().Pick(nil, b.values)) != dcop.Forbidden {
+			continue
+		}
+		var suspects []Party
+		for _, v := range r.Scope() {
+			if owner := l.owner[v.ID]; l.IsTenant(owner) && !slices.Contains(suspects, owner) {
+				suspects = append(suspects, owner)
+			}
+		}
+		if len(suspects) == 1 {
+			return l.fault(suspects[0], "it reported a placement that breaks a limit")
+		}
+		return ErrInconsistent
+	}
+	a := l.frame.Assignment(b.values)
+	for q := range in.Queries {
+		for op := range in.Queries[q].Operators.All() {
+			replicas := in.Operators[op].Replicas
+			if a.Runs(replicas) && slices.Contains(a[replicas.First:replicas.End], instance.None) {
+				return l.fault(Party(in.Queries[q].Tenant), "it reported only some replicas of %q as running", in.OperatorName(op))
+			}
+		}
+	}
+	for replica, node := range a {
+		if node != instance.None {
+			b.outcome.Placement[in.ReplicaName(int32(replica))] = in.Nodes[node].Name
+		}
+	}
+	return nil
+}

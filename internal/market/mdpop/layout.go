@@ -1,0 +1,244 @@
+package mdpop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/model"
+)
+
+// Party numbers the tenants in the order of the board, and then the servers. An
+// economy goes by the tenant that it lacks.
+type Party int32
+
+const (
+	// TheBank is the party that opens waves and receives reports.
+	TheBank Party = -1
+	// Nobody is absent from the main economy.
+	Nobody Party = -2
+)
+
+// Layout is what follows from a board: who holds which variable, the pseudo-tree
+// and the waves. It holds nothing private, and never changes.
+type Layout struct {
+	// Board has Encoding and Order filled in, and gives others this layout quickly.
+	Board Board
+	// Instance is the board as a problem in which nothing has a value or a cost of its own.
+	Instance *instance.Instance
+	Tree     *dcop.Tree
+
+	frame   *factor.Frame
+	names   []string  // by party
+	owner   []Party   // by variable
+	owned   [][]int   // by party
+	root    []int     // by variable
+	standIn []Party   // by tenant
+	clients [][]Party // by server, the tenants for which it stands in
+	limits  [][]int   // by variable, the public limits over it; only if Sparse
+	schedule
+}
+
+// marginalRuns is about how many economies recompute a large message.
+const marginalRuns = 16
+
+// NewLayout lays out a board. It returns a *dcop.TooLargeError if dense messages
+// would pass the board's limits, and a *FaultError for a tenant's malformed Shape.
+func NewLayout(ctx context.Context, board Board) (*Layout, error) {
+	board.Memory, board.Work = cmp.Or(board.Memory, dcop.DefaultMemory), cmp.Or(board.Work, dcop.DefaultWork)
+	in, err := instance.Compile(board.problem())
+	if err != nil {
+		return nil, err
+	}
+	if len(in.Tenants) != len(board.Declarations) {
+		return nil, &model.InputError{Cause: "each declaration needs a tenant of its own, and a query"}
+	}
+	if err := Admit(in); err != nil {
+		return nil, err
+	}
+	l := &Layout{Instance: in}
+	shapes := make([]factor.Shape, len(in.Tenants))
+	for t, d := range board.Declarations {
+		shapes[t] = d.Shape
+	}
+	l.frame, err = factor.NewFrame(ctx, in, shapes, factor.Options{
+		Encoding: board.Encoding, Order: board.Order, Memory: board.Memory, Hosted: true, Runs: float64(min(len(shapes)+1, marginalRuns)),
+	})
+	if bad, ok := errors.AsType[*factor.ShapeError](err); ok {
+		return nil, &FaultError{Party(slices.Index(in.Tenants, bad.Tenant)), bad.Tenant, "its relations do not fit its queries"}
+	} else if err != nil {
+		return nil, err
+	}
+	if magnitude(l.frame.Problem.Relations[l.frame.FirstCharge:]) > allowance {
+		return nil, factor.ErrOverflow
+	}
+	board.Encoding, board.Order = l.frame.Encoding, l.frame.Order
+	l.Board = board
+	if l.Tree, err = dcop.NewTree(l.frame.Problem, board.Order); err != nil {
+		return nil, err
+	}
+	if err := l.assignParties(); err != nil {
+		return nil, err
+	}
+	l.indexTree()
+	if err := l.planWaves(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// allowance bounds the magnitude of all hosting costs, and of all tenants' costs,
+// so that no normalised message can saturate.
+const allowance = dcop.Limit / 8
+
+// tenantAllowance is each tenant's share of the allowance.
+func (l *Layout) tenantAllowance() dcop.Cost { return allowance / dcop.Cost(max(l.Tenants(), 1)) }
+
+func magnitude(relations []dcop.Relation) (sum dcop.Cost) {
+	for _, r := range relations {
+		least, most := dcop.Range(r)
+		sum = sum.Plus(max(-least, most))
+	}
+	return sum
+}
+
+// Tenants returns the number of tenants, which are the first parties.
+func (l *Layout) Tenants() int { return len(l.Instance.Tenants) }
+
+// Parties returns the number of tenants and servers.
+func (l *Layout) Parties() int { return len(l.names) }
+
+// IsTenant reports whether a party is a tenant.
+func (l *Layout) IsTenant(p Party) bool { return p >= 0 && int(p) < l.Tenants() }
+
+// Name returns a tenant's or a server's name. One of each may share it.
+func (l *Layout) Name(p Party) string {
+	if p < 0 || int(p) >= len(l.names) {
+		return "the bank"
+	}
+	return l.names[p]
+}
+
+func (l *Layout) assignParties() error {
+	serverOf, err := l.addServers()
+	if err != nil {
+		return err
+	}
+	l.owner, l.owned = make([]Party, len(l.frame.Host)), make([][]int, len(l.names))
+	l.standIn, l.clients = make([]Party, l.Tenants()), make([][]Party, len(l.names))
+	for t, tenant := range l.frame.Tenants {
+		// The stand-in is a server to which the tenant subscribes, if there is one.
+		server := Party(l.Tenants())
+		if nodes := l.Instance.Operator(int32(tenant.Variables[0])).Domain.Nodes; len(nodes) > 0 {
+			server = serverOf[nodes[t%len(nodes)]]
+		}
+		l.standIn[t], l.clients[server], l.owned[t] = server, append(l.clients[server], Party(t)), tenant.Variables
+		for _, id := range tenant.Variables {
+			l.owner[id] = Party(t)
+		}
+	}
+	for id, node := range l.frame.Host {
+		if node != instance.None {
+			server := serverOf[node]
+			l.owner[id], l.owned[server] = server, append(l.owned[server], id)
+		}
+	}
+	return nil
+}
+
+// addServers names the parties, and returns each node's server.
+func (l *Layout) addServers() ([]Party, error) {
+	in, servers := l.Instance, l.Board.Servers
+	if len(servers) == 0 {
+		for _, node := range in.Nodes {
+			servers = append(servers, Server{node.Name, []string{node.Name}})
+		}
+	}
+	l.names = slices.Clone(in.Tenants)
+	serverOf := slices.Repeat([]Party{Nobody}, len(in.Nodes))
+	for _, server := range servers {
+		for _, name := range server.Nodes {
+			node, known := in.NodeIndex(name)
+			if !known || serverOf[node] != Nobody {
+				return nil, &model.InputError{Cause: fmt.Sprintf("node %q of server %q is unknown, or has two servers", name, server.Name)}
+			}
+			serverOf[node] = Party(len(l.names))
+		}
+		l.names = append(l.names, server.Name)
+	}
+	if len(servers) == 0 || slices.Contains(serverOf, Nobody) {
+		return nil, &model.InputError{Cause: "a market needs a node, and a server for each node"}
+	}
+	return serverOf, nil
+}
+
+func (l *Layout) indexTree() {
+	l.root = make([]int, len(l.owner))
+	for _, id := range slices.Backward(l.Tree.Order) {
+		if l.root[id] = id; l.Tree.Nodes[id].Parent >= 0 {
+			l.root[id] = l.root[l.Tree.Nodes[id].Parent]
+		}
+	}
+	if !l.Board.Sparse {
+		return
+	}
+	l.limits = make([][]int, len(l.owner))
+	for i := l.frame.FirstLimit; i < l.frame.FirstCharge; i++ {
+		for _, v := range l.frame.Problem.Relations[i].Scope() {
+			l.limits[v.ID] = append(l.limits[v.ID], i)
+		}
+	}
+}
+
+// filters returns the public limits that can prune a node's sparse message:
+// those over two or more variables of its separator.
+func (l *Layout) filters(n *dcop.Node) (filters []dcop.Relation) {
+	if !l.Board.Sparse {
+		return nil
+	}
+	shared := map[int]int{}
+	for _, v := range n.Separator {
+		for _, i := range l.limits[v.ID] {
+			if shared[i]++; shared[i] == 2 && !slices.Contains(n.Relations, i) {
+				filters = append(filters, l.frame.Problem.Relations[i])
+			}
+		}
+	}
+	return filters
+}
+
+// speaker returns who runs a variable in an economy.
+func (l *Layout) speaker(id int, economy Party) Party {
+	if l.owner[id] == economy {
+		return l.standIn[economy]
+	}
+	return l.owner[id]
+}
+
+// lanes appends the lanes of the edge above a variable in a wave. The lane of
+// Nobody joins the two owners, and carries every economy of the wave but theirs.
+// An owner's own economy has a lane to itself, with the stand-in at that end.
+func (l *Layout) lanes(lanes []Party, wave, child int) []Party {
+	lanes = append(lanes, Nobody)
+	low, high := l.owner[child], l.owner[l.Tree.Nodes[child].Parent]
+	if l.inWave(low, wave) {
+		lanes = append(lanes, low)
+	}
+	if high != low && l.inWave(high, wave) {
+		lanes = append(lanes, high)
+	}
+	return lanes
+}
+
+// laneOf returns the lane in which an economy crosses the edge above a variable.
+func (l *Layout) laneOf(economy Party, child int) Party {
+	if economy == l.owner[child] || economy == l.owner[l.Tree.Nodes[child].Parent] {
+		return economy
+	}
+	return Nobody
+}

@@ -1,0 +1,115 @@
+package mdpop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/solve"
+)
+
+// NewAgents returns the agent of every party, given the tenants' bids in order.
+func NewAgents(ctx context.Context, l *Layout, bids []*Bid, threads int) ([]*Agent, error) {
+	agents, errs := make([]*Agent, l.Parties()), make([]error, l.Parties())
+	solve.Parallel(threads, len(agents), func(_, p int) {
+		if p < len(bids) {
+			agents[p], errs[p] = NewTenant(ctx, l, Party(p), bids[p])
+		} else {
+			agents[p] = NewServer(l, Party(p))
+		}
+		if errs[p] == nil {
+			agents[p].Threads = threads
+		}
+	})
+	return agents, cmp.Or(errs...)
+}
+
+// Run carries a period's messages in memory, and returns its outcome with the
+// sum of the agents' Stats. Each round, the agents that have mail work in
+// parallel. The result does not depend on threads.
+func Run(ctx context.Context, l *Layout, bids []*Bid, threads int) (*Outcome, Stats, error) {
+	agents, err := NewAgents(ctx, l, bids, threads)
+	if err != nil {
+		return nil, Stats{}, err
+	}
+	bank, first := NewBank(l)
+	p := post{bank: bank, agents: agents, mail: make([][]Message, len(agents))}
+	for err = p.sort(first); err == nil && len(p.due) > 0; {
+		if err = p.round(ctx, threads); err == nil && p.held > l.Board.Memory && l.Board.Sparse {
+			err = &dcop.TooLargeError{Variant: dcop.Hard, Memory: float64(p.held), MemoryLimit: l.Board.Memory, AtLeast: true}
+		}
+	}
+	if err != nil {
+		return nil, Stats{}, err
+	}
+	if bank.Outcome() == nil {
+		return nil, Stats{}, errors.New("the market's agents fell silent before their last report")
+	}
+	var total Stats
+	for _, a := range agents {
+		total.Messages, total.TotalSize = total.Messages+a.stats.Messages, total.TotalSize+a.stats.TotalSize
+		total.LargestMessage, total.Recomputed = max(total.LargestMessage, a.stats.LargestMessage), total.Recomputed+a.stats.Recomputed
+	}
+	return bank.Outcome(), total, nil
+}
+
+// post holds the messages in transit.
+type post struct {
+	bank   *Bank
+	agents []*Agent
+	mail   [][]Message // by party
+	due    []Party     // those with mail
+	held   int64       // bytes of tables
+}
+
+// sort files messages for the next round; the bank answers at once.
+func (p *post) sort(messages []Message) error {
+	for _, m := range messages {
+		if m.To == TheBank {
+			answer, err := p.bank.Handle(m)
+			if err = cmp.Or(err, p.sort(answer)); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(p.mail[m.To]) == 0 {
+			p.due = append(p.due, m.To)
+		}
+		p.mail[m.To] = append(p.mail[m.To], m)
+	}
+	return nil
+}
+
+func (p *post) round(ctx context.Context, threads int) error {
+	due := p.due
+	p.due = nil
+	sent, errs, grown := make([][]Message, len(due)), make([]error, len(due)), make([]int64, len(due))
+	solve.Parallel(threads, len(due), func(_, i int) {
+		a, mail := p.agents[due[i]], p.mail[due[i]]
+		before := a.stats.mainBytes + a.stats.waveBytes
+		for _, m := range mail {
+			out, err := a.Handle(ctx, m)
+			if errs[i] = err; err != nil {
+				return
+			}
+			if sent[i] == nil {
+				sent[i] = out
+			} else {
+				sent[i] = append(sent[i], out...)
+			}
+		}
+		clear(mail)
+		p.mail[due[i]], grown[i] = mail[:0], a.stats.mainBytes+a.stats.waveBytes-before
+	})
+	if err := cmp.Or(cmp.Or(errs...), ctx.Err()); err != nil {
+		return err
+	}
+	for i, messages := range sent {
+		p.held += grown[i]
+		if err := p.sort(messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,337 @@
+package mdpop
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/solve"
+)
+
+// seatKey names a variable's owner (absent is Nobody), or its stand-in for the
+// economy without that owner.
+type seatKey struct {
+	variable int
+	absent   Party
+}
+
+// seat runs one variable.
+type seat struct {
+	agent  *Agent
+	node   *dcop.Node
+	absent Party
+	// relations are the step's inputs besides messages. The first own of them are
+	// the agent's own costs.
+	relations []dcop.Relation
+	own       int
+	filters   []dcop.Relation
+	// picks gives, for each child, where each variable of its separator is in this
+	// one's; -1 for the seat's variable.
+	picks [][]int
+
+	main outcome // a stand-in has none
+	// others holds the wave's economies whose inputs or context differ from main's.
+	others []*outcome // ascending
+	// utils and values are the messages still awaited.
+	utils, values []edge
+}
+
+// edge names one lane above a variable.
+type edge struct {
+	child int
+	lane  Party
+}
+
+// outcome is a seat's part in one economy.
+type outcome struct {
+	economy  Party
+	received []*dcop.Table // by child
+	sent     *dcop.Table
+	context  []int
+	value    int
+	cost     dcop.Cost // of the agent's own relations
+}
+
+func newSeat(a *Agent, id int, absent Party, private []dcop.Relation) *seat {
+	l, frame := a.layout, a.layout.frame
+	s := &seat{agent: a, node: &l.Tree.Nodes[id], absent: absent}
+	s.main = outcome{economy: Nobody, received: make([]*dcop.Table, len(s.node.Children))}
+	var limits []dcop.Relation
+	for _, i := range s.node.Relations {
+		switch {
+		case i >= frame.FirstCharge:
+			s.relations = append(s.relations, frame.Problem.Relations[i])
+		case i >= frame.FirstLimit:
+			limits = append(limits, frame.Problem.Relations[i])
+		case absent == Nobody:
+			s.relations = append(s.relations, private[i-frame.Tenants[a.self].FirstRelation])
+		}
+	}
+	if absent != Nobody {
+		idle := slices.Repeat([]dcop.Cost{dcop.Forbidden}, s.node.Variable.Size)
+		idle[0] = 0
+		limits = append(limits, dcop.NewTable(dcop.Scope{s.node.Variable}, idle))
+	}
+	s.own, s.relations, s.filters = len(s.relations), append(s.relations, limits...), l.filters(s.node)
+	for _, child := range s.node.Children {
+		var picks []int
+		for _, v := range l.Tree.Nodes[child].Separator {
+			picks = append(picks, s.node.Separator.Index(v.ID))
+		}
+		s.picks = append(s.picks, picks)
+	}
+	return s
+}
+
+func (s *seat) wave() int { return s.agent.waves[0] }
+
+func (s *seat) takesPart() bool {
+	if s.absent != Nobody {
+		return s.agent.layout.inWave(s.absent, s.wave())
+	}
+	return s.agent.layout.swept(s.node.Variable.ID, s.wave())
+}
+
+// edges appends the lanes above a variable, the seat's own or a child, that end
+// at this seat.
+func (s *seat) edges(edges []edge, child int) []edge {
+	l := s.agent.layout
+	if l.Tree.Nodes[child].Parent < 0 {
+		return edges
+	}
+	for _, lane := range l.lanes(make([]Party, 0, 3), s.wave(), child) {
+		if (lane == l.owner[s.node.Variable.ID]) == (s.absent != Nobody) {
+			edges = append(edges, edge{child, lane})
+		}
+	}
+	return edges
+}
+
+func (s *seat) begin() {
+	for _, child := range s.node.Children {
+		s.utils = s.edges(s.utils, child)
+	}
+	s.values = s.edges(s.values, s.node.Variable.ID)
+	switch l := s.agent.layout; {
+	case s.wave() == 0:
+		s.others = []*outcome{&s.main}
+	case s.absent != Nobody:
+		s.outcome(s.absent)
+	case l.Board.NoReuse:
+		for _, economy := range l.economies[s.wave()] {
+			if economy != s.agent.self {
+				s.outcome(economy)
+			}
+		}
+	}
+}
+
+// outcome returns the seat's outcome in an economy, which starts as a copy of main.
+func (s *seat) outcome(economy Party) *outcome {
+	at, found := slices.BinarySearchFunc(s.others, economy, func(o *outcome, e Party) int { return cmp.Compare(o.economy, e) })
+	if !found {
+		o := s.main
+		o.economy, o.received = economy, slices.Clone(o.received)
+		s.others = slices.Insert(s.others, at, &o)
+	}
+	return s.others[at]
+}
+
+// expect crosses a message off those awaited.
+func (s *seat) expect(awaited *[]edge, m *Message) error {
+	at := slices.Index(*awaited, edge{m.Variable, m.Lane})
+	if at < 0 {
+		return s.agent.layout.fault(m.From, "a second %v message for variable %d", m.Kind, m.Variable)
+	}
+	*awaited = slices.Delete(*awaited, at, at+1)
+	return nil
+}
+
+func (s *seat) takeUtil(ctx context.Context, m *Message) error {
+	if err := s.expect(&s.utils, m); err != nil {
+		return err
+	}
+	child := slices.Index(s.node.Children, m.Variable)
+	for _, e := range m.Entries {
+		if main := s.main.received[child]; main == nil || !main.Equal(e.Table) {
+			s.outcome(e.Economy).received[child] = e.Table
+		}
+	}
+	if len(s.utils) > 0 {
+		return nil
+	}
+	return s.sendUtil(ctx)
+}
+
+func (s *seat) step(o *outcome) dcop.Step {
+	inputs := append(make([]dcop.Relation, 0, len(s.relations)+len(o.received)), s.relations...)
+	for _, table := range o.received {
+		inputs = append(inputs, table)
+	}
+	return dcop.Step{Variable: s.node.Variable, Separator: s.node.Separator, Inputs: inputs}
+}
+
+func (s *seat) sendUtil(ctx context.Context) error {
+	if s.node.Parent < 0 {
+		return s.sendValues()
+	}
+	if err := s.join(ctx); err != nil {
+		return err
+	}
+	l, id := s.agent.layout, s.node.Variable.ID
+	for _, e := range s.edges(make([]edge, 0, 3), id) {
+		m := Message{To: l.speaker(s.node.Parent, e.lane), Kind: Util, Variable: id, Lane: e.lane}
+		for _, o := range s.carried(e) {
+			if o.sent != s.main.sent || s.spellsOut(e) {
+				m.Entries = append(m.Entries, Entry{Economy: o.economy, Table: o.sent})
+			}
+		}
+		s.agent.send(m)
+	}
+	return nil
+}
+
+// carried returns the outcomes of which a lane may have to tell.
+func (s *seat) carried(e edge) (outcomes []*outcome) {
+	if e.lane != Nobody {
+		return []*outcome{s.outcome(e.lane)}
+	}
+	for _, o := range s.others {
+		if s.agent.layout.laneOf(o.economy, e.child) == Nobody {
+			outcomes = append(outcomes, o)
+		}
+	}
+	return outcomes
+}
+
+// spellsOut reports whether a lane carries even what equals the main economy's.
+func (s *seat) spellsOut(e edge) bool {
+	return e.lane != Nobody || s.wave() == 0 || s.agent.layout.Board.NoReuse
+}
+
+// parallelCells is the work from which a step repays more goroutines.
+const parallelCells = 1 << 16
+
+// join computes the UTIL message of each economy whose inputs have changed.
+func (s *seat) join(ctx context.Context) error {
+	if len(s.others) == 0 {
+		return nil
+	}
+	board, stats := &s.agent.layout.Board, &s.agent.stats
+	threads := 1
+	if s.node.Separator.Cells()*float64(s.node.Variable.Size*len(s.others)) > parallelCells {
+		threads = max(s.agent.Threads, 1)
+	}
+	options := dcop.StepOptions{Sparse: board.Sparse, Filters: s.filters, Memory: board.Memory, Threads: max(threads/len(s.others), 1)}
+	errs := make([]error, len(s.others))
+	solve.Parallel(threads, len(s.others), func(_, i int) {
+		o := s.others[i]
+		table, err := s.step(o).Util(ctx, options)
+		if errs[i] = err; err != nil {
+			return
+		}
+		if table.Normalize(); !isMessage(table, s.node.Separator) {
+			errs[i] = ErrSaturated
+		} else if o.sent == nil || board.NoReuse || !o.sent.Equal(table) {
+			o.sent = table
+		}
+	})
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	if size := s.others[0].sent.Len(); s.wave() == 0 {
+		stats.Messages, stats.LargestMessage, stats.TotalSize = stats.Messages+1, max(stats.LargestMessage, size), stats.TotalSize+size
+		stats.mainBytes += s.main.sent.Bytes()
+	}
+	for _, o := range s.others {
+		if o != &s.main {
+			if stats.Recomputed++; o.sent != s.main.sent {
+				stats.waveBytes += o.sent.Bytes()
+			}
+		}
+	}
+	return nil
+}
+
+func (s *seat) takeValue(m *Message) error {
+	if len(s.utils) > 0 || len(s.node.Children) == 0 && !s.agent.opened {
+		return s.agent.layout.fault(m.From, "a value message before the util message of variable %d", m.Variable)
+	}
+	if err := s.expect(&s.values, m); err != nil {
+		return err
+	}
+	for _, e := range m.Entries {
+		if !slices.Equal(e.Context, s.main.context) {
+			s.outcome(e.Economy).context = e.Context
+		}
+	}
+	if len(s.values) > 0 {
+		return nil
+	}
+	return s.sendValues()
+}
+
+// sendValues chooses the variable's value in each economy, tells the children,
+// and ends the seat's wave.
+func (s *seat) sendValues() error {
+	l := s.agent.layout
+	for _, o := range s.others {
+		if err := s.choose(o); err != nil {
+			return err
+		}
+	}
+	for i, child := range s.node.Children {
+		for _, e := range s.edges(make([]edge, 0, 3), child) {
+			m := Message{To: l.speaker(child, e.lane), Kind: Value, Variable: child, Lane: e.lane}
+			for _, o := range s.carried(e) {
+				if s.spellsOut(e) || slices.ContainsFunc(s.picks[i], func(at int) bool { return o.pick(at) != s.main.pick(at) }) {
+					m.Entries = append(m.Entries, Entry{Economy: o.economy, Context: o.tuple(s.picks[i])})
+				}
+			}
+			s.agent.send(m)
+		}
+	}
+	s.others = nil
+	s.agent.pending--
+	return nil
+}
+
+func (s *seat) choose(o *outcome) error {
+	var least dcop.Cost
+	if o.value, least = s.step(o).Best(o.context); least == dcop.Forbidden {
+		if s.node.Parent < 0 {
+			return ErrSaturated
+		}
+		l := s.agent.layout
+		return l.fault(l.speaker(s.node.Parent, o.economy), "values that the UTIL message of variable %d forbids", s.node.Variable.ID)
+	}
+	o.cost = 0
+	for _, r := range s.relations[:s.own] {
+		tuple := make([]int, len(r.Scope()))
+		for i, v := range r.Scope() {
+			tuple[i] = o.pick(s.node.Separator.Index(v.ID))
+		}
+		o.cost += r.At(tuple)
+	}
+	if o.cost != s.main.cost {
+		s.agent.gains[o.economy] += s.main.cost - o.cost
+	}
+	return nil
+}
+
+// pick returns the value at a place in the context, or the seat's own at -1.
+func (o *outcome) pick(at int) int {
+	if at < 0 {
+		return o.value
+	}
+	return o.context[at]
+}
+
+func (o *outcome) tuple(picks []int) []int {
+	tuple := make([]int, len(picks))
+	for i, at := range picks {
+		tuple[i] = o.pick(at)
+	}
+	return tuple
+}
