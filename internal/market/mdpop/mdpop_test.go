@@ -46,7 +46,11 @@ func randomPeriods(t *testing.T, count int, visit func(seed uint64, c testkit.Ca
 
 func TestSeparatePartiesMatchOneProcess(t *testing.T) {
 	randomPeriods(t, 60, func(seed uint64, c testkit.Case, p period) {
-		want, _, err := mdpop.Run(t.Context(), p.layout, must(mdpop.Bids(t.Context(), c.Instance(t), 0))(t), 2)
+		bids := p.bids
+		if c.Problem.Rules == nil { // a tenant alone also takes on its part of a rule across tenants
+			bids = must(mdpop.Bids(t.Context(), c.Instance(t), 0))(t)
+		}
+		want, _, err := mdpop.Run(t.Context(), p.layout, bids, 2)
 		if err != nil {
 			t.Fatal(err)
 		}
