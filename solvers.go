@@ -12,6 +12,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/anneal"
 	"github.com/berth-placement/berth/internal/solve/auto"
+	"github.com/berth-placement/berth/internal/solve/dpop"
 	"github.com/berth-placement/berth/internal/solve/exact"
 	"github.com/berth-placement/berth/internal/solve/highs"
 	"github.com/berth-placement/berth/internal/solve/random"
@@ -29,6 +30,7 @@ var builtIn = map[string]solve.Method{
 	"anneal":   anneal.Solve,
 	"random":   random.Solve,
 	"rounding": rounding.Solve,
+	"dpop":     dpop.Solve,
 	"highs":    highs.Solve,
 }
 

@@ -35,6 +35,15 @@ type Options struct {
 	// Schedule is how long the solver "anneal" cools; Medium if empty.
 	Schedule Schedule
 
+	// Variant is the form of DPOP; AutoDPOP if empty.
+	Variant Variant
+	// Encoding is how DPOP sees capacity; the one with the least work if empty.
+	Encoding Encoding
+	// Memory bounds DPOP's messages, in bytes; 2 GiB if 0.
+	Memory int64
+	// Work bounds the table cells that DPOP joins; 10^11 if 0.
+	Work float64
+
 	// From is the placement in force, against which moves are counted.
 	From *Plan
 	// MaxMoves limits the moves that are not forced; no limit if nil.
@@ -105,6 +114,9 @@ func (o *Options) Validate() error {
 		{!(o.Gap >= 0 && o.Gap <= 1), "gap must be from 0 to 1, as in 0.02 for 2%"},
 		{!slices.Contains([]Relaxation{"", Chang, Quadratic, Tree}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
 		{!slices.Contains([]Schedule{"", Fast, Medium, Slow}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
+		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop or a-dpop, not %q", o.Variant)},
+		{!slices.Contains([]Encoding{"", Clique, Helpers, Counters}, o.Encoding), fmt.Sprintf("encoding must be clique, helpers or counters, not %q", o.Encoding)},
+		{o.Memory < 0 || !(o.Work >= 0), "memory and work must not be negative"},
 		{o.MaxMoves != nil && *o.MaxMoves < 0, "max-moves must not be negative"},
 		{o.MaxMoves != nil && o.From == nil, "max-moves needs a plan to move from"},
 	} {

@@ -30,6 +30,9 @@ type Plan struct {
 	// ForcedMoves lists those whose old node is gone or no longer allowed.
 	ForcedMoves []Move `json:"forced_moves,omitempty"`
 
+	// Stats is set if DPOP ran.
+	Stats *Stats `json:"stats,omitzero"`
+
 	// Causes says why there is no placement, if Status is Infeasible or Unknown.
 	Causes []string `json:"causes,omitempty"`
 

@@ -57,6 +57,7 @@ func addSolveFlags(cmd *cobra.Command) *optionFlags {
 	completeWith(cmd, "relaxation", "chang", "quadratic", "tree")
 	flags.StringVar((*string)(&f.values.Schedule), "schedule", "", "how long the solver anneal cools: `fast`, medium (the default) or slow")
 	completeWith(cmd, "schedule", "fast", "medium", "slow")
+	addDPOPFlags(cmd, &f.values)
 	flags.DurationVar(&f.values.Time, "time", 0, "stop after this long, such as 10s (default: bounded by --effort)")
 	flags.IntVar(&f.values.Effort, "effort", 0, "do `N` units of work, each about 1 ms of one core (default: by the problem's size)")
 	flags.Uint64Var(&f.values.Seed, "seed", 0, "seed the random choices with `N`")

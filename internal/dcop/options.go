@@ -1,20 +1,23 @@
 package dcop
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/berth-placement/berth/model"
 )
 
 // Variant names a form of DPOP.
-type Variant string
+type Variant = model.Variant
 
-// The variants. All but Approximate are exact.
+// The variants, by shorter names.
 const (
-	Auto          Variant = "auto"    // the exact variant that fits and should be fastest
-	Plain         Variant = "dpop"    // dense messages
-	Hard          Variant = "h-dpop"  // messages hold only tuples that satisfy hard limits
-	MemoryBounded Variant = "mb-dpop" // repeats wide parts for each value of some variables
-	Approximate   Variant = "a-dpop"  // drops dimensions, and proves a gap
+	Auto          = model.AutoDPOP
+	Plain         = model.PlainDPOP
+	Hard          = model.HardDPOP
+	MemoryBounded = model.BoundedDPOP
+	Approximate   = model.ApproximateDPOP
 )
 
 // ParseVariant reads a variant's name in any letter case. The ending "-dpop"
@@ -49,6 +52,11 @@ type Options struct {
 	// Threads is the number of cores to use; all if 0. It changes no result.
 	Threads int
 	Order   OrderOptions
+}
+
+// OptionsOf returns what a user's options ask of DPOP.
+func OptionsOf(o model.Options) Options {
+	return Options{Variant: o.Variant, Memory: o.Memory, Work: o.Work, Threads: o.Threads}
 }
 
 // TooLargeError refuses a job, with what it would need. Memory or Work is 0 if
@@ -90,6 +98,22 @@ func (e *TooLargeError) Error() string {
 		}
 	}
 	return message
+}
+
+// Advise adds, to a refusal by Solve, the flags that could help. It returns any
+// other error as it is.
+func Advise(err error) error {
+	large, ok := errors.AsType[*TooLargeError](err)
+	if !ok {
+		return err
+	}
+	flags := "--memory or --work"
+	if large.Memory == 0 {
+		flags = "--work"
+	} else if large.Work == 0 && large.BoundedWork == 0 {
+		flags = "--memory"
+	}
+	return fmt.Errorf("%w; raise %s, or try --variant %s for a result with a proved gap", err, flags, Approximate)
 }
 
 func formatBytes(n float64) string {

@@ -3,6 +3,8 @@ package dcop
 import (
 	"errors"
 	"slices"
+
+	"github.com/berth-placement/berth/model"
 )
 
 // Tree is a pseudo-tree, or a forest of them: the variables of each relation
@@ -44,6 +46,14 @@ type Stats struct {
 	TotalSize      float64 `json:"total_size"`
 	// Work counts the cells of the joins.
 	Work float64 `json:"work"`
+}
+
+// Report returns the figures as users see them.
+func (s Stats) Report(variant Variant) model.Stats {
+	return model.Stats{
+		Variant: variant, Variables: s.Variables, Constraints: s.Constraints, Width: s.Width,
+		Messages: s.Messages, LargestMessage: s.LargestMessage, TotalSize: s.TotalSize,
+	}
 }
 
 // record counts a message, sent a number of times.

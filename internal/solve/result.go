@@ -34,7 +34,7 @@ func (r *Run) Plan() *model.Plan {
 	default:
 		plan.Bound, plan.Gap = &bound, &gap
 	}
-	plan.Seconds = r.Elapsed().Seconds()
+	plan.Seconds, plan.Stats = r.Elapsed().Seconds(), r.stats
 	return plan
 }
 

@@ -51,6 +51,7 @@ type board struct {
 	cost, bound float64
 	nearest     []model.Violation
 	prices      []float64
+	stats       *model.Stats
 }
 
 // Start begins a run. The context ends at Options.Time, when the run is settled,
@@ -168,6 +169,13 @@ func (r *Run) SetPrices(prices []float64) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.prices = prices
+}
+
+// SetStats records the figures of a run of DPOP, for the plan.
+func (r *Run) SetStats(stats model.Stats) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.stats = &stats
 }
 
 // Prices returns the last prices set, or nil.
