@@ -34,6 +34,7 @@ var sets = []set{
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"scale", "Scale", runScale},
+	{"kubernetes", "Kubernetes", runKubernetes},
 }
 
 func main() {

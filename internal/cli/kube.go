@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth/internal/engine/kube"
+)
+
+func newKube() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kube",
+		Short: "Run the controller that places gated pods on Kubernetes",
+		Long: `Run the controller that places gated pods on Kubernetes.
+
+Pods that carry the scheduling gate ` + kube.Gate + ` declare their job in
+annotations. berth plans each whole job, narrows each pod's node affinity and
+lifts the gate; the cluster's own scheduler binds the pod.`,
+		Example: `  berth kube --kubeconfig cluster.yaml
+  berth kube --rebalance --max-moves 3`,
+		Args: cobra.NoArgs,
+	}
+	var (
+		c         kube.Controller
+		rebalance bool
+		interval  time.Duration
+	)
+	cluster, flags := addKubeFlags(cmd), cmd.Flags()
+	flags.DurationVar(&c.Deadline, "deadline", 2*time.Minute, "lift the gate of a pod this old, even with no plan")
+	flags.DurationVar(&c.Settle, "settle", time.Second, "plan once no gated pod has arrived for this long")
+	flags.DurationVar(&c.Time, "time", 10*time.Second, "end a solve after this long at most")
+	flags.BoolVar(&c.ExactNode, "exact-node", false, "require the planned node (default: require its zone, and prefer the node)")
+	flags.StringVar(&c.Namespace, "lease-namespace", "", "the `namespace` of the leader's Lease (default: the context's, or the pod's own)")
+	flags.DurationVar(&c.Term, "lease-duration", 15*time.Second, "take over from a leader that is silent for this long")
+	flags.BoolVar(&rebalance, "rebalance", false, "evict running pods when the saving repays the moves")
+	flags.DurationVar(&interval, "rebalance-interval", 5*time.Minute, "the time between rounds of evictions")
+	flags.IntVar(&c.MaxMoves, "max-moves", 5, "evict at most `N` pods in a round")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch {
+		case c.Deadline < time.Second || c.Term < time.Second:
+			return usagef("--deadline and --lease-duration must be 1s or more")
+		case c.Time <= 0 || interval <= 0:
+			return usagef("--time and --rebalance-interval must be positive")
+		case c.Settle < 0 || c.MaxMoves < 0:
+			return usagef("--settle and --max-moves must not be negative")
+		case !rebalance && (flags.Changed("max-moves") || flags.Changed("rebalance-interval")):
+			return usagef("--max-moves and --rebalance-interval need --rebalance")
+		case rebalance:
+			c.Rebalance = interval
+		}
+		if c.Costs, err = cluster.costs(); err != nil {
+			return err
+		}
+		client, namespace, err := cluster.connect()
+		if err != nil {
+			return err
+		}
+		c.Client, c.Namespace, c.Log = client, cmp.Or(c.Namespace, namespace), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		return c.Run(ctx)
+	}
+	return cmd
+}

@@ -1,0 +1,124 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// Gated reports whether a pod waits for berth.
+func Gated(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.SchedulingGates, isGate) }
+
+func isGate(gate corev1.PodSchedulingGate) bool { return gate.Name == Gate }
+
+// location returns the node that a pod is bound to or, until then, was planned
+// for. The annotation makes a reservation that outlives the controller.
+func location(pod *corev1.Pod) string {
+	if pod.Spec.NodeName != "" || Gated(pod) || pod.DeletionTimestamp != nil {
+		return pod.Spec.NodeName
+	}
+	return pod.Annotations[KeyNode]
+}
+
+// requests returns what the scheduler counts a pod as using.
+func requests(pod *corev1.Pod) corev1.ResourceList {
+	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	list[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	maps.DeleteFunc(list, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.Sign() <= 0 })
+	return list
+}
+
+// claims returns the pod's volume claims as "namespace/name".
+func claims(pod *corev1.Pod) (names []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			names = append(names, pod.Namespace+"/"+claim.ClaimName)
+		}
+	}
+	return names
+}
+
+// hostPorts returns the ports that a pod takes on its node.
+func hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			for _, port := range containers[i].Ports {
+				if port.HostPort > 0 {
+					ports = append(ports, corev1.ContainerPort{HostPort: port.HostPort, Protocol: port.Protocol})
+				}
+			}
+		}
+	}
+	return ports
+}
+
+// The values of the annotation keyNarrowed.
+const (
+	narrowedToZone = "zone"
+	narrowedToNode = "node"
+)
+
+// narrowed returns a pod's affinity with node preferred, and with its zone
+// required; or the node itself, if exact is set or it has no zone. While a pod
+// is gated, the API server lets requirements be added to the end of each term.
+func narrowed(pod *corev1.Pod, node *corev1.Node, exact bool) (affinity *corev1.NodeAffinity, to string) {
+	affinity = &corev1.NodeAffinity{}
+	if pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil {
+		affinity = pod.Spec.Affinity.NodeAffinity.DeepCopy()
+	}
+	equals := func(key, value string) []corev1.NodeSelectorRequirement {
+		return []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}
+	}
+	added, to := corev1.NodeSelectorTerm{MatchFields: equals(metav1.ObjectNameField, node.Name)}, narrowedToNode
+	if label := zoneLabel(node); label != "" && !exact {
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
+			corev1.PreferredSchedulingTerm{Weight: 100, Preference: added})
+		added, to = corev1.NodeSelectorTerm{MatchExpressions: equals(label, node.Labels[label])}, narrowedToZone
+	}
+	required := affinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{added}}
+		return affinity, to
+	}
+	for i := range required.NodeSelectorTerms {
+		if term := &required.NodeSelectorTerms[i]; !emptyTerm(term) { // an empty term matches no node
+			term.MatchExpressions = append(term.MatchExpressions, added.MatchExpressions...)
+			term.MatchFields = append(term.MatchFields, added.MatchFields...)
+		}
+	}
+	return affinity, to
+}
+
+func emptyTerm(term *corev1.NodeSelectorTerm) bool {
+	return len(term.MatchExpressions)+len(term.MatchFields) == 0
+}
+
+// ownSelector returns the node affinity that a pod required before it was
+// narrowed, which is what its replacement will require; nil if there is none.
+func ownSelector(pod *corev1.Pod) *corev1.NodeSelector {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	selector, to := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, pod.Annotations[keyNarrowed]
+	if selector == nil || to == "" || Gated(pod) {
+		return selector
+	}
+	selector = selector.DeepCopy()
+	for i := range selector.NodeSelectorTerms {
+		term := &selector.NodeSelectorTerms[i]
+		list := &term.MatchExpressions
+		if to == narrowedToNode {
+			list = &term.MatchFields
+		}
+		if len(*list) > 0 {
+			if *list = (*list)[:len(*list)-1]; emptyTerm(term) {
+				return nil // the term was berth's own
+			}
+		}
+	}
+	return selector
+}
