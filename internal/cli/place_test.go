@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/model"
+)
+
+func TestInterruptGivesTheBestPlanSoFar(t *testing.T) {
+	problem, err := generate.Trees(30, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	caught := make(chan os.Signal, 1) // keeps a signal that comes early from ending the test
+	signal.Notify(caught, os.Interrupt)
+	defer signal.Stop(caught)
+
+	// On a busy machine the signal may come before any plan: then wait longer.
+	for wait := 100 * time.Millisecond; wait < time.Minute; wait *= 4 {
+		var in, out bytes.Buffer
+		if err := format.WriteProblem(&in, problem, format.JSON); err != nil {
+			t.Fatal(err)
+		}
+		root := newRoot()
+		root.SetIn(&in)
+		root.SetOut(&out)
+		root.SetArgs([]string{"place", "-", "--solver", "search", "--time", "1h"})
+		if err := interruptEvery(wait, root.Execute); err != nil {
+			t.Log(err)
+			continue
+		}
+		if plan, err := format.ParsePlan("stdout", out.Bytes()); err != nil || len(plan.Placement) != 150 {
+			t.Errorf("got %v from:\n%s", err, &out)
+		}
+		return
+	}
+	t.Error("no interrupted run gave a plan")
+}
+
+// interruptEvery sends this process SIGINT until run returns.
+func interruptEvery(wait time.Duration, run func() error) error {
+	done := make(chan error)
+	go func() { done <- run() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(wait):
+			if err := syscall.Kill(os.Getpid(), syscall.SIGINT); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func TestProgressLine(t *testing.T) {
+	for want, progress := range map[string]model.Progress{
+		"1.5 s  no plan yet": {Cost: math.Inf(1), Bound: math.Inf(-1)},
+		"1.5 s  cost 1234568  bound 0.25  (Ctrl-C keeps this plan)": {Cost: 1234567.8, Bound: 0.25},
+	} {
+		if got := progressLine(progress, 1500*time.Millisecond); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
