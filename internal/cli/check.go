@@ -17,11 +17,7 @@ func newCheck() *cobra.Command {
 	out, flags := addOutput(cmd), addMoveFlags(cmd)
 	planPath := cmd.Flags().String("plan", "", "the `plan` to evaluate")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		problem, err := loadProblem(cmd, args)
-		if err != nil {
-			return err
-		}
-		options, err := flags.options()
+		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}

@@ -29,11 +29,7 @@ and node each variable stands for.`,
 	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
 	cmd.Flags().VarP(&out.path, "output", "o", "write the program to this `file`, atomically")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		problem, err := loadProblem(cmd, args)
-		if err != nil {
-			return err
-		}
-		options, err := flags.options()
+		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}

@@ -78,3 +78,13 @@ func (f *optionFlags) options() (options model.Options, err error) {
 	options.From, err = loadPlan(f.cmd, f.from)
 	return options, err
 }
+
+// load returns the problem in a command's FILE arguments, and the options.
+func (f *optionFlags) load(paths []string) (*model.Problem, model.Options, error) {
+	problem, err := loadProblem(f.cmd, paths)
+	if err != nil {
+		return nil, model.Options{}, err
+	}
+	options, err := f.options()
+	return problem, options, err
+}

@@ -21,11 +21,7 @@ with the best plan so far.`,
 	}
 	out, flags := addOutput(cmd), addSolveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		problem, err := loadProblem(cmd, args)
-		if err != nil {
-			return err
-		}
-		options, err := flags.options()
+		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}

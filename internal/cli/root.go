@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -130,9 +131,13 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 // that work can end in good order. A second one, like one that comes before
 // this call, ends the process.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+	// timeout(1) signals the process and then its group, which must count as
+	// one signal even if the work ends in between.
+	const echo = 300 * time.Millisecond
+	signalled, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(signalled)
+	context.AfterFunc(ctx, func() { time.AfterFunc(echo, release) })
+	return ctx, cancel
 }
 
 // version is the module's version, as the Go toolchain stamped it.

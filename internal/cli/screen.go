@@ -34,7 +34,7 @@ func (s *screen) linef(format string, args ...any) {
 // gap sets what follows apart from what came before.
 func (s *screen) gap() {
 	if s.started {
-		s.out.WriteByte('\n')
+		fmt.Fprintln(s.out)
 	}
 }
 

@@ -85,7 +85,7 @@ func readGraph(file text.File) (*graph, error) {
 	skipComments(tokens)
 	g := &graph{vertices: tokens.Int("the number of vertices", 1, maxCount)}
 	header := tokens.Line()
-	edges := intOnLine(tokens, "the number of edges", 0, math.MaxInt32)
+	edges := intOnLine(tokens, "the number of edges", math.MaxInt32)
 	g.readFlags(tokens)
 
 	for line := header + 1; len(g.lines) < g.vertices && tokens.Err() == nil; line++ {
@@ -119,11 +119,11 @@ func skipComments(tokens *text.Tokens) {
 	}
 }
 
-func intOnLine(tokens *text.Tokens, what string, low, high int) int {
+func intOnLine(tokens *text.Tokens, what string, high int) int {
 	if tokens.PeekOnLine() == 0 {
 		tokens.Failf("the line ends before %s", what)
 	}
-	return tokens.Int(what, low, high)
+	return tokens.Int(what, 0, high)
 }
 
 // readFlags reads the rest of the header: three binary digits that say whether
@@ -154,15 +154,15 @@ func (g *graph) readFlags(tokens *text.Tokens) {
 func (g *graph) readVertex(tokens *text.Tokens) {
 	vertex := int32(len(g.lines))
 	if g.hasSizes {
-		intOnLine(tokens, "the vertex's size", 0, maxWeight) // no part of the edge cut
+		intOnLine(tokens, "the vertex's size", maxWeight) // no part of the edge cut
 	}
 	for range g.constraints {
-		g.weights = append(g.weights, float64(intOnLine(tokens, "the vertex's weight", 0, maxWeight)))
+		g.weights = append(g.weights, float64(intOnLine(tokens, "the vertex's weight", maxWeight)))
 	}
 	for tokens.PeekOnLine() != 0 {
 		neighbour, weight := int32(tokens.Int("a neighbour", 1, g.vertices)-1), 1
 		if g.edgeWeights {
-			weight = intOnLine(tokens, "an edge's weight", 0, maxWeight)
+			weight = intOnLine(tokens, "an edge's weight", maxWeight)
 		}
 		switch {
 		case neighbour > vertex:

@@ -81,7 +81,7 @@ func Write(w io.Writer, value any, syntax Syntax) error {
 	}
 	l := layout{out: bufio.NewWriterSize(w, 1<<16), syntax: syntax}
 	l.value(bytes.TrimSpace(compact.Bytes()), 0, false)
-	l.out.WriteByte('\n')
+	l.text("\n")
 	return l.out.Flush()
 }
 
@@ -92,6 +92,9 @@ type layout struct {
 	syntax  Syntax
 	readers []*jsontext.Decoder // idle ones, for reuse
 }
+
+func (l *layout) text(s string)  { _, _ = l.out.WriteString(s) }
+func (l *layout) bytes(b []byte) { _, _ = l.out.Write(b) }
 
 // isBlock reports whether a value's elements get a line each: those of the top
 // two levels do, and any that hold a list of records.
@@ -112,26 +115,26 @@ func (l *layout) value(raw []byte, depth int, inList bool) {
 		l.yamlBlock(raw, depth)
 		return
 	}
-	l.out.WriteByte(raw[0])
+	l.bytes(raw[:1])
 	l.elements(raw, func(i int, key, element []byte) {
 		if i > 0 {
-			l.out.WriteByte(',')
+			l.text(",")
 		}
 		if block {
 			l.newline(depth + 1)
 		} else if i > 0 {
-			l.out.WriteByte(' ')
+			l.text(" ")
 		}
 		if key != nil {
 			l.key(key)
-			l.out.WriteByte(' ')
+			l.text(" ")
 		}
 		l.value(element, depth+1, key == nil)
 	})
 	if block {
 		l.newline(depth)
 	}
-	l.out.WriteByte(raw[len(raw)-1])
+	l.bytes(raw[len(raw)-1:])
 }
 
 func (l *layout) yamlBlock(raw []byte, depth int) {
@@ -140,22 +143,22 @@ func (l *layout) yamlBlock(raw []byte, depth int) {
 			l.newline(depth)
 		}
 		if key == nil {
-			l.out.WriteString("- ")
+			l.text("- ")
 			l.value(element, depth+1, true)
 			return
 		}
 		if len(key) > maxImplicitKey {
-			l.out.WriteString("? ")
+			l.text("? ")
 			l.scalar(key)
 			l.newline(depth)
 		} else {
 			l.scalar(key)
 		}
-		l.out.WriteByte(':')
+		l.text(":")
 		if isBlock(element, depth+1, false) {
 			l.newline(depth + 1)
 		} else {
-			l.out.WriteByte(' ')
+			l.text(" ")
 		}
 		l.value(element, depth+1, false)
 	})
@@ -167,10 +170,10 @@ const maxImplicitKey = 250
 
 func (l *layout) key(raw []byte) {
 	if l.syntax == YAML && len(raw) > maxImplicitKey {
-		l.out.WriteString("? ")
+		l.text("? ")
 	}
 	l.scalar(raw)
-	l.out.WriteByte(':')
+	l.text(":")
 }
 
 // elements visits the members of an object, or with a nil key the items of an
@@ -198,28 +201,28 @@ func (l *layout) elements(raw []byte, visit func(i int, key, element []byte)) {
 }
 
 func (l *layout) newline(depth int) {
-	l.out.WriteByte('\n')
+	l.text("\n")
 	for range depth {
-		l.out.WriteString("  ")
+		l.text("  ")
 	}
 }
 
 func (l *layout) scalar(raw []byte) {
 	switch {
 	case l.syntax == JSON:
-		l.out.Write(raw)
+		l.bytes(raw)
 	case raw[0] != '"':
 		// YAML 1.1 takes 1e-7 for text; it wants 1.0e-7.
 		if i := bytes.IndexByte(raw, 'e'); i > 0 && raw[0] <= '9' && !bytes.Contains(raw, []byte(".")) {
 			raw = []byte(string(raw[:i]) + ".0" + string(raw[i:]))
 		}
-		l.out.Write(raw)
+		l.bytes(raw)
 	case isPlain(raw[1 : len(raw)-1]):
-		l.out.Write(raw[1 : len(raw)-1])
+		l.bytes(raw[1 : len(raw)-1])
 	default:
 		// Go's escapes are all YAML's too, and cover what YAML may not hold raw.
 		unquoted, _ := jsontext.AppendUnquote(nil, raw)
-		l.out.WriteString(strconv.Quote(string(unquoted)))
+		l.text(strconv.Quote(string(unquoted)))
 	}
 }
 
