@@ -3,15 +3,14 @@ package general
 import (
 	"context"
 	"math"
-	"time"
 
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/replan"
 )
 
-// market is the price of each resource in each site, on its way to the one at which
+// tariff is the price of each resource in each site, on its way to the one at which
 // the queries' wishes fit.
-type market struct {
+type tariff struct {
 	price, step, capacity []float64
 	// rising says which way each price last went.
 	rising []int8
@@ -21,21 +20,22 @@ type market struct {
 // lets every query wish as if it were alone. A price then moves towards balance by
 // a step of its own, which grows while its direction holds and shrinks when it turns.
 func (s *search) findPrices(ctx context.Context) {
-	passes, share := 40, 0.2
+	const passes, share = 40, 0.2
 	in, resources := s.in, len(s.in.Resources)
 	if resources == 0 || in.Replicas() < 16 {
 		return
 	}
-	m := s.newMarket()
+	m := s.newTariff()
 	s.prices = make([]float64, len(in.Capacity))
 	loads := make([][]float64, len(s.all))
-	budget, deadline := share*float64(s.run.Options.Effort)*workPerEffort, time.Now().Add(time.Duration(share*float64(time.Until(s.run.Deadline))))
-	for pass := 0; pass < passes; pass++ {
+	ctx, part, release := s.run.Part(ctx, share)
+	defer release()
+	for range passes {
 		spent := int64(0)
 		for _, w := range s.all {
 			spent += w.s.Work
 		}
-		if ctx.Err() != nil || s.run.Timed() && time.Now().After(deadline) || !s.run.Timed() && float64(spent) > budget {
+		if ctx.Err() != nil || !part.Timed() && spent > int64(part.Options.Effort)*workPerEffort {
 			break
 		}
 		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) {
@@ -46,7 +46,7 @@ func (s *search) findPrices(ctx context.Context) {
 				w.planner.Wish(int32(q), loads[i])
 			}
 		})
-		if !m.adjust(loads) {
+		if ctx.Err() != nil || !m.adjust(loads) {
 			break
 		}
 		for node, site := range in.Network.SiteOf {
@@ -55,20 +55,20 @@ func (s *search) findPrices(ctx context.Context) {
 	}
 }
 
-func (s *search) newMarket() *market {
+func (s *search) newTariff() *tariff {
 	in, resources := s.in, len(s.in.Resources)
 	cells := len(in.Network.Sites) * resources
 	stake := s.atlas.Stake()
-	m := &market{price: make([]float64, cells), step: make([]float64, cells), capacity: make([]float64, cells), rising: make([]int8, cells)}
+	m := &tariff{price: make([]float64, cells), step: make([]float64, cells), capacity: make([]float64, cells), rising: make([]int8, cells)}
 	for cell := range m.capacity {
-		m.capacity[cell] = s.lead().s.SiteRoom(int32(cell/resources), cell%resources)
+		m.capacity[cell] = s.all[0].s.SiteRoom(int32(cell/resources), cell%resources)
 		m.step[cell] = 0.02 * stake * s.tables.PerDemand(cell%resources)
 	}
 	return m
 }
 
 // adjust reports whether any price changed.
-func (m *market) adjust(loads [][]float64) (changed bool) {
+func (m *tariff) adjust(loads [][]float64) (changed bool) {
 	for cell, capacity := range m.capacity {
 		load := 0.0
 		for _, part := range loads {
@@ -90,5 +90,3 @@ func (m *market) adjust(loads [][]float64) (changed bool) {
 	}
 	return changed
 }
-
-func (s *search) lead() *worker { return s.all[0] }

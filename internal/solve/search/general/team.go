@@ -42,7 +42,10 @@ type team struct {
 	cycleWork  int64
 	restart    bool
 	// heat is the temperature as a share of a typical move's loss.
-	heat      float64
+	heat float64
+	// thrift is the share of its price at which capacity left free counts as a gain. It
+	// lets a move that frees scarce room pass before another has used that room.
+	thrift    float64
 	roundWork int64
 }
 
@@ -90,14 +93,20 @@ func (t *team) begin(ctx context.Context, start instance.Assignment) {
 // prepare sets the temperature for a round, given the share of the run that is
 // done and the team's work in all of it.
 func (t *team) prepare(progress, budget float64) {
+	const (
+		hot, cold = 0.11, 0.008
+		// A cycle gains little from more effort than the replicas squared, over this.
+		cycleDivisor = 40
+	)
 	replicas := float64(t.in.Replicas())
-	done := max(float64(t.cycleWork)/(replicas*replicas*workPerEffort/40), (progress-t.cycleStart)/(1-t.cycleStart))
+	done := max(float64(t.cycleWork)/(replicas*replicas*workPerEffort/cycleDivisor), (progress-t.cycleStart)/(1-t.cycleStart))
 	if t.restart = done >= 1; t.restart {
 		t.cycles, t.cycleStart, t.cycleWork, done = t.cycles+1, progress, 0, 0
 	}
 	// With little work for each replica, there is no time to repay a loss.
-	patience := min(1, budget/replicas/(1*workPerEffort))
-	t.heat = patience * 0.08 * math.Pow(0.006/0.08, done)
+	patience := min(1, budget/replicas/workPerEffort)
+	t.thrift = patience * (1 - done)
+	t.heat = patience * hot * math.Pow(cold/hot, done)
 }
 
 // merge ends a round, and returns the work that it took.

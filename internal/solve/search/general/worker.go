@@ -112,6 +112,9 @@ func (w *worker) step() {
 		w.losses++
 		w.logLoss += (math.Log(loss) - w.logLoss) / float64(min(w.losses, 500))
 	}
+	if w.team.thrift > 0 && w.prices != nil {
+		allowance.cost -= w.team.thrift * w.roomTaken()
+	}
 	gain := 0.0
 	if acceptable(before, after, allowance) {
 		gain = w.gain(before, after)
@@ -120,6 +123,22 @@ func (w *worker) step() {
 		w.s.Rollback(0)
 	}
 	w.chooser.reward(kind, gain, w.s.Work-work)
+}
+
+// roomTaken returns the worth, at the prices, of the capacity that the state's changes use up.
+func (w *worker) roomTaken() (worth float64) {
+	for _, change := range w.s.Changes() {
+		demands := w.in.Operator(change.Replica).Demand
+		for r, demand := range demands {
+			if change.To != none {
+				worth += demand.On(change.To) * w.prices[int(change.To)*len(demands)+r]
+			}
+			if change.From != none {
+				worth -= demand.On(change.From) * w.prices[int(change.From)*len(demands)+r]
+			}
+		}
+	}
+	return worth
 }
 
 func acceptable(before, after, allowance score) bool {

@@ -63,6 +63,7 @@ type Planner struct {
 
 	candidates, near nodeSet
 	quote            state.Quote
+	demanded         []float64
 	forest           forest
 	table            table
 	rows             rows

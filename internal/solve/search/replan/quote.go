@@ -11,24 +11,18 @@ const sampledReplicas = 4
 func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
 	in, q := p.in, &p.quote
 	q.Nodes, q.Cost, q.Excess = nodes, sized(q.Cost, len(nodes)), sized(q.Excess, len(nodes))
-	count, resources := float64(len(replicas)), len(u.op.Demand)
-	p.s.Work += int64(len(nodes) * (2 + resources))
-	for k, node := range nodes {
-		if !u.op.Domain.Has(node) {
-			q.Cost[k], q.Excess[k] = 0, inf
-			continue
-		}
-		cost := u.op.Cost.On(node) - u.op.Utility.On(node)
-		for r := range resources {
-			price := in.Price[int(node)*resources+r]
+	count := float64(len(replicas))
+	p.s.Work += int64(len(nodes) * (1 + len(u.op.Demand)))
+	p.quoteOwn(u.op, count)
+	for r := range u.op.Demand {
+		demands, stride := p.demands(u, replicas[0], r, nodes), len(u.op.Demand)
+		for k, node := range nodes {
+			price := in.Price[int(node)*stride+r]
 			if p.Prices != nil {
-				price += p.PriceScale * p.Prices[int(node)*resources+r]
+				price += p.PriceScale * p.Prices[int(node)*stride+r]
 			}
-			if price != 0 {
-				cost += price * p.s.Demand(replicas[0], u.op, r, node)
-			}
+			q.Cost[k] += count * price * demands[k]
 		}
-		q.Cost[k], q.Excess[k] = count*cost, 0
 	}
 	samples := min(len(replicas), sampledReplicas)
 	for i := range samples {
@@ -41,6 +35,49 @@ func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
 		p.s.QuoteTraffic(q, replicas[i*len(replicas)/samples], count/float64(samples))
 	}
 	p.s.QuoteRules(q, replicas[0])
+}
+
+// quoteOwn starts the quote with an operator's own cost, for a number of replicas.
+func (p *Planner) quoteOwn(op *instance.Operator, count float64) {
+	q := &p.quote
+	cost, flatCost := op.Cost.Uniform()
+	utility, flatUtility := op.Utility.Uniform()
+	for k, node := range q.Nodes {
+		if !flatCost {
+			cost = op.Cost.On(node)
+		}
+		if !flatUtility {
+			utility = op.Utility.On(node)
+		}
+		q.Cost[k] = count * (cost - utility)
+	}
+	clear(q.Excess)
+	if len(op.Domain.Nodes) < len(p.in.Nodes) {
+		for k, node := range q.Nodes {
+			if !op.Domain.Has(node) {
+				q.Excess[k] = inf
+			}
+		}
+	}
+}
+
+// demands returns what a replica would add to each node's load of a resource. The
+// results for all resources stand side by side in p.demanded.
+func (p *Planner) demands(u *unit, replica int32, resource int, nodes []int32) []float64 {
+	if resource == 0 {
+		p.demanded = sized(p.demanded, len(u.op.Demand)*len(nodes))
+	}
+	demands := p.demanded[resource*len(nodes):][:len(nodes)]
+	if amount, flat := u.op.Demand[resource].Uniform(); flat && p.in.ShareOf[replica] == none {
+		for k := range demands {
+			demands[k] = amount
+		}
+		return demands
+	}
+	for k, node := range nodes {
+		demands[k] = p.s.Demand(replica, u.op, resource, node)
+	}
+	return demands
 }
 
 func (p *Planner) quoteMove(u *unit, replica int32, weight float64) {

@@ -102,7 +102,10 @@ func (p *Planner) surveyCandidates() {
 			if p.Push {
 				room = p.in.Capacity[int(node)*resources+r]
 			}
-			t.perRoom[k*resources+r] = 1 / max(room, 1e-200)
+			t.perRoom[r*t.width+k] = 1e200
+			if room > 1e-200 {
+				t.perRoom[r*t.width+k] = 1 / room
+			}
 			t.roomy[k] = t.roomy[k] && p.s.SiteRoom(site, r) >= t.demand[r]
 		}
 	}
@@ -124,7 +127,7 @@ func (p *Planner) addUnit(i int) {
 		}
 		var load [2]float64
 		for r := range u.op.Demand {
-			if share := p.s.Demand(u.replicas[0], u.op, r, node) * t.perRoom[k*len(u.op.Demand)+r]; share > load[r&1] {
+			if share := p.demanded[r*t.width+k] * t.perRoom[r*t.width+k]; share > load[r&1] {
 				load[r&1] = share
 			}
 		}
