@@ -66,6 +66,16 @@ func addSolveFlags(cmd *cobra.Command) *optionFlags {
 	return f
 }
 
+// load reads a command's FILE arguments, and then its options.
+func (f *optionFlags) load(paths []string) (*model.Problem, model.Options, error) {
+	problem, err := loadProblem(f.cmd, paths)
+	if err != nil {
+		return nil, model.Options{}, err
+	}
+	options, err := f.options()
+	return problem, options, err
+}
+
 // options reads the --from plan and returns what the flags ask for.
 func (f *optionFlags) options() (options model.Options, err error) {
 	options = f.values

@@ -14,6 +14,9 @@ import (
 const Modelled = instance.Restrictions | instance.Parallelism | instance.Prices | instance.FixedCosts | instance.Sharing |
 	instance.MissingRoutes | instance.OptionalQueries | instance.OptionalOperators | instance.MoveCosts | instance.MoveLimit
 
+// SmallQuery is the most replicas of a query whose latency and rules are held too.
+const SmallQuery = maxEnumerated
+
 // Fixing is a relaxation whose replicas are fixed one by one, as in rounding.
 type Fixing struct {
 	*Ascent

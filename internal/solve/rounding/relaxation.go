@@ -37,6 +37,8 @@ func newRelaxation(ctx context.Context, run *solve.Run) (Relaxation, error) {
 	switch run.Options.Relaxation {
 	case model.Quadratic:
 		return newQuadratic(ctx, run.Instance)
+	case model.Tree:
+		return newTree(ctx, run.Instance)
 	default:
 		return newChang(ctx, run.Instance)
 	}

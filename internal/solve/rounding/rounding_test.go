@@ -17,7 +17,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-var relaxations = []model.Relaxation{model.Chang, model.Quadratic}
+var relaxations = []model.Relaxation{model.Chang, model.Quadratic, model.Tree}
 
 func start(t *testing.T, in *instance.Instance, options model.Options) (context.Context, *solve.Run) {
 	ctx, run := solve.Start(t.Context(), in, options)
@@ -34,16 +34,19 @@ func trees(t *testing.T, nodes int) *instance.Instance {
 }
 
 func TestAgainstBruteForce(t *testing.T) {
-	for _, relaxation := range relaxations {
-		solvable, optimal := 0, 0
-		for seed := range testkit.Count(150) {
-			c := testkit.Tiny(seed)
-			in := c.Instance(t)
+	solvable, optimal := 0, map[model.Relaxation]int{}
+	for seed := range testkit.Count(150) {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		best, want := testkit.BruteForce(in)
+		if best != nil {
+			solvable++
+		}
+		for _, relaxation := range relaxations {
 			ctx, run := start(t, in, model.Options{Relaxation: relaxation, Effort: 3})
 			if err := Solve(ctx, run); err != nil {
 				t.Fatalf("%s, seed %d: %v\n%v", relaxation, seed, err, c)
 			}
-			best, want := testkit.BruteForce(in)
 			found, got := run.Best()
 			if run.Bound() > want+1e-6 || (found == nil) != (best == nil) {
 				t.Fatalf("%s, seed %d: cost %v and bound %v, but the optimum is %v\n%v", relaxation, seed, got, run.Bound(), want, c)
@@ -51,15 +54,14 @@ func TestAgainstBruteForce(t *testing.T) {
 			if relaxation == model.Quadratic && !math.IsInf(run.Bound(), 0) {
 				t.Fatalf("seed %d: quadratic gave the bound %v", seed, run.Bound())
 			}
-			if best != nil {
-				solvable++
-				if testkit.Close(got, want) {
-					optimal++
-				}
+			if best != nil && testkit.Close(got, want) {
+				optimal[relaxation]++
 			}
 		}
-		if t.Logf("%s: %d of %d optimal", relaxation, optimal, solvable); 3*optimal < 2*solvable {
-			t.Fail()
+	}
+	for _, relaxation := range relaxations {
+		if 3*optimal[relaxation] < 2*solvable {
+			t.Errorf("%s: only %d of %d are optimal", relaxation, optimal[relaxation], solvable)
 		}
 	}
 }
@@ -199,5 +201,28 @@ func TestRefusesLargeFlowsByName(t *testing.T) {
 	err = Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}))
 	if _, refused := errors.AsType[*model.InputError](err); !refused || !strings.Contains(err.Error(), "with max_latency") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTreeRefusesRulesOfALargeQueryByName(t *testing.T) {
+	problem := trees(t, 10).Problem
+	problem.Queries[0].Rules = []model.Rule{{Apart: []string{"t1", "t2"}}}
+	err := Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Relaxation: model.Tree}))
+	if _, refused := errors.AsType[*model.InputError](err); !refused || !strings.Contains(err.Error(), "apart") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTreeBeatsChangOnTrees(t *testing.T) {
+	in, plans := trees(t, 20), map[model.Relaxation]*model.Plan{}
+	for _, relaxation := range []model.Relaxation{model.Tree, model.Chang} {
+		ctx, run := start(t, in, model.Options{Relaxation: relaxation})
+		if err := Solve(ctx, run); err != nil {
+			t.Fatal(err)
+		}
+		plans[relaxation] = run.Plan()
+	}
+	if tree, chang := plans[model.Tree], plans[model.Chang]; tree.Cost >= chang.Cost || *tree.Bound <= *chang.Bound {
+		t.Errorf("tree: %v over %v; chang: %v over %v", tree.Cost, *tree.Bound, chang.Cost, *chang.Bound)
 	}
 }
