@@ -23,6 +23,7 @@ func newRoot() *cobra.Command {
 	root := group("berth COMMAND", "Place stream-processing operators on a network of nodes",
 		newPlace(),
 		newCheck(),
+		newExplain(),
 		newKube(),
 		group("import KIND", "Turn another tool's file into a problem",
 			newImportQAPLIB(),

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth/internal/explain"
+	"github.com/berth-placement/berth/model"
+)
+
+func newExplain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain FILE...",
+		Short: "Say why a plan is as it is, or why there is none",
+		Long: `Say where a plan's cost goes, which limits bind, why queries are rejected and what
+payments are made of. Without --plan it solves the problem first, and if that is
+infeasible gives a minimal set of requirements in conflict.`,
+		Example: `  berth explain problem.yaml --plan plan.yaml
+  berth explain problem.yaml --plan plan.yaml --operator fraud/score
+  berth explain problem.yaml --plan plan.yaml --without berlin`,
+		Args: problemFiles,
+	}
+	out, flags := addOutput(cmd), addSolveFlags(cmd)
+	var question explain.Question
+	planPath := cmd.Flags().String("plan", "", "the `plan` to explain (default: solve the problem)")
+	cmd.Flags().StringVar(&question.Operator, "operator", "", "say why this `query/name` is where it is")
+	cmd.Flags().StringArrayVar(&question.Without, "without", nil, "say whether everything fits without this `node` or site; may be repeated")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if question.Problem, err = loadProblem(cmd, args); err != nil {
+			return err
+		}
+		if question.Options, err = flags.options(); err != nil {
+			return err
+		}
+		if question.Plan, err = loadPlan(cmd, *planPath); err != nil {
+			return err
+		}
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		answer, err := explain.Explain(ctx, question)
+		if err != nil {
+			return err
+		}
+		// An explanation is for a person, also through a pager.
+		whole := out.format.value == "table"
+		if out.format.value == "" && !out.json && !out.toFile() {
+			out.format.value = "table"
+		}
+		if err := out.result(answer, func(s *screen) { showAnswer(s, answer, whole) }); err != nil {
+			return err
+		}
+		switch {
+		case !answer.Status.Usable():
+			return verdict(&model.Plan{Status: answer.Status, Violations: answer.Violations}, false)
+		case answer.Loss != nil && !answer.Loss.Fits:
+			return noPlanError("not everything fits after that loss")
+		}
+		return nil
+	}
+	return cmd
+}

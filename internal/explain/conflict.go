@@ -1,0 +1,101 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/cause"
+	"github.com/berth-placement/berth/internal/solve/exact"
+	"github.com/berth-placement/berth/internal/solve/search"
+	"github.com/berth-placement/berth/internal/solve/state"
+	"github.com/berth-placement/berth/model"
+)
+
+const (
+	// conflictTime bounds the search for a conflict if the options do not, and one
+	// trial takes at most a trialShare of that.
+	conflictTime = time.Minute
+	trialShare   = 10
+)
+
+// Conflict is a set of requirements that are proved not to hold together.
+type Conflict struct {
+	Requirements []Requirement `json:"requirements"`
+	// Minimal says that giving up any one of them is proved to leave a plan. It is
+	// false if time ran out first.
+	Minimal bool `json:"minimal"`
+}
+
+// findConflict returns nil if it cannot prove the instance infeasible.
+//
+// It deletes ever smaller runs of requirements for as long as the rest stay
+// infeasible. Giving up a restriction can make a spread harder, so the last pass
+// over single requirements is repeated until it deletes nothing.
+func findConflict(ctx context.Context, in *instance.Instance, options model.Options) (*Conflict, error) {
+	limit := cmp.Or(options.Time, conflictTime)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	tables := state.NewTables(in)
+	try := func(kept []Requirement, limit time.Duration) (model.Status, error) {
+		problem, options := relax(tables, options, kept)
+		options.Time = limit
+		return decide(ctx, problem, options)
+	}
+	c := &Conflict{Requirements: requirements(in)}
+	if status, err := try(c.Requirements, limit); status != model.Infeasible {
+		return nil, err
+	}
+	for run, settled := len(c.Requirements), false; !settled && ctx.Err() == nil; {
+		run = (run + 1) / 2
+		settled, c.Minimal = run <= 1, run <= 1
+		for first := 0; first < len(c.Requirements) && ctx.Err() == nil; {
+			rest := slices.Concat(c.Requirements[:first], c.Requirements[min(first+run, len(c.Requirements)):])
+			status, err := try(rest, limit/trialShare)
+			if err != nil {
+				return nil, err
+			}
+			if status == model.Infeasible {
+				c.Requirements, settled = rest, false
+			} else {
+				first, c.Minimal = first+run, c.Minimal && status.Usable()
+			}
+		}
+		c.Minimal = c.Minimal && settled && ctx.Err() == nil
+	}
+	for i := range c.Requirements {
+		c.Requirements[i].word(in)
+	}
+	return c, nil
+}
+
+// decide finds any plan for a problem with no negative cost, or proves that there
+// is none, within options.Time.
+func decide(ctx context.Context, problem *model.Problem, options model.Options) (model.Status, error) {
+	in, err := instance.Compile(problem)
+	if err != nil {
+		return model.Unknown, err
+	}
+	in = in.Replacing(options.From, options.MaxMoves)
+	if len(cause.Find(in)) > 0 {
+		return model.Infeasible, nil
+	}
+	// Against a bound of 0, every plan is within a gap of 1.
+	ctx, run := solve.Start(ctx, in, model.Options{Time: options.Time, Threads: options.Threads, Seed: options.Seed, Gap: 1})
+	defer run.Stop()
+	run.Raise(0)
+	quick := *run
+	quick.Deadline, quick.Options.Effort = time.Time{}, max(2, min(in.Replicas()/2, run.Options.Effort))
+	if err := search.Solve(ctx, &quick); err != nil {
+		return model.Unknown, err
+	}
+	if !run.Settled() {
+		if err := exact.Solve(ctx, run); err != nil {
+			return model.Unknown, err
+		}
+	}
+	return run.Plan().Status, nil
+}

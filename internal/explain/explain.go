@@ -1,0 +1,122 @@
+// Package explain says why a plan is as it is, or why there is none, in the user's names.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/model"
+)
+
+// Question is what to explain. With neither Operator nor Without, it is the whole plan.
+type Question struct {
+	Problem *model.Problem
+	// Plan is found by solving the problem if it is nil.
+	Plan *model.Plan
+	// Operator is "query/operator", with "#index" for one replica.
+	Operator string
+	// Without names nodes and sites that are lost.
+	Without []string
+	// Options give the old plan, and bound each solve that the answer needs.
+	Options model.Options
+}
+
+// Answer holds the parts that the question called for.
+type Answer struct {
+	Version int          `json:"version"`
+	Status  model.Status `json:"status"`
+	Cost    float64      `json:"cost"`
+
+	Costs      *Costs            `json:"costs,omitzero"`
+	Limits     []Limit           `json:"limits,omitempty"`
+	Violations []model.Violation `json:"violations,omitempty"`
+	Rejections []Rejection       `json:"rejections,omitempty"`
+	Payments   []Payment         `json:"payments,omitempty"`
+
+	Replicas []Replica `json:"replicas,omitempty"`
+	Loss     *Loss     `json:"loss,omitzero"`
+
+	Conflict *Conflict `json:"conflict,omitzero"`
+	// Causes says what is in the way if there is neither a plan nor a Conflict.
+	Causes []string `json:"causes,omitempty"`
+}
+
+// subject is a plan under examination.
+type subject struct {
+	Question
+	in *instance.Instance
+	at instance.Assignment
+	*instance.Evaluation
+}
+
+// Explain answers a question. Faults in it are *model.InputError.
+func Explain(ctx context.Context, q Question) (*Answer, error) {
+	if q.Operator != "" && len(q.Without) > 0 {
+		return nil, &model.InputError{Cause: "ask about an operator or about a loss, not both at once"}
+	}
+	if err := q.Options.Validate(); err != nil {
+		return nil, err
+	}
+	in, err := instance.Compile(q.Problem)
+	if err != nil {
+		return nil, err
+	}
+	s := &subject{Question: q, in: in.Replacing(q.Options.From, q.Options.MaxMoves)}
+	if q.Plan == nil || q.Plan.Status == model.Infeasible || q.Plan.Status == model.Unknown {
+		if s.Plan, err = berth.Place(ctx, q.Problem, q.Options); err != nil {
+			return nil, err
+		}
+		if !s.Plan.Status.Usable() {
+			return s.explainFailure(ctx)
+		}
+	}
+	if s.at, err = s.in.Assignment(s.Plan); err != nil {
+		return nil, err
+	}
+	s.Evaluation = s.in.Evaluate(s.at)
+	answer := &Answer{Version: model.Version, Status: model.Feasible, Cost: s.Cost, Violations: s.Violations}
+	if !s.Feasible() {
+		answer.Status = model.Violated
+	}
+	switch {
+	case q.Operator != "":
+		answer.Replicas, err = s.replicas(ctx)
+	case len(q.Without) > 0:
+		answer.Loss, err = s.loss(ctx)
+	default:
+		answer.Costs, answer.Limits = s.costs(), s.limits(ctx)
+		answer.Rejections, err = s.rejections(ctx, s.rejected())
+	}
+	if err == nil {
+		err = s.in.Fault()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+func (s *subject) explainFailure(ctx context.Context) (*Answer, error) {
+	conflict, err := findConflict(ctx, s.in, s.Options)
+	if err != nil {
+		return nil, err
+	}
+	answer := &Answer{Version: model.Version, Status: s.Plan.Status, Conflict: conflict}
+	if conflict != nil {
+		answer.Status = model.Infeasible
+	} else {
+		answer.Causes = s.Plan.Causes
+	}
+	return answer, nil
+}
+
+// descending sorts items by a figure, keeping the problem's order among equals.
+func descending[T any](items []T, figure func(*T) float64) {
+	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(figure(&b), figure(&a)) })
+}
+
+func amount(x float64) string { return fmt.Sprintf("%.6g", x) }

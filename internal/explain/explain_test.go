@@ -1,0 +1,162 @@
+package explain
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/state"
+	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
+)
+
+// solved yields tiny problems, until it has enough, with their optimum or nil.
+func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testkit.Case, in *instance.Instance, q Question)) {
+	t.Helper()
+	for seed := 0; enough > 0; seed++ {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		q := Question{Problem: c.Problem, Options: model.Options{From: c.From, MaxMoves: c.MaxMoves, Effort: 5, Threads: 1}}
+		if best, _ := testkit.BruteForce(in); best != nil {
+			q.Plan = in.Plan(best)
+		}
+		if feasible == (q.Plan != nil) {
+			test(seed, c, in, q)
+			enough--
+		}
+	}
+}
+
+func ask(t *testing.T, q Question) *Answer {
+	t.Helper()
+	answer, err := Explain(t.Context(), q)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func TestConflictsAreMinimal(t *testing.T) {
+	kinds := map[RequirementKind]bool{}
+	solved(t, 200, false, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+		conflict := ask(t, q).Conflict
+		if conflict == nil || !conflict.Minimal {
+			t.Fatalf("seed %d: conflict %+v\n%v", seed, conflict, c)
+		}
+		feasible := func(kept []Requirement) bool {
+			problem, options := relax(state.NewTables(in), q.Options, kept)
+			relaxed := testkit.Case{Problem: problem, From: options.From, MaxMoves: options.MaxMoves}.Instance(t)
+			for a := range testkit.Assignments(relaxed) {
+				if relaxed.Evaluate(a).Feasible() {
+					return true
+				}
+			}
+			return false
+		}
+		if feasible(conflict.Requirements) {
+			t.Fatalf("seed %d: %+v can hold together\n%v", seed, conflict, c)
+		}
+		for i, r := range conflict.Requirements {
+			if kinds[r.Kind] = true; !feasible(slices.Delete(slices.Clone(conflict.Requirements), i, i+1)) {
+				t.Fatalf("seed %d: %+v is infeasible without %q\n%v", seed, conflict, r.Text, c)
+			}
+		}
+	})
+	if len(kinds) < 9 {
+		t.Errorf("only these kinds were in a conflict: %v", kinds)
+	}
+}
+
+func TestAllRequirementsTogetherAreTheProblem(t *testing.T) {
+	solved(t, 100, true, func(seed int, _ testkit.Case, in *instance.Instance, q Question) {
+		if conflict, err := findConflict(t.Context(), in, q.Options); conflict != nil || err != nil {
+			t.Fatalf("seed %d is feasible, but got %+v, %v", seed, conflict, err)
+		}
+	})
+}
+
+func TestEveryOtherNodeAgreesWithCheck(t *testing.T) {
+	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+		for _, q.Operator = range slices.Sorted(maps.Keys(q.Plan.Placement)) {
+			replica, seen := ask(t, q).Replicas[0], 1
+			check := func(node string) *model.Plan {
+				seen++
+				changed := &model.Plan{Placement: maps.Clone(q.Plan.Placement)}
+				changed.Placement[q.Operator] = node
+				checked, err := berth.Check(t.Context(), c.Problem, changed, q.Options)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return checked
+			}
+			for _, a := range replica.Alternatives {
+				if checked := check(a.Node); checked.Status != model.Feasible || checked.Cost != a.Cost || a.Extra != a.Cost-q.Plan.Cost {
+					t.Fatalf("seed %d: %s: %+v, but check gives %+v", seed, q.Operator, a, checked)
+				}
+			}
+			for _, exclusion := range replica.RuledOut {
+				for _, node := range exclusion.Nodes {
+					if v := check(node).Violations; !slices.ContainsFunc(v, func(v model.Violation) bool { return v.Kind == exclusion.Kind }) {
+						t.Fatalf("seed %d: %s: %+v, but check gives %+v", seed, q.Operator, exclusion, v)
+					}
+				}
+			}
+			if seen != len(in.Nodes) {
+				t.Fatalf("seed %d: %+v covers %d of %d nodes", seed, replica, seen, len(in.Nodes))
+			}
+		}
+	})
+}
+
+func TestCostsAddUpAndRejectionsLose(t *testing.T) {
+	displaced := 0
+	solved(t, 150, true, func(seed int, _ testkit.Case, _ *instance.Instance, q Question) {
+		answer := ask(t, q)
+		queries, tenants, traffic := answer.Costs.Hosting, answer.Costs.Hosting, 0.0
+		for _, share := range answer.Costs.Queries {
+			queries += share.Cost
+		}
+		for _, share := range answer.Costs.Tenants {
+			tenants += share.Cost
+		}
+		for _, link := range answer.Costs.Links {
+			traffic += link.Cost
+		}
+		if !testkit.Close(queries, q.Plan.Cost) || !testkit.Close(tenants, q.Plan.Cost) || !testkit.Close(traffic, q.Plan.Breakdown.Traffic) {
+			t.Fatalf("seed %d: %+v does not add up to %+v", seed, answer.Costs, q.Plan)
+		}
+		for _, r := range answer.Rejections {
+			if displaced += len(r.DisplacedBy); r.Extra != nil && *r.Extra < -1e-9 {
+				t.Fatalf("seed %d: %+v beats the optimum", seed, r)
+			}
+		}
+	})
+	if displaced == 0 {
+		t.Error("no query was displaced")
+	}
+}
+
+func TestALossFitsExactlyIfBruteForceSaysSo(t *testing.T) {
+	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+		q.Without, q.Options = []string{in.Nodes[0].Name}, model.Options{Effort: 5, Threads: 1}
+		// Without the node, a spread may count fewer groups.
+		if slices.ContainsFunc(in.Rules, func(r instance.Rule) bool { return r.Kind == instance.Spread }) {
+			return
+		}
+		in = in.Replacing(q.Plan, nil)
+		fewest := math.MaxInt
+		for a := range testkit.Assignments(in) {
+			same := slices.EqualFunc(a, in.Home, func(x, y int32) bool { return x != 0 && (x == instance.None) == (y == instance.None) })
+			if e := in.Evaluate(a); same && e.Feasible() {
+				fewest = min(fewest, e.Moves)
+			}
+		}
+		loss := ask(t, q).Loss
+		if loss.Fits != (fewest < math.MaxInt) || loss.Plan != nil && slices.Contains(slices.Collect(maps.Values(loss.Plan.Placement)), q.Without[0]) {
+			t.Fatalf("seed %d: %+v, but brute force needs %d moves\n%v", seed, loss, fewest, c)
+		}
+	})
+}

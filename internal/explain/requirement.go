@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/pointer"
+)
+
+// Requirement is one thing that a problem insists on.
+type Requirement struct {
+	Kind RequirementKind `json:"kind"`
+	Text string          `json:"text"`
+	// Pointer is its place in the merged problem, as a JSON Pointer.
+	Pointer string `json:"pointer,omitzero"`
+	File    string `json:"file,omitzero"`
+	Line    int    `json:"line,omitzero"`
+
+	// index is that of its query, operator, stream, rule, node or link, and key its
+	// label or resource.
+	index int32
+	key   string
+}
+
+// RequirementKind names the field that makes a requirement.
+type RequirementKind string
+
+// The kinds of requirement, each with what giving it up means.
+const (
+	MustRun    RequirementKind = "run"       // the query may be rejected
+	MaxLatency RequirementKind = "latency"   // the limit is gone
+	Pin        RequirementKind = "pin"       // likewise
+	NodeList   RequirementKind = "nodes"     // likewise
+	Label      RequirementKind = "require"   // one label is not required
+	Route      RequirementKind = "route"     // the stream is gone
+	HardRule   RequirementKind = "rule"      // the rule is gone
+	Capacity   RequirementKind = "capacity"  // one resource of one node is unlimited
+	Bandwidth  RequirementKind = "bandwidth" // the link is unlimited
+	MaxMoves   RequirementKind = "moves"     // any number of replicas may move
+)
+
+// requirements lists them all, without their words.
+func requirements(in *instance.Instance) (list []Requirement) {
+	add := func(holds bool, kind RequirementKind, index int32, key string) {
+		if holds {
+			list = append(list, Requirement{Kind: kind, index: index, key: key})
+		}
+	}
+	for q := range int32(len(in.Queries)) {
+		query := &in.Queries[q]
+		add(!query.Optional, MustRun, q, "")
+		add(query.HasLatencyLimit(), MaxLatency, q, "")
+		for op := range query.Operators.All() {
+			spec := in.OperatorSpec(op)
+			add(spec.Pin != "", Pin, op, "")
+			add(spec.Nodes != nil, NodeList, op, "")
+			for _, label := range slices.Sorted(maps.Keys(spec.Require)) {
+				add(true, Label, op, label)
+			}
+		}
+		for s := range query.Streams.All() {
+			add(in.Network.Split, Route, s, "")
+		}
+	}
+	for i := range in.Rules {
+		add(in.Rules[i].Hard(), HardRule, int32(i), "")
+	}
+	for cell, capacity := range in.Capacity {
+		add(!math.IsInf(capacity, 1), Capacity, int32(cell/len(in.Resources)), in.Resources[cell%len(in.Resources)])
+	}
+	if in.Network.Limited {
+		for i, link := range in.Problem.Network.Links {
+			add(link.Bandwidth != nil, Bandwidth, int32(i), "")
+		}
+	}
+	add(in.MaxMoves < in.Replicas(), MaxMoves, 0, "")
+	return list
+}
+
+// word fills in the text and the position.
+func (r *Requirement) word(in *instance.Instance) {
+	var at pointer.Pointer
+	switch i := r.index; r.Kind {
+	case MustRun:
+		at, r.Text = instance.QueryPointer(i), fmt.Sprintf("query %s must run%s", in.Queries[i].Name, needs(in, &in.Queries[i]))
+	case MaxLatency:
+		at, r.Text = instance.QueryPointer(i).Key("max_latency"), fmt.Sprintf("query %s has a max_latency of %s ms", in.Queries[i].Name, amount(in.Queries[i].MaxLatency))
+	case Pin:
+		at, r.Text = in.OperatorPointer(i).Key("pin"), fmt.Sprintf("%s is pinned to %s", in.OperatorName(i), in.OperatorSpec(i).Pin)
+	case NodeList:
+		at, r.Text = in.OperatorPointer(i).Key("nodes"), fmt.Sprintf("%s may use only [%s]", in.OperatorName(i), strings.Join(in.OperatorSpec(i).Nodes, ", "))
+	case Label:
+		at, r.Text = in.OperatorPointer(i).Key("require").Key(r.key), fmt.Sprintf("%s requires %s", in.OperatorName(i), requirementText(r.key, in.OperatorSpec(i).Require[r.key]))
+	case Route:
+		s, q := &in.Streams[i], in.Operators[in.Streams[i].From].Query
+		at = instance.QueryPointer(q).Item("streams", int(i-in.Queries[q].Streams.First))
+		r.Text = fmt.Sprintf("%s sends a stream to %s", in.OperatorName(s.From), in.OperatorName(s.To))
+	case HardRule:
+		at, r.Text = in.RulePointer(i), "rule "+in.RuleName(&in.Rules[i])
+	case Capacity:
+		node := &in.Problem.Nodes[i]
+		at, r.Text = pointer.Root.Item("nodes", int(i)).Key("capacity").Key(r.key), fmt.Sprintf("node %s has %s %s", node.Name, amount(float64(node.Capacity[r.key])), r.key)
+	case Bandwidth:
+		link := &in.Problem.Network.Links[i]
+		at = pointer.Root.Key("network").Item("links", int(i)).Key("bandwidth")
+		r.Text = fmt.Sprintf("link %s has a bandwidth of %s", cmp.Or(strings.Join(link.Between, "<->"), link.From+"->"+link.To), amount(float64(*link.Bandwidth)))
+	case MaxMoves:
+		r.Text = fmt.Sprintf("at most %d replicas may move", in.MaxMoves)
+		return
+	}
+	position := in.Locate(at)
+	r.Pointer, r.File, r.Line = string(at), position.File, position.Line
+}
+
+// needs words the least that a query's operators demand together, unshared.
+func needs(in *instance.Instance, query *instance.Query) string {
+	var parts []string
+	for r, resource := range in.Resources {
+		total := 0.0
+		for id := range query.Operators.All() {
+			if op := &in.Operators[id]; !op.Optional && len(op.Domain.Nodes) > 0 {
+				least, _ := op.Demand[r].Range(op.Domain)
+				total += least * float64(op.Replicas.Len())
+			}
+		}
+		if total > 0 {
+			parts = append(parts, amount(total)+" "+resource)
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return ", and demands " + strings.Join(parts, ", ")
+}
