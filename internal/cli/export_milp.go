@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth/internal/encode/milp"
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/lp"
 )
 
@@ -41,6 +40,11 @@ and node each variable stands for.`,
 			return err
 		}
 		program, err := milp.Encode(cmd.Context(), in.Replacing(options.From, options.MaxMoves), milp.Options{Notes: true})
+		in, err := flags.compile(args)
+		if err != nil {
+			return err
+		}
+		program, err := milp.Encode(cmd.Context(), in, milp.Options{Notes: true})
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -97,4 +98,22 @@ func (f *optionFlags) load(paths []string) (*model.Problem, model.Options, error
 	}
 	options, err := f.options()
 	return problem, options, err
+// compile reads a command's FILE arguments as an instance under the flags.
+func (f *optionFlags) compile(paths []string) (*instance.Instance, error) {
+	problem, err := loadProblem(f.cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	options, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	in, err := instance.Compile(problem)
+	if err != nil {
+		return nil, err
+	}
+	return in.Replacing(options.From, options.MaxMoves), nil
 }

@@ -256,3 +256,9 @@ func (t *Table) span() span {
 	}
 	return s
 }
+
+// Range returns the least and the greatest finite cost; zeros if there is none.
+func (t *Table) Range() (least, most Cost) {
+	s := t.span()
+	return s.least, s.most
+}
