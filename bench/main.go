@@ -34,6 +34,8 @@ var sets = []set{
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"scale", "Scale", runScale},
+	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
+	{"kernel", "The dense join of DPOP", runKernel},
 	{"kubernetes", "Kubernetes", runKubernetes},
 }
 

@@ -117,7 +117,7 @@ func (s *solver) approximate(ctx context.Context, order []int) (*Result, error) 
 	for _, id := range order {
 		b := &x.buckets[id]
 		for _, p := range b.parts {
-			p.message.costs = make([]Cost, int(p.step.Separator.Cells()))
+			p.message.costs = allocate(int(p.step.Separator.Cells()))
 			if err := joinDense(ctx, p.message.costs, p.step, nil, s.Threads); err != nil {
 				return nil, err
 			}

@@ -14,7 +14,7 @@ type denseRun struct {
 }
 
 func (s *solver) runDense(ctx context.Context, plan *schedule) (*Result, error) {
-	d := &denseRun{solver: s, messages: make([]*Table, len(s.tree.Nodes)), scratch: make([]Cost, int(plan.scratch))}
+	d := &denseRun{solver: s, messages: make([]*Table, len(s.tree.Nodes)), scratch: allocate(int(plan.scratch))}
 	inCluster := make([]bool, len(s.tree.Nodes))
 	for _, c := range plan.clusters {
 		for _, n := range c.nodes {

@@ -108,7 +108,7 @@ func Advise(err error) error {
 		return err
 	}
 	flags := "--memory or --work"
-	if large.Memory == 0 {
+	if large.Memory == 0 || large.Work > 0 && large.BoundedWork > 0 {
 		flags = "--work"
 	} else if large.Work == 0 && large.BoundedWork == 0 {
 		flags = "--memory"

@@ -31,12 +31,20 @@ type cluster struct {
 // stepWork is the time to set up a join, in cells.
 const stepWork = 2000
 
-// planBounded returns the schedule of least work among those that take at most
+// freshCellWork is the time to obtain a cell's memory and write it out of the
+// cache, in cells of a join.
+const freshCellWork = 10
+
+// time estimates a run, in cells of a join.
+func (plan *schedule) time() float64 { return plan.work + freshCellWork*plan.cells }
+
+// planBounded returns the fastest schedule among those that take at most
 // room cells and bound each message by a power of two. It is nil if none fits.
 func planBounded(t *Tree, room float64) (best *schedule) {
 	worse := 0
-	for bound := math.Exp2(math.Floor(math.Log2(room))); bound >= 1 && worse < 4; bound /= 2 {
-		if plan := newSchedule(t, bound); plan.cells <= room && (best == nil || plan.work < best.work) {
+	largest := min(room, max(t.Stats().LargestMessage, 1))
+	for bound := math.Exp2(math.Ceil(math.Log2(largest))); bound >= 1 && worse < 4; bound /= 2 {
+		if plan := newSchedule(t, bound); plan.cells <= room && (best == nil || plan.time() < best.time()) {
 			best, worse = plan, 0
 		} else if best != nil {
 			worse++

@@ -80,8 +80,8 @@ const (
 	// trialWork is what H-DPOP may spend against its estimate, which cannot see
 	// the limits that only follow from others.
 	trialWork = 1 << 29
-	// freshCellWork is the time to obtain a cell's memory, in cells of a join.
-	freshCellWork = 4
+	// hardenWork is the work from which a first, rough solution repays.
+	hardenWork = 1 << 28
 )
 
 func (s *solver) solve(ctx context.Context) (*Result, error) {
@@ -95,6 +95,11 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 	if s.tree, err = NewTree(s.problem, order); err != nil {
 		return nil, err
 	}
+	if s.Variant == Hard || s.Variant == Auto && s.tree.Stats().Work > hardenWork {
+		if err := s.harden(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if s.Variant == Hard {
 		memory, work := s.estimateSparse(ctx)
 		if memory < 1000*float64(s.Memory) && work < 1000*s.Work {
@@ -106,7 +111,7 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 	if s.Variant == Auto && (plan == nil || plan.work > quickWork) {
 		denseWork := math.Inf(1)
 		if plan != nil {
-			denseWork = plan.work + freshCellWork*plan.cells
+			denseWork = plan.time()
 		}
 		allowed := 0.0
 		if memory, work := s.estimateSparse(ctx); memory < 2*float64(s.Memory) && work < min(denseWork, s.Work) {
@@ -135,7 +140,7 @@ func (s *solver) trySparse(ctx context.Context, work float64, otherwise error) (
 	return r, err
 }
 
-// planDense returns the schedule of plain DPOP if that fits, or else MB-DPOP's.
+// planDense returns a schedule of plain DPOP or MB-DPOP that fits.
 func (s *solver) planDense() (*schedule, error) {
 	stats := s.tree.Stats()
 	refusal := &TooLargeError{Variant: Plain, MemoryLimit: s.Memory, WorkLimit: s.Work}
@@ -147,7 +152,15 @@ func (s *solver) planDense() (*schedule, error) {
 	}
 	switch {
 	case refusal.Memory == 0 && refusal.Work == 0:
-		return &schedule{cells: stats.TotalSize, work: stats.Work}, nil
+		plain := &schedule{cells: stats.TotalSize, work: stats.Work}
+		if s.Variant == Plain || plain.work < quickWork {
+			return plain, nil
+		}
+		// Slices that stay in the cache may be faster than whole messages.
+		if plan := planBounded(s.tree, plain.cells); plan != nil && plan.time() < plain.time() && plan.work <= s.Work {
+			return plan, nil
+		}
+		return plain, nil
 	case refusal.Memory == 0 || s.Variant == Plain || stats.Work > max(hopelessWork, s.Work):
 		return nil, refusal
 	}

@@ -51,7 +51,7 @@ func (s Step) Util(ctx context.Context, o StepOptions) (*Table, error) {
 	if cells*cellBytes > float64(memory) {
 		return nil, &TooLargeError{Variant: Plain, Memory: cells * cellBytes, MemoryLimit: memory}
 	}
-	message := &Table{scope: s.Separator, costs: make([]Cost, int(cells))}
+	message := &Table{scope: s.Separator, costs: allocate(int(cells))}
 	if err := joinDense(ctx, message.costs, s, nil, o.Threads); err != nil {
 		return nil, err
 	}

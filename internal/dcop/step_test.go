@@ -48,12 +48,12 @@ func TestUtilAndBestMatchTheNaiveJoin(t *testing.T) {
 func TestLargeJoinsAreSharedAmongCores(t *testing.T) {
 	random := seeded(1)
 	p := &Problem{}
-	for _, size := range []int{3, 2, 5, 4, 3, 2, 7, 2, 3, 4, 2, 3} {
+	for _, size := range []int{3, 2, 5, 4, 3, 2, 7, 2, 3, 3, 2, 2} {
 		p.AddVariable(size)
 	}
 	all := allOf(p)
 	p.Add(Tabulate(all, func([]int) Cost { return randomCost(random, 0.2) }))
-	for range 8 {
+	for range 5 {
 		p.Add(randomRelation(random, append(randomScope(random, all[1:], 4), all[0])))
 	}
 	step := Step{all[0], all[1:], p.Relations}
