@@ -28,18 +28,6 @@ and node each variable stands for.`,
 	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
 	cmd.Flags().VarP(&out.path, "output", "o", "write the program to this `file`, atomically")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		problem, options, err := flags.load(args)
-		if err != nil {
-			return err
-		}
-		if err := options.Validate(); err != nil {
-			return err
-		}
-		in, err := instance.Compile(problem)
-		if err != nil {
-			return err
-		}
-		program, err := milp.Encode(cmd.Context(), in.Replacing(options.From, options.MaxMoves), milp.Options{Notes: true})
 		in, err := flags.compile(args)
 		if err != nil {
 			return err

@@ -90,21 +90,9 @@ func (f *optionFlags) options() (options model.Options, err error) {
 	return options, err
 }
 
-// load returns the problem in a command's FILE arguments, and the options.
-func (f *optionFlags) load(paths []string) (*model.Problem, model.Options, error) {
-	problem, err := loadProblem(f.cmd, paths)
-	if err != nil {
-		return nil, model.Options{}, err
-	}
-	options, err := f.options()
-	return problem, options, err
 // compile reads a command's FILE arguments as an instance under the flags.
 func (f *optionFlags) compile(paths []string) (*instance.Instance, error) {
-	problem, err := loadProblem(f.cmd, paths)
-	if err != nil {
-		return nil, err
-	}
-	options, err := f.options()
+	problem, options, err := f.load(paths)
 	if err != nil {
 		return nil, err
 	}
