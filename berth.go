@@ -1,9 +1,9 @@
 // Package berth decides which operator of a stream query runs on which machine.
 //
-// [Load] reads a problem, [Place] solves it and [Check] evaluates a plan. The
-// types that they take and return are in package model. A fault in the input is
-// a *[model.InputError]; finding no feasible plan is not an error, but a plan
-// whose status says so.
+// [Load] reads a problem, [Place] solves it, [Market] also sets payments, and
+// [Check] evaluates a plan. The types that they take and return are in package
+// model. A fault in the input is a *[model.InputError]; finding no feasible plan
+// is not an error, but a plan whose status says so.
 package berth
 
 import (

@@ -50,10 +50,11 @@ type Account struct {
 // Cells says what splitting a market has cost.
 type Cells struct {
 	Count int `json:"count"`
-	// WelfareBound is at least the welfare of any plan for the whole market.
-	WelfareBound float64 `json:"welfare_bound"`
+	// WelfareBound is at least the welfare of any plan for the whole market. It and
+	// the rest are nil if the plan has no Bound.
+	WelfareBound *float64 `json:"welfare_bound,omitzero"`
 	// GivenUp is WelfareBound less the plan's welfare, and Share that welfare over
 	// WelfareBound.
-	GivenUp float64 `json:"given_up"`
-	Share   float64 `json:"share"`
+	GivenUp *float64 `json:"given_up,omitzero"`
+	Share   *float64 `json:"share,omitzero"`
 }

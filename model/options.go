@@ -44,6 +44,9 @@ type Options struct {
 	// Work bounds the table cells that DPOP joins; 10^11 if 0.
 	Work float64
 
+	// Market is read by berth.Market alone.
+	Market MarketOptions
+
 	// From is the placement in force, against which moves are counted.
 	From *Plan
 	// MaxMoves limits the moves that are not forced; no limit if nil.
@@ -117,6 +120,8 @@ func (o *Options) Validate() error {
 		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop or a-dpop, not %q", o.Variant)},
 		{!slices.Contains([]Encoding{"", Clique, Helpers, Counters}, o.Encoding), fmt.Sprintf("encoding must be clique, helpers or counters, not %q", o.Encoding)},
 		{o.Memory < 0 || !(o.Work >= 0), "memory and work must not be negative"},
+		{o.Market.Cells < 0, "cells must not be negative"},
+		{o.Market.Redistribute && o.Market.Cells < 2, "redistribute needs 2 or more cells: a surplus may go only to tenants who could not influence it"},
 		{o.MaxMoves != nil && *o.MaxMoves < 0, "max-moves must not be negative"},
 		{o.MaxMoves != nil && o.From == nil, "max-moves needs a plan to move from"},
 	} {

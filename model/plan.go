@@ -30,6 +30,8 @@ type Plan struct {
 	// ForcedMoves lists those whose old node is gone or no longer allowed.
 	ForcedMoves []Move `json:"forced_moves,omitempty"`
 
+	// Settlement is set in a market's plan, whose file has its fields beside these.
+	*Settlement
 	// Stats is set if DPOP ran.
 	Stats *Stats `json:"stats,omitzero"`
 

@@ -24,6 +24,7 @@ func newRoot() *cobra.Command {
 		newPlace(),
 		newCheck(),
 		newExplain(),
+		newMarket(),
 		newKube(),
 		newDCOP(),
 		group("import KIND", "Turn another tool's file into a problem",

@@ -22,6 +22,7 @@ func headline(plan *model.Plan) string {
 	if plan.Bound != nil && plan.Gap != nil {
 		line += fmt.Sprintf(", bound %s, gap %s", number(*plan.Bound), percent(*plan.Gap))
 	}
+	line += settlementSummary(plan)
 	if plan.Solver != "" {
 		line += fmt.Sprintf(" (%s, %.2f s)", plan.Solver, plan.Seconds)
 	}
@@ -75,6 +76,7 @@ func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
 	}
 	table(moveRows(plan), "MOVED", "FROM", "TO", "FORCED")
 	table(idleRows(plan), "NOT RUNNING", "AS")
+	table(accountRows(plan), "TENANT", "VALUE", "PAYMENT", "REBATE", "GAIN")
 	table(termRows(plan.Breakdown), "TERM", "COST")
 	table(violations, "VIOLATION", "SUBJECT", "LIMIT", "ACTUAL")
 	table(causes, "CAUSE")

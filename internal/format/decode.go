@@ -275,7 +275,7 @@ func (d *decoder) object(v reflect.Value) error {
 			return d.errorf("duplicate key")
 		}
 		seen |= 1 << i
-		return d.field(key, v.FieldByIndex(fields[i].Index))
+		return d.field(key, fields[i].of(v))
 	})
 }
 

@@ -12,6 +12,20 @@ type field struct {
 	name string
 }
 
+// of returns the field of a struct, and makes any embedded struct that holds it.
+func (f *field) of(v reflect.Value) reflect.Value {
+	for _, i := range f.Index {
+		if v.Kind() == reflect.Pointer {
+			if v.IsNil() {
+				v.Set(reflect.New(v.Type().Elem()))
+			}
+			v = v.Elem()
+		}
+		v = v.Field(i)
+	}
+	return v
+}
+
 var fieldCache sync.Map // reflect.Type to []field
 
 // fieldsOf lists a struct's fields by their json tags, in order. The fields of

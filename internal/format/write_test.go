@@ -56,7 +56,7 @@ func fill(v reflect.Value) {
 		fill(v.Elem())
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			fill(v.FieldByIndex(f.Index))
+			fill(f.of(v))
 		}
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))

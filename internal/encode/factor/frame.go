@@ -101,10 +101,16 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 	if best == nil {
 		return nil, refusal
 	}
+	if least > Hopeless {
+		return best, nil
+	}
 	order, err := dcop.Order(ctx, best.Problem, dcop.OrderOptions{Candidates: [][]int{best.Order}, Runs: o.Runs})
 	best.Order = order
 	return best, err
 }
+
+// Hopeless is a number of cells, or of bytes, that no order or variant brings within reach.
+const Hopeless = 1e60
 
 // frameWriter builds the Frame of one encoding.
 type frameWriter struct {
@@ -217,14 +223,17 @@ func (w *frameWriter) largestScope() (cells float64) {
 
 // sketchOrder sets Order by one greedy run, and returns its work.
 func (w *frameWriter) sketchOrder(ctx context.Context) (work float64, err error) {
+	w.Order = make([]int, len(w.position))
+	for id := range w.Order {
+		w.Order[id] = id
+	}
+	slices.SortStableFunc(w.Order, func(a, b int) int { return cmp.Compare(w.position[a], w.position[b]) })
+	if cells := w.largestScope(); cells > Hopeless {
+		return cells, nil
+	}
 	options := dcop.OrderOptions{Hasty: true}
 	if w.chains > 0 {
-		along := make([]int, len(w.position))
-		for id := range along {
-			along[id] = id
-		}
-		slices.SortStableFunc(along, func(a, b int) int { return cmp.Compare(w.position[a], w.position[b]) })
-		options.Candidates = [][]int{along}
+		options.Candidates = [][]int{w.Order}
 	}
 	if w.Order, err = dcop.Order(ctx, w.Problem, options); err != nil {
 		return 0, err

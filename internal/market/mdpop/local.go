@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/model"
 )
 
 // NewAgents returns the agent of every party, given the tenants' bids in order.
@@ -52,6 +53,19 @@ func Run(ctx context.Context, l *Layout, bids []*Bid, threads int) (*Outcome, St
 		total.LargestMessage, total.Recomputed = max(total.LargestMessage, a.stats.LargestMessage), total.Recomputed+a.stats.Recomputed
 	}
 	return bank.Outcome(), total, nil
+}
+
+// Stats returns a plan's figures, given the sum of the agents'.
+func (l *Layout) Stats(work Stats) *model.Stats {
+	stats := l.Tree.Stats().Report(model.PlainDPOP)
+	if l.Board.Sparse {
+		stats.Variant = model.HardDPOP
+	}
+	stats.Messages, stats.LargestMessage, stats.TotalSize = work.Messages, float64(work.LargestMessage), float64(work.TotalSize)
+	if all := float64(work.Messages) * float64(l.Tenants()); all > 0 {
+		stats.Reused = 1 - float64(work.Recomputed)/all
+	}
+	return &stats
 }
 
 // post holds the messages in transit.

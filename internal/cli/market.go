@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/model"
+)
+
+func newMarket() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "market FILE...",
+		Short: "Place tenants' queries for the greatest welfare, with truthful payments",
+		Long: `Place tenants' queries for the greatest welfare, with truthful payments.
+
+Each tenant pays what its presence costs the others and the cluster, so none
+gains by misreporting. Every query needs a value. Payments need exact optima:
+a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
+		Example: `  berth market cluster.yaml tenants/
+  berth market edge.yaml --solver exact --cells 40 --redistribute`,
+		Args: problemFiles,
+	}
+	out, flags := addOutput(cmd), addMarketFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		problem, err := loadProblem(cmd, args)
+		if err != nil {
+			return err
+		}
+		options, err := flags.options()
+		if err != nil {
+			return err
+		}
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		plan, err := berth.Market(ctx, problem, options)
+		if err != nil {
+			return err
+		}
+		return out.plan(problem, plan)
+	}
+	return cmd
+}
+
+func addMarketFlags(cmd *cobra.Command) *optionFlags {
+	f, flags := addMoveFlags(cmd), cmd.Flags()
+	cobra.CheckErr(flags.MarkHidden("max-moves")) // the market says why it takes none
+	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop (the default), exact or highs")
+	completeWith(cmd, "solver", "dpop", "exact", "highs")
+	addDPOPFlags(cmd, &f.values)
+	flags.IntVar(&f.values.Market.Cells, "cells", 0, "split tenants and capacity into `N` separate markets")
+	flags.BoolVar(&f.values.Market.Redistribute, "redistribute", false, "pay each cell's surplus to the tenants of the next cell")
+	flags.BoolVar(&f.values.Market.NoReuse, "no-reuse", false, "solve each economy without a tenant from scratch")
+	flags.DurationVar(&f.values.Time, "time", 0, "give up after this long, such as 1m (default: no limit)")
+	flags.IntVar(&f.values.Effort, "effort", 0, "with --cells, do `N` units of work to bound the whole market's welfare")
+	flags.Uint64Var(&f.values.Seed, "seed", 0, "seed the solver's random choices with `N`")
+	flags.IntVar(&f.values.Threads, "threads", 0, "use `N` cores (default: all)")
+	return f
+}
+
+// accountRows lists a market's tenants by name.
+func accountRows(plan *model.Plan) (rows [][]string) {
+	if plan.Settlement == nil {
+		return nil
+	}
+	for _, tenant := range slices.Sorted(maps.Keys(plan.Tenants)) {
+		a := plan.Tenants[tenant]
+		rows = append(rows, []string{tenant, number(a.Value), number(a.Payment), number(a.Rebate), number(a.Value - a.Payment + a.Rebate)})
+	}
+	return rows
+}
+
+// settlementSummary is a market's part of a plan's headline.
+func settlementSummary(plan *model.Plan) string {
+	if plan.Settlement == nil {
+		return ""
+	}
+	summary := "; welfare " + number(plan.Welfare)
+	if cells := plan.Cells; cells != nil && cells.Share != nil {
+		summary += fmt.Sprintf(" in %d cells, %s of the bound", cells.Count, percent(*cells.Share))
+	}
+	return summary + fmt.Sprintf(", hosting %s, surplus %s", number(plan.Hosting), number(plan.Surplus))
+}

@@ -1,0 +1,199 @@
+package market
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/model"
+)
+
+// economy is the optimum for some tenants.
+type economy struct {
+	queries   []model.Query
+	placement map[string]string
+	tenants   []string
+	shares    map[string]dcop.Cost // of welfare, by tenant
+	running   map[string]bool      // by tenant
+	hosting   dcop.Cost
+	stats     *model.Stats
+}
+
+// runCentrally clears a cell by solving each economy whole. With reuse, it
+// solves apart the tenants that cannot meet, and does not solve again without a
+// tenant of which nothing runs.
+func (c clearer) runCentrally(ctx context.Context, cell *cell) error {
+	groups := [][]model.Query{cell.whole.Problem.Queries}
+	if !c.options.Market.NoReuse {
+		groups = independent(cell.whole)
+	}
+	mains := make([]*economy, len(groups))
+	if err := c.parallel(ctx, len(groups), func(ctx context.Context, c clearer, g int) (err error) {
+		mains[g], err = c.solve(ctx, cell, groups[g], nil)
+		return err
+	}); err != nil {
+		return err
+	}
+	o := &mdpop.Outcome{Placement: map[string]string{}}
+	var mainOf []*economy // by account
+	for _, main := range mains {
+		maps.Copy(o.Placement, main.placement)
+		o.Hosting, cell.stats = o.Hosting+main.hosting, addStats(cell.stats, main.stats)
+		for _, tenant := range main.tenants {
+			o.Accounts, mainOf = append(o.Accounts, mdpop.Account{Tenant: tenant, Value: main.shares[tenant]}), append(mainOf, main)
+		}
+	}
+	cell.outcome = o
+	return c.parallel(ctx, len(o.Accounts), func(ctx context.Context, c clearer, i int) error {
+		return c.charge(ctx, cell, mainOf[i], &o.Accounts[i])
+	})
+}
+
+// independent groups the queries of tenants that a node, a rule or a limited
+// link could join.
+func independent(in *instance.Instance) [][]model.Query {
+	bonds, streaming := make([][]int32, len(in.Nodes)), []int32(nil)
+	for q := range in.Queries {
+		query := &in.Queries[q]
+		if in.Network.Limited && query.Streams.Len() > 0 {
+			streaming = append(streaming, query.Tenant)
+		}
+		for op := range query.Operators.All() {
+			for _, node := range in.Operators[op].Domain.Nodes {
+				if last := len(bonds[node]) - 1; last < 0 || bonds[node][last] != query.Tenant {
+					bonds[node] = append(bonds[node], query.Tenant)
+				}
+			}
+		}
+	}
+	order := make([]int32, len(in.Tenants))
+	for t := range order {
+		order[t] = int32(t)
+	}
+	groupOf, count := connect(order, slices.Concat(bonds, ruleBonds(in), [][]int32{streaming}))
+	groups := make([][]model.Query, count)
+	for q := range in.Queries {
+		g := groupOf[in.Queries[q].Tenant]
+		groups[g] = append(groups[g], in.Problem.Queries[q])
+	}
+	return groups
+}
+
+// charge solves the economy without an account's tenant, and sets its payment.
+func (c clearer) charge(ctx context.Context, cell *cell, main *economy, account *mdpop.Account) error {
+	start := main.placement
+	if c.options.Market.NoReuse {
+		start = nil
+	} else if !main.running[account.Tenant] {
+		return nil
+	}
+	others := slices.DeleteFunc(slices.Clone(main.queries), func(q model.Query) bool { return q.TenantName() == account.Tenant })
+	without, err := c.solve(ctx, cell, others, start)
+	if err != nil {
+		return err
+	}
+	for _, other := range without.tenants {
+		account.Charge(other, without.shares[other]-main.shares[other])
+	}
+	// An outside solver minimises the costs before they are rounded, which can
+	// leave the sum a few units outside the range that the true optima give.
+	payment := account.Payment + main.hosting - without.hosting
+	payment = max(min(payment, account.Value), 0)
+	account.ForHosting, account.Payment = payment-account.Payment, payment
+	return nil
+}
+
+// solve returns the optimum for some of a cell's queries. start, if not nil, is a
+// feasible placement of those and others.
+func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, start map[string]string) (*economy, error) {
+	e := &economy{queries: queries}
+	if len(queries) == 0 {
+		return e, nil
+	}
+	in, err := cell.narrow(queries)
+	if err != nil {
+		return nil, err
+	}
+	var a instance.Assignment
+	if c.exact != nil {
+		a, err = c.prove(ctx, in, start)
+	} else {
+		a, e.stats, err = c.eliminate(ctx, in)
+	}
+	if err = cmp.Or(in.Fault(), err); err != nil {
+		return nil, err
+	}
+	return e, e.account(in, a)
+}
+
+// prove runs the exact method to its proof.
+func (c clearer) prove(ctx context.Context, in *instance.Instance, start map[string]string) (instance.Assignment, error) {
+	options := c.options
+	options.Time, options.Effort = 0, 0
+	runCtx, run := solve.Start(ctx, in, options)
+	defer run.Stop()
+	a := in.Empty()
+	for replica := range a {
+		if node, ok := in.NodeIndex(start[in.ReplicaName(int32(replica))]); ok {
+			a[replica] = node
+		}
+	}
+	run.Offer(a)
+	if err := cmp.Or(c.exact(runCtx, run), ctx.Err()); err != nil {
+		return nil, err
+	}
+	if best, _ := run.Best(); run.Settled() && best != nil {
+		return best, nil
+	}
+	return nil, errors.New("no payments, as the solver stopped without a proof; try another --solver, or --cells N")
+}
+
+// eliminate runs DPOP on the whole encoding, in any exact variant.
+func (c clearer) eliminate(ctx context.Context, in *instance.Instance) (instance.Assignment, *model.Stats, error) {
+	f, err := factor.Encode(ctx, in, factor.Options{Encoding: c.options.Encoding, Memory: c.options.Memory})
+	if err != nil {
+		return nil, nil, err
+	}
+	options := dcop.OptionsOf(c.options)
+	options.Order.Given = f.Order
+	r, err := dcop.Solve(ctx, f.Problem, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	return f.Assignment(r.Assignment), new(r.Stats.Report(r.Variant)), nil
+}
+
+// account divides the welfare of an assignment among the tenants and the cluster.
+func (e *economy) account(in *instance.Instance, a instance.Assignment) error {
+	evaluation, magnitude := in.Evaluate(a), dcop.Cost(0)
+	units := func(amount float64) dcop.Cost {
+		cost, ok := factor.Units(amount)
+		if magnitude = magnitude.Plus(max(cost, -cost)); !ok {
+			magnitude = dcop.Forbidden
+		}
+		return cost
+	}
+	e.placement, e.tenants, e.shares, e.running = in.Plan(a).Placement, in.Tenants, map[string]dcop.Cost{}, map[string]bool{}
+	for q := range in.Queries {
+		query := &in.Queries[q]
+		if !a.Runs(query.Replicas) {
+			continue
+		}
+		tenant, share := in.Tenants[query.Tenant], units(query.Value)-units(evaluation.QueryCost[q])
+		for op := range query.Operators.All() {
+			share += units(in.Operators[op].Value)
+		}
+		e.shares[tenant], e.running[tenant] = e.shares[tenant]+share, true
+	}
+	if e.hosting = units(evaluation.Breakdown.Prices) + units(evaluation.Breakdown.Fixed); magnitude == dcop.Forbidden {
+		return factor.ErrOverflow
+	}
+	return nil
+}
