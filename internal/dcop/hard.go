@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 )
 
 // limits finds the hard relations that can prune a node's message.
@@ -53,50 +52,6 @@ func (l *limits) filters(n *Node, first int) (filters []Relation) {
 		}
 	}
 	return filters
-}
-
-// harden finds a rough solution, and forbids each tuple that alone would make an
-// assignment dearer. Many problems state their hard limits as large costs.
-func (s *solver) harden(ctx context.Context) error {
-	rough := *s
-	rough.Memory, rough.Work = min(s.Memory, 1<<20), min(s.Work, 1<<22)
-	r, err := rough.approximate(ctx, s.tree.Order)
-	if err != nil || r.Assignment == nil {
-		return err
-	}
-	slack := s.problem.Evaluate(r.Assignment)
-	for _, relation := range s.problem.Relations {
-		slack -= relation.span().least
-	}
-	hardened := *s.problem
-	hardened.Relations = slices.Clone(hardened.Relations)
-	for i, relation := range hardened.Relations {
-		t, ok := relation.(*Table)
-		if span := relation.span(); ok && span.most-span.least > slack {
-			hardened.Relations[i] = t.forbidAbove(span.least + slack)
-		}
-	}
-	s.problem = &hardened
-	return nil
-}
-
-func (t *Table) forbidAbove(most Cost) *Table {
-	u := *t
-	u.costs = slices.Clone(t.costs)
-	for i, cost := range u.costs {
-		if cost > most {
-			u.costs[i] = Forbidden
-		}
-	}
-	if t.sparse && t.otherwise > most {
-		// The join takes the rows of such a table as allowed.
-		listing := Listing{scope: t.scope, otherwise: Forbidden}
-		for tuple, cost := range u.Rows() {
-			listing.Set(tuple, cost)
-		}
-		return listing.sparseTable()
-	}
-	return &u
 }
 
 // estimateSparse predicts H-DPOP's memory and work. It samples each join under

@@ -213,3 +213,20 @@ func BenchmarkTinyStep(b *testing.B) {
 		}
 	}
 }
+
+func TestLargeCostsPruneLikeHardLimits(t *testing.T) {
+	for seed := range 3 {
+		p := grid(7+seed, 8, 3, 0.5)
+		for i, r := range p.Relations {
+			p.Relations[i] = r.(*Table).mapped(func(c Cost) Cost { return min(c, 3000) })
+		}
+		plain, err := Solve(t.Context(), p, Options{Variant: Plain})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, err := Solve(t.Context(), p, Options{Variant: Hard})
+		if err != nil || r.Cost != plain.Cost || 2*r.Stats.TotalSize > plain.Stats.TotalSize {
+			t.Errorf("seed %d: %+v, %v; plain DPOP: %+v", seed, r, err, plain)
+		}
+	}
+}
