@@ -15,7 +15,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-const toulbar2Seconds = 10
+const toulbar2Seconds = 5
 
 func runDCOP(b *bench, s *section) error {
 	table, err := os.ReadFile(b.data("dcop", "known.tsv"))

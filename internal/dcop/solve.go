@@ -38,8 +38,9 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Result, error) {
 	var decided []int
 	if variant != Plain {
 		if s.problem, decided = simplify(ctx, p); s.problem == nil {
-			stats := Stats{Variables: len(p.Domains), Constraints: len(p.Relations)}
-			return &Result{Variant: variant, Cost: Forbidden, Bound: Forbidden, Stats: stats}, nil
+			r := &Result{Variant: variant, Cost: Forbidden, Bound: Forbidden}
+			r.Stats.Variables, r.Stats.Constraints = len(p.Domains), len(p.Relations)
+			return r, nil
 		}
 	}
 	r, err := s.solve(ctx)

@@ -78,16 +78,21 @@ func (l *Listing) Set(tuple []int, cost Cost) {
 
 // Table ends the listing. The table is dense if that takes little more memory.
 func (l *Listing) Table() *Table {
-	t := l.sparseTable()
-	if l.scope.Cells() <= float64(16*(len(l.entries)+4)) {
-		return t.dense()
+	if l.scope.Cells() > float64(16*(len(l.entries)+4)) {
+		return l.sparseTable()
 	}
-	return t
+	costs, tuple := slices.Repeat([]Cost{l.otherwise}, int(l.scope.Cells())), make([]int, len(l.scope))
+	for _, e := range l.entries {
+		unkey(l.scope, tuple, e.key)
+		costs[cellOf(l.scope, tuple)] = e.cost
+	}
+	return &Table{scope: l.scope, costs: costs}
 }
 
 func (l *Listing) sparseTable() *Table {
 	slices.SortStableFunc(l.entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
 	t := &Table{scope: l.scope, sparse: true, otherwise: l.otherwise}
+	t.keys, t.costs = make([]uint64, 0, len(l.entries)), make([]Cost, 0, len(l.entries))
 	for i, e := range l.entries {
 		overwritten := i+1 < len(l.entries) && l.entries[i+1].key == e.key
 		if !overwritten && e.cost != l.otherwise {
@@ -102,6 +107,13 @@ func keyOf(scope Scope, tuple []int) (key uint64) {
 		key = key*uint64(scope[i].Size) + uint64(tuple[i])
 	}
 	return key
+}
+
+// unkey sets tuple to the one that has a key.
+func unkey(scope Scope, tuple []int, key uint64) {
+	for i, v := range scope {
+		key, tuple[i] = key/uint64(v.Size), int(key%uint64(v.Size))
+	}
 }
 
 func cellOf(scope Scope, tuple []int) (cell int) {
@@ -145,10 +157,7 @@ func (t *Table) Rows() iter.Seq2[[]int, Cost] {
 		tuple := make([]int, len(t.scope))
 		for i, cost := range t.costs {
 			if t.sparse {
-				key := t.keys[i]
-				for j, v := range t.scope {
-					key, tuple[j] = key/uint64(v.Size), int(key%uint64(v.Size))
-				}
+				unkey(t.scope, tuple, t.keys[i])
 			} else if i > 0 {
 				t.scope.Next(tuple)
 			}

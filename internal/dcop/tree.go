@@ -34,26 +34,17 @@ type Node struct {
 // work returns the cells of the node's join.
 func (n *Node) work() float64 { return min(n.Separator.Cells()*float64(n.Variable.Size), manyCells) }
 
-// Stats describe a run. Sizes count valuations: the costs that messages hold.
+// Stats describe a run. A root sends no message.
 type Stats struct {
-	Variables   int `json:"variables"`
-	Constraints int `json:"constraints"`
-	// Width is the most variables in a separator.
-	Width int `json:"width"`
-	// Messages counts UTIL messages. A root sends none.
-	Messages       int     `json:"messages"`
-	LargestMessage float64 `json:"largest_message"`
-	TotalSize      float64 `json:"total_size"`
+	model.Stats
 	// Work counts the cells of the joins.
-	Work float64 `json:"work"`
+	Work float64
 }
 
 // Report returns the figures as users see them.
 func (s Stats) Report(variant Variant) model.Stats {
-	return model.Stats{
-		Variant: variant, Variables: s.Variables, Constraints: s.Constraints, Width: s.Width,
-		Messages: s.Messages, LargestMessage: s.LargestMessage, TotalSize: s.TotalSize,
-	}
+	s.Variant = variant
+	return s.Stats
 }
 
 // record counts a message, sent a number of times.
@@ -147,7 +138,7 @@ func lowest(scope Scope, rank []int) int {
 // Stats returns the figures of plain DPOP on the tree, before anything is
 // allocated. Its messages take 8 bytes times TotalSize.
 func (t *Tree) Stats() Stats {
-	s := Stats{Variables: len(t.Nodes), Constraints: len(t.Constants)}
+	s := Stats{Stats: model.Stats{Variables: len(t.Nodes), Constraints: len(t.Constants)}}
 	for id := range t.Nodes {
 		n := &t.Nodes[id]
 		s.Constraints += len(n.Relations)
