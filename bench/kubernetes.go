@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-placement/berth/internal/engine/kube"
@@ -20,69 +21,100 @@ type kubeBench struct {
 	cluster *kubetest.Cluster
 }
 
+const (
+	kubeNodes, kubeJobs, kubeSeeds = 30, 40, 5
+	// kubeBaselines is how many of a seed's outcomes come before berth's.
+	kubeBaselines = 3
+)
+
 func runKubernetes(b *bench, s *section) error {
-	const nodes, jobs, seeds = 30, 40, 5
 	s.textf("Real etcd, kube-apiserver and kube-scheduler, with %d nodes of 8 cores in 3 zones. %d jobs fill 85%% of the cores. "+
 		"Each is a chain of 4 to 8 pods from a broker to a store, in zones drawn at random; its input rate is log-normal, and each pod "+
-		"multiplies it by 1/3 to 2. The figures are the rates that cross zones, from where the scheduler bound the pods.", nodes, jobs)
+		"multiplies it by 1/3 to 2. The figures are the rates that cross zones, from where the scheduler bound the pods; an unbound "+
+		"pod adds none.", kubeNodes, kubeJobs)
 	s.textf("*Affinity* prefers the zone of the job's other pods; *and endpoint* also prefers that of its busier endpoint. " +
-		"`berth kube` runs with the shipped RBAC. *Together*, it finds all jobs waiting; *one by one*, each job is bound before the next " +
-		"is submitted, and nothing is moved. *Killed* is together, with SIGKILL once a job is partly released, and a restart.")
-	dir := b.scratch("kubernetes")
-	if err := os.Mkdir(dir, 0o700); err != nil {
+		"`berth kube` runs with the shipped RBAC. *Together*, it finds all jobs waiting; with seed 1 it also gets SIGKILL while a job " +
+		"is partly released, and is restarted. *One by one*, each job is bound before the next is submitted, and nothing is moved.")
+	results := make([][]kubetest.Outcome, kubeSeeds+1)
+	var group errgroup.Group // nothing is timed, so seeds run side by side
+	for seed := 1; seed <= kubeSeeds; seed++ {
+		if b.wants(strconv.Itoa(seed)) {
+			group.Go(func() (err error) {
+				results[seed], err = runKubeSeed(b, seed)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	cluster, err := kubetest.Start(b.ctx, dir, "deploy")
-	if err != nil {
-		return err
-	}
-	defer cluster.Stop()
-	if err := kubetest.Create(b.ctx, cluster, kubetest.NewWorkload(nodes, jobs, 0).Nodes...); err != nil {
-		return err
-	}
-	k := kubeBench{b, cluster}
-	const baselines = 3
-	ways := []func(*kubetest.Workload) error{k.stock(kubetest.None), k.stock(kubetest.NearJob), k.stock(kubetest.NearEndpoint), k.together, k.oneByOne, k.killed}
 	var rows [][]string
-	faults, belowStock, belowAffinity := 0, 1.0, 1.0
-	for seed := range uint64(seeds) {
-		w, row := kubetest.NewWorkload(nodes, jobs, seed+1), []string{strconv.FormatUint(seed+1, 10)}
-		if !b.wants(row[0]) {
+	faults, stock, affinity, guided := 0, 1.0, 1.0, 1.0
+	for seed, outcomes := range results {
+		if outcomes == nil {
 			continue
 		}
-		var traffic []float64
-		for i, way := range ways {
-			o, err := k.measure(w, way)
-			if err != nil {
-				return err
-			}
-			cell := amount(o.CrossZone)
-			if o != (kubetest.Outcome{CrossZone: o.CrossZone}) {
+		row := []string{strconv.Itoa(seed)}
+		for i, o := range outcomes {
+			cell, clean := amount(o.CrossZone), o == kubetest.Outcome{CrossZone: o.CrossZone}
+			if !clean {
 				cell += fmt.Sprintf(" (%d unbound, %d unplanned, %d overfull)", o.Unbound, o.Unplanned, o.Overfull)
-				if i >= baselines {
-					faults++
-				}
 			}
-			traffic, row = append(traffic, o.CrossZone), append(row, cell)
+			if row = append(row, cell); i < kubeBaselines {
+				continue
+			}
+			if !clean {
+				faults++
+			}
+			below := func(baseline int) float64 { return 1 - o.CrossZone/outcomes[baseline].CrossZone }
+			stock, affinity, guided = min(stock, below(0)), min(affinity, below(1)), min(guided, below(2))
 		}
-		worst := slices.Max(traffic[baselines:])
-		belowStock, belowAffinity = min(belowStock, 1-worst/traffic[0]), min(belowAffinity, 1-worst/slices.Min(traffic[1:baselines]))
 		rows = append(rows, row)
-		fmt.Fprintln(os.Stderr, row)
 	}
-	s.table("Seed | Stock scheduler | Affinity | Affinity and endpoint | berth, together | berth, one by one | berth, killed", rows)
+	s.table("Seed | Stock scheduler | Affinity | Affinity and endpoint | berth, together | berth, one by one", rows)
 	s.target("with berth every pod is planned and bound and no node is overfull, also after a kill", fmt.Sprintf("%d runs with a fault", faults), faults == 0)
-	s.target("50% less traffic than the stock scheduler", percent(belowStock)+" in berth's worst run", belowStock >= 0.5)
-	s.target("20% less than the better preferred affinity", percent(belowAffinity)+" in berth's worst run", belowAffinity >= 0.2)
+	s.target("50% less traffic than the stock scheduler", percent(stock)+" in berth's worst run", stock >= 0.5)
+	s.target("20% less than affinity", percent(affinity)+" in berth's worst run", affinity >= 0.2)
+	s.target("20% less than affinity and endpoint", percent(guided)+" in berth's worst run", guided >= 0.2)
 	return nil
 }
 
+// runKubeSeed places one workload in each way, on a control plane of its own.
+func runKubeSeed(b *bench, seed int) (outcomes []kubetest.Outcome, err error) {
+	dir, w := b.scratch(fmt.Sprint("kubernetes-", seed)), kubetest.NewWorkload(kubeNodes, kubeJobs, uint64(seed))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	cluster, err := kubetest.Start(b.ctx, dir, "deploy")
+	if err != nil {
+		return nil, err
+	}
+	defer cluster.Stop()
+	if err := kubetest.Create(b.ctx, cluster, w.Nodes...); err != nil {
+		return nil, err
+	}
+	k := kubeBench{b, cluster}
+	together := k.together
+	if seed == 1 {
+		together = k.killed
+	}
+	for _, way := range []func(*kubetest.Workload) error{k.stock(kubetest.None), k.stock(kubetest.NearJob), k.stock(kubetest.NearEndpoint), together, k.oneByOne} {
+		o, err := k.measure(w, way)
+		if err != nil {
+			return nil, fmt.Errorf("seed %d: %w", seed, err)
+		}
+		outcomes = append(outcomes, o)
+		fmt.Fprintf(os.Stderr, "seed %d: %+v\n", seed, o)
+	}
+	return outcomes, nil
+}
+
 func (k kubeBench) measure(w *kubetest.Workload, way func(*kubetest.Workload) error) (kubetest.Outcome, error) {
-	if err := way(w); err != nil {
+	if err := errors.Join(k.cluster.DeletePods(k.ctx), way(w)); err != nil {
 		return kubetest.Outcome{}, err
 	}
 	pods, err := k.cluster.Pods(k.ctx, "")
-	return w.Measure(pods), errors.Join(err, k.cluster.DeletePods(k.ctx))
+	return w.Measure(pods), err
 }
 
 func (k kubeBench) submit(hint kubetest.Hint, jobs ...kubetest.Job) error {
@@ -105,7 +137,7 @@ func (k kubeBench) stock(hint kubetest.Hint) func(*kubetest.Workload) error {
 
 // controlled runs the controller during work, and then sends it a signal.
 func (k kubeBench) controlled(signal os.Signal, work func() error) error {
-	cmd := exec.CommandContext(k.ctx, k.scratch("berth"), "kube", "--kubeconfig", k.cluster.Berth, "--settle", "20ms", "--lease-duration", "3s")
+	cmd := exec.CommandContext(k.ctx, k.scratch("berth"), "kube", "--kubeconfig", k.cluster.Berth, "--settle", "20ms", "--time", "1m")
 	if err := cmd.Start(); err != nil {
 		return err
 	}

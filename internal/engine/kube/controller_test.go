@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/engine/kube"
@@ -38,6 +39,7 @@ func TestControlPlane(t *testing.T) {
 	cluster, err := kubetest.Start(t.Context(), t.TempDir(), deploy)
 	must(t, err)
 	t.Cleanup(cluster.Stop)
+	must(t, cluster.StartControllers())
 	must(t, kubetest.Create(t.Context(), cluster, workload.Nodes...))
 	for _, c := range []struct {
 		name string
@@ -48,7 +50,9 @@ func TestControlPlane(t *testing.T) {
 		{"strands no pod", live.deadline},
 		{"keeps the pod's own affinity", live.exactNode},
 		{"ships a valid Deployment and few rights", live.manifests},
-		{"rebalances within a budget", live.rebalance}, // last: it leaves Deployments behind
+		{"rebalances within a budget", live.rebalance},
+		{"swaps two pods", live.swap},
+		{"evicts a pod that is stuck", live.stuck},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			must(t, cluster.DeletePods(t.Context()))
@@ -247,9 +251,10 @@ func (l live) manifests() {
 // rebalance starts the example job while only zone c is open, where it costs
 // 160; it could cost 5.
 func (l live) rebalance() {
-	must(l, l.StartControllers())
+	defer l.kubectl("delete", "deployments,replicasets,poddisruptionbudgets", "--all")
 	l.kubectl("cordon", "-l", corev1.LabelTopologyZone+"!=c")
-	l.kubectl("create", "-f", filepath.Join(l.deploy, "example-job.yaml"), "-f", filepath.Join(l.deploy, "rbac-rebalance.yaml"))
+	l.kubectl("create", "-f", filepath.Join(l.deploy, "example-job.yaml"))
+	l.allowEvictions()
 	l.kubectl("create", "poddisruptionbudget", "filter", "--selector=app=filter", "--max-unavailable=1")
 	markReady := func() {
 		for _, pod := range l.settled(false) {
@@ -297,4 +302,64 @@ func (l live) rebalance() {
 	markReady()
 	costAfter(1, 5, 1)
 	l.awaitEvent("reason=Rebalancing", "evicted for node")
+}
+
+func (l live) allowEvictions() {
+	l.kubectl("apply", "--validate=false", "-f", filepath.Join(l.deploy, "rbac-rebalance.yaml"))
+}
+
+// stateful returns a pod of a StatefulSet whose part the test plays.
+func stateful(name string, millicores int64, annotations ...string) *corev1.Pod {
+	pod := kubetest.Pod(name, name, millicores, annotations...)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "set", UID: "set", Controller: new(true)}}
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(0))
+	return pod
+}
+
+func (l live) awaitEmpty() {
+	l.Helper()
+	must(l, kubetest.Await(l.Context(), func() error {
+		pods, err := l.Pods(l.Context(), "")
+		if len(pods) > 0 {
+			return fmt.Errorf("pod %s was not evicted", pods[0].Name)
+		}
+		return err
+	}))
+}
+
+// swap has two pods, each of which fills a node, want node-0. The one that has
+// it wants it less, and is replaced first: only the round's plan keeps it away.
+func (l live) swap() {
+	l.allowEvictions()
+	l.control(func(c *kube.Controller) { c.Rebalance, c.MaxMoves = time.Millisecond, 2 })
+	for range 2 { // the pods, and then their replacements
+		for i, name := range []string{"light", "heavy"} {
+			pod := stateful(name, 7000, kube.KeyEndpoints, "{broker: {zone: a}}", kube.KeyStreams, fmt.Sprintf("[{from: broker, rate: %d}]", 1+9*i))
+			pod.Spec.Affinity = requireHosts([]string{"node-0", "node-1"})
+			l.create(pod)
+			if i == 0 {
+				l.settled(false)
+			}
+		}
+		if pods := l.settled(false); len(pods) == 2 && pods[0].Name == "heavy" && pods[0].Spec.NodeName == "node-0" {
+			return
+		}
+		l.awaitEmpty()
+	}
+	l.Error("the pods went back to their old nodes")
+}
+
+// stuck submits a pod that the scheduler refuses, as its claim does not exist.
+func (l live) stuck() {
+	l.allowEvictions()
+	pod := stateful("stuck", 100)
+	pod.Spec.Volumes = []corev1.Volume{{Name: "state", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "absent"},
+	}}}
+	l.create(pod)
+	stop := l.control(func(c *kube.Controller) { c.Deadline = time.Second })
+	l.awaitEvent("reason=Stuck", "no room")
+	stop()
+	l.control(func(c *kube.Controller) { c.Rebalance, c.MaxMoves, c.Deadline = time.Millisecond, 1, time.Second })
+	l.awaitEmpty()
 }

@@ -62,7 +62,7 @@ func Import(s *Snapshot, costs Costs) (*Imported, error) {
 		return nil, err
 	}
 	warn(len(s.Pods) == 0, "there are no pods, so every node counts as empty")
-	warn(s.Skipped > 0, "%d objects are not nodes, pods or persistent volumes, and were skipped", s.Skipped)
+	warn(len(s.Skipped) > 0, "only the kinds Node, Pod and PersistentVolume are read; skipped %q", slices.Compact(slices.Sorted(slices.Values(s.Skipped))))
 	warn(c.zones[noZone], "nodes without the label %s share the site %s", corev1.LabelTopologyZone, noZone)
 	warn(len(b.schedulable) < len(c.nodes), "%d of %d nodes are tainted, cordoned or not ready; queries that you add avoid them with require: {%s: \"true\"}",
 		len(c.nodes)-len(b.schedulable), len(c.nodes), labelSchedulable)

@@ -23,8 +23,8 @@ type Snapshot struct {
 	Nodes   []*corev1.Node
 	Pods    []*corev1.Pod
 	Volumes []*corev1.PersistentVolume
-	// Skipped counts the objects of other kinds that files held.
-	Skipped int
+	// Skipped has the kind of every other object that files held.
+	Skipped []string
 }
 
 // Read merges files as kubectl or the API server writes them, in JSON or YAML.
@@ -123,7 +123,7 @@ func (r *reader) readObject(data json.RawMessage, listed string) error {
 	case "":
 		return errNotObject
 	default:
-		r.Skipped++
+		r.Skipped = append(r.Skipped, kind)
 		return nil
 	}
 	key := kind + "/" + h.Metadata.Namespace + "/" + h.Metadata.Name

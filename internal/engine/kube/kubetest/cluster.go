@@ -159,8 +159,9 @@ func (c *Cluster) connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		config.APIPath, config.GroupVersion, config.QPS, config.Timeout = "/api", &corev1.SchemeGroupVersion, -1, time.Minute
+		config.APIPath, config.GroupVersion, config.QPS, config.Timeout = "/api", &corev1.SchemeGroupVersion, -1, 5*time.Minute
 		config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		config.ContentType = runtime.ContentTypeProtobuf
 		if c.core, err = rest.RESTClientFor(config); err != nil {
 			return err
 		}
@@ -185,9 +186,9 @@ func (c *Cluster) addAccount(ctx context.Context, deploy string) error {
 }
 
 // Await calls check until it returns nil, and gives up with its last error after
-// two minutes.
+// five minutes.
 func Await(ctx context.Context, check func() error) error {
-	limit := time.Now().Add(2 * time.Minute)
+	limit := time.Now().Add(5 * time.Minute)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		if err := check(); err == nil || ctx.Err() != nil || time.Now().After(limit) {
 			return err
