@@ -148,6 +148,8 @@ type Stream struct {
 	Rate Quantity `json:"rate"`
 	// Partitioning is Shuffle if empty.
 	Partitioning Partitioning `json:"partitioning,omitzero"`
+	// Inferred marks a rate that an importer could not measure. It changes no cost.
+	Inferred bool `json:"inferred,omitzero"`
 }
 
 // Partitioning says how a stream's rate is split over pairs of replicas.

@@ -60,6 +60,8 @@ func schemaOf(t *testing.T, typ reflect.Type, manual string) *schema {
 	switch typ.Kind() {
 	case reflect.String:
 		return name
+	case reflect.Bool:
+		return &schema{Type: []string{"boolean"}}
 	case reflect.Int:
 		return &schema{Type: []string{"integer"}, Minimum: new(0)}
 	case reflect.Pointer:
