@@ -1,0 +1,47 @@
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.operators.SlotSharingGroup;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
+import org.apache.flink.connector.datagen.source.DataGeneratorSource;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.util.Collector;
+
+/**
+ * A source in zone a and a sink in zone c. Between them a filter keeps one record in ten, and an
+ * expander makes five of each. Arguments: the REST port, and optionally an exported class.
+ */
+public final class Clicks {
+    /** A name that would break a plan or a Java source that did not keep it as text. */
+    private static final String FILTER = "keep \"10%\" #1 \\u0022 */ \u00e9";
+
+    public static void main(String[] args) throws Exception {
+        StreamExecutionEnvironment env =
+                StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", Integer.parseInt(args[0]));
+        env.setParallelism(2);
+        DataGeneratorSource<String> clicks = new DataGeneratorSource<>(
+                n -> n % 10 + "x".repeat(999), Long.MAX_VALUE, RateLimiterStrategy.perSecond(400), Types.STRING);
+        env.fromSource(clicks, WatermarkStrategy.noWatermarks(), "ingest").slotSharingGroup(in("zone-a"))
+                .filter(click -> click.charAt(0) == '0').name(FILTER).slotSharingGroup("default")
+                .rebalance()
+                .flatMap((String click, Collector<String> out) -> {
+                    for (int i = 0; i < 5; i++) {
+                        out.collect(click);
+                    }
+                }, Types.STRING).name("expand")
+                .sinkTo(new DiscardingSink<>()).name("archive").slotSharingGroup(in("zone-c"));
+
+        StreamGraph graph = env.getStreamGraph();
+        graph.setJobName("clicks");
+        if (args.length > 1) {
+            Class.forName(args[1]).getMethod("apply", StreamGraph.class).invoke(null, graph);
+        }
+        System.out.println(env.executeAsync(graph).getJobID());
+        System.exit(0);
+    }
+
+    private static SlotSharingGroup in(String zone) {
+        return SlotSharingGroup.newBuilder(zone).setCpuCores(1).setTaskHeapMemoryMB(16).setExternalResource(zone, 1).build();
+    }
+}
