@@ -33,6 +33,7 @@ var sets = []set{
 	{"graphs", "Graph partitioning and mapping", runGraphs},
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
+	{"flink", "Flink: predicted and measured traffic", runFlink},
 	{"scale", "Scale", runScale},
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
 	{"kernel", "The dense join of DPOP", runKernel},

@@ -39,9 +39,7 @@ file, berth reads the cluster that the kubeconfig names.`,
 		if err != nil {
 			return err
 		}
-		for _, warning := range imported.Warnings {
-			cmd.PrintErrln("berth: warning:", harmless(warning))
-		}
+		printWarnings(cmd, imported.Warnings)
 		if err := out.problem(imported.Problem); err != nil || current == "" {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
@@ -104,4 +105,23 @@ func (f *optionFlags) compile(paths []string) (*instance.Instance, error) {
 		return nil, err
 	}
 	return in.Replacing(options.From, options.MaxMoves), nil
+}
+
+// loadNetwork reads a problem file that must have a network.
+func loadNetwork(cmd *cobra.Command, path string) (*model.Problem, error) {
+	problem, err := loadProblem(cmd, []string{path})
+	if err == nil && problem.Network == nil {
+		err = text.File{Name: path}.Errorf(0, "the file has no network")
+	}
+	return problem, err
+}
+
+func openAll(cmd *cobra.Command, paths []string) (files []text.File, err error) {
+	files = make([]text.File, len(paths))
+	for i, path := range paths {
+		if files[i], err = text.Open(cmd.InOrStdin(), path); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }

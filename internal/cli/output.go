@@ -156,3 +156,18 @@ func (c *choice) Set(value string) error {
 func completeWith(cmd *cobra.Command, flag string, words ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 }
+
+// printWarnings writes each on a line of standard error.
+func printWarnings(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		cmd.PrintErrln("berth: warning:", harmless(warning))
+	}
+}
+
+// savePlan writes a plan to the file that a flag names, if it names one.
+func savePlan(path outputPath, plan *model.Plan) error {
+	if path == "" {
+		return nil
+	}
+	return format.WriteFile(string(path), func(w io.Writer) error { return format.WritePlan(w, plan, format.SyntaxOf(string(path))) })
+}

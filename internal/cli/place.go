@@ -20,7 +20,11 @@ with the best plan so far.`,
 		Args: problemFiles,
 	}
 	out, flags := addOutput(cmd), addSolveFlags(cmd)
+	watcher := addWatch(cmd, out, flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if watcher.enabled {
+			return watcher.run(args)
+		}
 		problem, options, err := flags.load(args)
 		if err != nil {
 			return err

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/format/text"
+	"github.com/berth-placement/berth/internal/watch"
+	"github.com/berth-placement/berth/model"
+)
+
+// watcher is place --watch.
+type watcher struct {
+	cmd       *cobra.Command
+	out       *output
+	flags     *optionFlags
+	enabled   bool
+	minSaving float64
+
+	// options.From is the plan in force.
+	options model.Options
+	written bool
+}
+
+func addWatch(cmd *cobra.Command, out *output, flags *optionFlags) *watcher {
+	w := &watcher{cmd: cmd, out: out, flags: flags}
+	cmd.Flags().BoolVar(&w.enabled, "watch", false, "plan again, from the last plan, whenever an input changes")
+	cmd.Flags().Float64Var(&w.minSaving, "min-saving", 0.01, "with --watch, the `share` of the cost that moves must save, beyond their move_cost")
+	return w
+}
+
+// run plans until Ctrl-C. Only a fault in the flags, the output or the watch itself ends it sooner.
+func (w *watcher) run(paths []string) error {
+	if err := w.prepare(paths); err != nil {
+		return err
+	}
+	files, err := watch.New(paths, func() (all []string) {
+		for _, path := range paths {
+			listed, _ := format.Files(path) // loading reports the fault
+			all = append(all, listed...)
+		}
+		return all
+	})
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	ctx, stop := interruptible(w.cmd)
+	defer stop()
+	for err == nil {
+		if err = w.update(ctx, paths); err == nil {
+			err = files.Wait(ctx)
+		}
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// prepare checks the flags, and finds the plan in force: --from, or else the -o
+// file that an earlier watch left.
+func (w *watcher) prepare(paths []string) (err error) {
+	if slices.Contains(paths, text.Stdin) {
+		return usagef("--watch needs files or folders, not standard input")
+	}
+	if !(w.minSaving >= 0 && w.minSaving <= 1) {
+		return usagef("--min-saving must be from 0 to 1, as in 0.01 for 1%%")
+	}
+	from, target := w.flags.from, string(w.out.path)
+	if w.out.toFile() {
+		for _, path := range paths {
+			if sameFile(path, target) || sameFile(path, filepath.Dir(target)) {
+				return usagef("the plan %s would be read as a part of the problem; write it elsewhere", target)
+			}
+		}
+		if info, err := os.Stat(target); from == "" && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			from = target
+		}
+	}
+	w.options, w.written = w.flags.values, w.out.toFile() && sameFile(from, target)
+	if w.options.From, err = loadPlan(w.cmd, from); err != nil {
+		return err
+	}
+	probe := w.options
+	probe.From = &model.Plan{}
+	if w.cmd.Flags().Changed("max-moves") {
+		probe.MaxMoves = &w.flags.maxMoves
+	}
+	// An empty problem shows up a misspelt solver now, instead of at every change.
+	_, err = berth.Place(w.cmd.Context(), &model.Problem{Nodes: []model.Node{{Name: "any"}}}, probe)
+	return err
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (w *watcher) say(message string) {
+	w.cmd.PrintErrln(time.Now().Format(time.TimeOnly), harmlessLines(message))
+}
+
+// update reads the problem afresh, and writes a plan if the placement should change.
+func (w *watcher) update(ctx context.Context, paths []string) error {
+	last, options := w.options.From, w.options
+	if last != nil && w.cmd.Flags().Changed("max-moves") {
+		options.MaxMoves = &w.flags.maxMoves
+	}
+	var plan *model.Plan
+	problem, err := loadProblem(w.cmd, paths)
+	if err == nil {
+		plan, err = replan(ctx, problem, options, w.minSaving)
+	}
+	if err == nil && !plan.Status.Usable() {
+		err = verdict(plan, true)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && last == nil:
+		w.say(fmt.Sprint("no plan yet: ", err))
+		return nil
+	case err != nil:
+		w.say(fmt.Sprint("the last plan stays: ", err))
+		return nil
+	case w.written && maps.Equal(plan.Placement, last.Placement):
+		w.say("the last plan stays: it costs " + number(plan.Cost) + ", and no change repays its moves")
+		return nil
+	}
+	if !w.out.toFile() && w.written && !w.out.wantsTable() && w.out.syntax() == format.YAML {
+		fmt.Fprintln(w.cmd.OutOrStdout(), "---")
+	}
+	if err := w.out.plan(problem, plan); err != nil {
+		return err
+	}
+	w.options.From, w.written = plan, true
+	w.say(fmt.Sprintf("new plan: %d moved by choice, %d by force", len(plan.Moves), len(plan.ForcedMoves)))
+	return nil
+}
+
+// replan returns the best plan if its moves save more than a share of the cost,
+// or are needed. Otherwise it returns the best in which no replica chooses to move.
+func replan(ctx context.Context, problem *model.Problem, options model.Options, minSaving float64) (*model.Plan, error) {
+	best, err := berth.Place(ctx, problem, options)
+	if err != nil || options.From == nil {
+		return best, err
+	}
+	// The problem is valid by now, so an error means that the old plan names something that is gone.
+	still, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From})
+	fits := err == nil && still.Status.Usable()
+	if !fits || len(still.Rejected)+len(still.Dropped) > 0 {
+		extended := best
+		if len(best.Moves) > 0 {
+			options.Solver, options.MaxMoves = "", new(0)
+			if extended, err = berth.Place(ctx, problem, options); err != nil {
+				return nil, err
+			}
+		}
+		if !fits || saves(extended, still, 0) {
+			still = extended
+		}
+	}
+	if best.Status.Usable() && !still.Status.Usable() || saves(best, still, minSaving) {
+		return best, nil
+	}
+	return still, nil
+}
+
+// saves reports whether a plan is usable, and cheaper than another by more than a share.
+func saves(plan, other *model.Plan, share float64) bool {
+	const rounding = 1e-9
+	return plan.Status.Usable() && other.Cost-plan.Cost > max(share, rounding)*math.Abs(other.Cost)
+}
