@@ -34,6 +34,8 @@ var sets = []set{
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"flink", "Flink: predicted and measured traffic", runFlink},
+	{"market", "The market", runMarket},
+	{"table1", "Message sizes, beside those published for M-DPOP", runTable1},
 	{"scale", "Scale", runScale},
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
 	{"kernel", "The dense join of DPOP", runKernel},

@@ -21,7 +21,7 @@ Each tenant pays what its presence costs the others and the cluster, so none
 gains by misreporting. Every query needs a value. Payments need exact optima:
 a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
 		Example: `  berth market cluster.yaml tenants/
-  berth market edge.yaml --solver exact --cells 40 --redistribute`,
+  berth market edge.yaml --cells 50 --redistribute`,
 		Args: problemFiles,
 	}
 	out, flags := addOutput(cmd), addMarketFlags(cmd)
@@ -48,7 +48,7 @@ a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
 func addMarketFlags(cmd *cobra.Command) *optionFlags {
 	f, flags := addMoveFlags(cmd), cmd.Flags()
 	cobra.CheckErr(flags.MarkHidden("max-moves")) // the market says why it takes none
-	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop (the default), exact or highs")
+	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop, exact or highs (default: dpop, and highs or exact for wide --cells)")
 	completeWith(cmd, "solver", "dpop", "exact", "highs")
 	addDPOPFlags(cmd, &f.values)
 	flags.IntVar(&f.values.Market.Cells, "cells", 0, "split tenants and capacity into `N` separate markets")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -86,6 +87,9 @@ func independent(in *instance.Instance) [][]model.Query {
 	return groups
 }
 
+// roundingUnits is more than rounding moves the terms of one replica.
+const roundingUnits = 64
+
 // charge solves the economy without an account's tenant, and sets its payment.
 func (c clearer) charge(ctx context.Context, cell *cell, main *economy, account *mdpop.Account) error {
 	start := main.placement
@@ -104,8 +108,14 @@ func (c clearer) charge(ctx context.Context, cell *cell, main *economy, account 
 	}
 	// An outside solver minimises the costs before they are rounded, which can
 	// leave the sum a few units outside the range that the true optima give.
-	payment := account.Payment + main.hosting - without.hosting
-	payment = max(min(payment, account.Value), 0)
+	sum, scale := account.Payment+main.hosting-without.hosting, main.hosting
+	for _, share := range main.shares {
+		scale += max(share, -share)
+	}
+	payment := max(min(sum, account.Value), 0)
+	if max(payment-sum, sum-payment) > roundingUnits*dcop.Cost(len(main.placement)+len(without.placement)+1)+scale/1e8 {
+		return fmt.Errorf("no payments, as the solver's optima with and without tenant %q contradict each other; try another --solver", account.Tenant)
+	}
 	account.ForHosting, account.Payment = payment-account.Payment, payment
 	return nil
 }

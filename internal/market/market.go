@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/encode/factor"
@@ -25,6 +26,10 @@ import (
 type Methods struct {
 	// Exact solves each economy centrally, to a proof. If nil, DPOP does.
 	Exact solve.Method
+	// Name is Exact's, for the plan.
+	Name string
+	// AgentsFirst leaves to Exact only the cells that are not easy for DPOP.
+	AgentsFirst bool
 	// Bound bounds the welfare of a market that is split into cells.
 	Bound solve.Method
 }
@@ -43,8 +48,8 @@ func Clear(ctx context.Context, in *instance.Instance, options model.Options, me
 	if err != nil {
 		return nil, err
 	}
-	c := clearer{options: run.Options, exact: methods.Exact}
-	if err := c.clearCells(ctx, cells); err != nil {
+	c := clearer{options: run.Options, exact: methods.Exact, agentsFirst: methods.AgentsFirst}
+	if err := c.parallel(ctx, len(cells), func(ctx context.Context, c clearer, i int) error { return c.clearCell(ctx, cells[i]) }); err != nil {
 		return nil, c.advise(ctx, err)
 	}
 	if err := adopt(run, cells); err != nil {
@@ -56,6 +61,7 @@ func Clear(ctx context.Context, in *instance.Instance, options model.Options, me
 		return nil, err
 	}
 	plan := run.Plan()
+	plan.Solver = solverName(cells, methods)
 	settle(plan, in, cells, options.Market.Redistribute)
 	return plan, in.Fault()
 }
@@ -73,8 +79,9 @@ func checkExact(options model.Options) error {
 
 // clearer clears the market of one cell.
 type clearer struct {
-	options model.Options
-	exact   solve.Method
+	options     model.Options
+	exact       solve.Method
+	agentsFirst bool
 }
 
 // parallel calls do for each task with a share of the clearer's threads and
@@ -108,18 +115,39 @@ func (c clearer) parallel(ctx context.Context, tasks int, do func(ctx context.Co
 	return context.Cause(ctx)
 }
 
-func (c clearer) clearCells(ctx context.Context, cells []*cell) error {
-	return c.parallel(ctx, len(cells), func(ctx context.Context, c clearer, i int) (err error) {
-		cell := cells[i]
-		if c.exact == nil && c.options.Variant != dcop.MemoryBounded {
-			err = c.runAgents(ctx, cell)
-			// Every exact variant gives the same gains, so a bid gains nothing by causing this change.
-			if large, ok := errors.AsType[*dcop.TooLargeError](err); !ok || c.options.Variant != dcop.Auto || large.Memory > factor.Hopeless {
-				return err
-			}
-		}
+// easyWork is the most cells of joins, in one economy, for which DPOP is tried
+// before another exact method.
+const easyWork = 1e7
+
+// clearCell takes the first route that fits. Every route gives the same gains, so
+// a bid wins nothing by causing a change of route.
+func (c clearer) clearCell(ctx context.Context, cell *cell) error {
+	if c.exact != nil && !c.agentsFirst || c.exact == nil && c.options.Variant == dcop.MemoryBounded {
 		return c.runCentrally(ctx, cell)
-	})
+	}
+	if c.agentsFirst {
+		c.options.Work = easyWork
+	}
+	err := c.runAgents(ctx, cell)
+	large, ok := errors.AsType[*dcop.TooLargeError](err)
+	if ok && (c.agentsFirst || c.options.Variant == dcop.Auto && large.Memory < factor.Hopeless) {
+		return c.runCentrally(ctx, cell)
+	}
+	return err
+}
+
+// solverName lists the solvers that ran.
+func solverName(cells []*cell, methods Methods) string {
+	byDPOP := func(c *cell) bool { return c.stats != nil }
+	switch {
+	case methods.Exact == nil:
+		return "dpop"
+	case !slices.ContainsFunc(cells, byDPOP):
+		return methods.Name
+	case slices.ContainsFunc(cells, func(c *cell) bool { return !byDPOP(c) }):
+		return "dpop," + methods.Name
+	}
+	return "dpop"
 }
 
 // runAgents clears a cell with an agent for each tenant and node.
@@ -191,4 +219,3 @@ func bound(ctx context.Context, run *solve.Run, method solve.Method) error {
 	run.Raise(free.Bound())
 	return nil
 }
-

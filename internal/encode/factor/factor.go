@@ -51,6 +51,9 @@ type Options struct {
 	Hosted bool
 	// Runs is how often the joins will be computed; see dcop.OrderOptions.
 	Runs float64
+	// Work, unless 0, spares the search for an order where that could not bring
+	// the joins within this many cells.
+	Work float64
 	// Order, with an Encoding, repeats an earlier Frame without a search.
 	Order []int
 }

@@ -101,7 +101,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 	if best == nil {
 		return nil, refusal
 	}
-	if least > Hopeless {
+	if least > Hopeless || o.Work > 0 && least > searchGain*o.Work {
 		return best, nil
 	}
 	order, err := dcop.Order(ctx, best.Problem, dcop.OrderOptions{Candidates: [][]int{best.Order}, Runs: o.Runs})
@@ -111,6 +111,9 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 
 // Hopeless is a number of cells, or of bytes, that no order or variant brings within reach.
 const Hopeless = 1e60
+
+// searchGain is the most that a search is expected to divide a greedy order's work by.
+const searchGain = 1e4
 
 // frameWriter builds the Frame of one encoding.
 type frameWriter struct {

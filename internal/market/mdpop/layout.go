@@ -66,9 +66,11 @@ func NewLayout(ctx context.Context, board Board) (*Layout, error) {
 	for t, d := range board.Declarations {
 		shapes[t] = d.Shape
 	}
-	l.frame, err = factor.NewFrame(ctx, in, shapes, factor.Options{
-		Encoding: board.Encoding, Order: board.Order, Memory: board.Memory, Hosted: true, Runs: float64(min(len(shapes)+1, marginalRuns)),
-	})
+	options := factor.Options{Encoding: board.Encoding, Order: board.Order, Memory: board.Memory, Hosted: true}
+	if options.Runs = float64(min(len(shapes)+1, marginalRuns)); !board.Sparse {
+		options.Work = board.Work
+	}
+	l.frame, err = factor.NewFrame(ctx, in, shapes, options)
 	if bad, ok := errors.AsType[*factor.ShapeError](err); ok {
 		return nil, &FaultError{Party(slices.Index(in.Tenants, bad.Tenant)), bad.Tenant, "its relations do not fit its queries"}
 	} else if err != nil {

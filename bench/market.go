@@ -1,0 +1,140 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth-placement/berth/model"
+)
+
+func runMarket(b *bench, s *section) error {
+	for _, part := range []func(*bench, *section) error{marketReferences, marketAgainstHighs, marketOfCommunities, marketInCells} {
+		if err := part(b, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clearReference clears one of the reference markets, and fails unless its welfare
+// and gains are those known.
+func clearReference(b *bench, name string, flags ...string) (*model.Plan, outcome, error) {
+	var want struct {
+		Welfare float64
+		Gain    map[string]float64
+	}
+	data, err := os.ReadFile(b.data("market", name+".expected.json"))
+	if err = errors.Join(err, json.Unmarshal(data, &want)); err != nil {
+		return nil, outcome{}, err
+	}
+	plan, used, err := b.plan(append([]string{"market", b.data("market", name+".json")}, flags...)...)
+	if err != nil {
+		return nil, used, err
+	}
+	worst := math.Abs(plan.Welfare - want.Welfare)
+	for tenant, gain := range want.Gain {
+		worst = max(worst, math.Abs(plan.Tenants[tenant].Value-plan.Tenants[tenant].Payment-gain))
+	}
+	if worst > 1e-6 {
+		return nil, used, fmt.Errorf("%s %v: the welfare or a gain is %v from the reference", name, flags, worst)
+	}
+	return plan, used, nil
+}
+
+func marketReferences(b *bench, s *section) error {
+	s.textf("`berth market FILE` with no flags: the main economy, one without each tenant, and the payments. Times are of " +
+		"the whole process. The welfare, and each tenant's value less its payment, equal the reference values from HiGHS.")
+	var rows [][]string
+	for _, name := range []string{"tenants-20", "tenants-60", "tenants-120", "tenants-400"} {
+		if !b.wants(name) {
+			continue
+		}
+		plan, used, err := clearReference(b, name)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, []string{name, amount(plan.Welfare), amount(plan.Stats.LargestMessage), percent(plan.Stats.Reused), seconds(used.wall), seconds(used.cpu)})
+	}
+	s.table("File | Welfare | Largest message | Reused | Wall time | CPU time", rows)
+	return nil
+}
+
+func marketAgainstHighs(b *bench, s *section) error {
+	if !b.wants("highs") {
+		return nil
+	}
+	s.textf("tenants-120 by each solver. `--no-reuse` solves all 121 economies whole. Without it, `exact` and `highs` solve " +
+		"separate groups of tenants apart, start from the main plan, and skip tenants of which nothing runs.")
+	var rows [][]string
+	var plans []*model.Plan
+	var times []time.Duration
+	for _, flags := range [][]string{{"dpop"}, {"dpop", "--no-reuse"}, {"exact"}, {"highs"}, {"highs", "--no-reuse"}} {
+		plan, used, err := clearReference(b, "tenants-120", append([]string{"--solver"}, flags...)...)
+		if err != nil {
+			return err
+		}
+		plans, times = append(plans, plan), append(times, used.wall)
+		rows = append(rows, []string{"`" + strings.Join(flags, " ") + "`", seconds(used.wall), seconds(used.cpu)})
+	}
+	s.table("`--solver` | Wall time | CPU time", rows)
+	speedup, largest := min(times[3], times[4]).Seconds()/times[0].Seconds(), plans[0].Stats.LargestMessage
+	s.target("tenants-120 in under 0.5 s, 20 times faster than the faster run of HiGHS, with no message of 200,000 costs",
+		fmt.Sprintf("%s, %.0f times, %s", seconds(times[0]), speedup, amount(largest)), times[0] < time.Second/2 && speedup >= 20 && largest < 200_000)
+	return nil
+}
+
+func marketOfCommunities(b *bench, s *section) error {
+	if !b.wants("communities") {
+		return nil
+	}
+	problem, err := b.problem("generate", "communities", "--tenants", "5000")
+	if err != nil {
+		return err
+	}
+	plan, used, err := b.plan("market", problem)
+	if err != nil {
+		return err
+	}
+	s.target("`generate communities --tenants 5000`, with payments, in under 60 s and 2 GiB",
+		fmt.Sprintf("%s (%s of CPU) and %s, with %s of messages reused", seconds(used.wall), seconds(used.cpu), mebibytes(used.peakBytes), percent(plan.Stats.Reused)),
+		used.wall < time.Minute && used.peakBytes < 2<<30)
+	return nil
+}
+
+func marketInCells(b *bench, s *section) error {
+	if !b.wants("edge") {
+		return nil
+	}
+	problem, err := b.problem("generate", "edge", "--queries", "200", "--valued", "1")
+	if err != nil {
+		return err
+	}
+	s.textf("`berth generate edge --queries 200 --valued 1`, then `berth market --cells N`. The bound is that of `auto` on the whole market.")
+	var rows [][]string
+	best, measured := 0.0, "none"
+	for _, cells := range []int{100, 50} {
+		plan, used, err := b.plan("market", problem, "--cells", strconv.Itoa(cells))
+		if err != nil {
+			return err
+		}
+		if plan.Cells.Share == nil {
+			return errors.New("the market in cells has no bound")
+		}
+		share := *plan.Cells.Share
+		rows = append(rows, []string{
+			strconv.Itoa(cells), plan.Solver, amount(plan.Welfare), amount(*plan.Cells.WelfareBound), percent(share), seconds(used.wall), seconds(used.cpu),
+		})
+		if used.wall < time.Minute && share > best {
+			best, measured = share, fmt.Sprintf("%s of the bound in %s", percent(share), seconds(used.wall))
+		}
+	}
+	s.table("Cells | Solver | Welfare | Bound | Share | Wall time | CPU time", rows)
+	s.target("a truthful plan for 200 valued queries in under 60 s", measured, best > 0)
+	return nil
+}
