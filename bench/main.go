@@ -39,6 +39,7 @@ var sets = []set{
 	{"scale", "Scale", runScale},
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
 	{"kernel", "The dense join of DPOP", runKernel},
+	{"report", "The HTML report", runReport},
 	{"kubernetes", "Kubernetes", runKubernetes},
 }
 

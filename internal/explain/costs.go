@@ -38,7 +38,7 @@ type Traffic struct {
 func (s *subject) costs() *Costs {
 	in := s.in
 	c := &Costs{
-		Breakdown: s.Breakdown, Hosting: s.Breakdown.Prices + s.Breakdown.Fixed, Links: SiteTraffic(in, s.at),
+		Breakdown: s.Breakdown, Hosting: s.Breakdown.Prices + s.Breakdown.Fixed, Links: SiteTraffic(in, s.at, instance.Span{End: int32(len(in.Streams))}),
 		Queries: make([]Share, len(in.Queries)), Tenants: make([]Share, len(in.Tenants)),
 	}
 	for q, query := range in.Queries {
@@ -51,15 +51,15 @@ func (s *subject) costs() *Costs {
 	return c
 }
 
-// SiteTraffic adds up an assignment's traffic by link, costliest first. The costs
-// sum to the breakdown's traffic.
-func SiteTraffic(in *instance.Instance, a instance.Assignment) []Traffic {
+// SiteTraffic adds up the traffic of some streams by link, costliest first. The costs of
+// all streams sum to the breakdown's traffic.
+func SiteTraffic(in *instance.Instance, a instance.Assignment, streams instance.Span) []Traffic {
 	network, totals := in.Network, map[[2]int32]Traffic{}
 	add := func(from, to int32, rate, unit float64) {
 		t := totals[[2]int32{from, to}]
 		totals[[2]int32{from, to}] = Traffic{network.Sites[from], network.Sites[to], t.Rate + rate, t.Cost + rate*unit}
 	}
-	for i := range in.Streams {
+	for i := range streams.All() {
 		for flow := range in.Flows(&in.Streams[i], a) {
 			unit, linked := network.Cost(flow.From, flow.To), false
 			if flow.From == flow.To || math.IsInf(unit, 1) {

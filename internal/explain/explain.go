@@ -88,7 +88,7 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 	case len(q.Without) > 0:
 		answer.Loss, err = s.loss(ctx)
 	default:
-		answer.Costs, answer.Limits = s.costs(), s.limits(ctx)
+		answer.Costs, answer.Limits, answer.Payments = s.costs(), s.limits(ctx), s.payments()
 		answer.Rejections, err = s.rejections(ctx, s.rejected())
 	}
 	if err == nil {

@@ -1,5 +1,10 @@
 package explain
 
+import (
+	"maps"
+	"slices"
+)
+
 // Payment says what a tenant's payment in a market is made of: what the others, and
 // the cluster, would gain if it were not there.
 type Payment struct {
@@ -10,4 +15,22 @@ type Payment struct {
 	// Others is sorted by cost, largest first. With Hosting it adds up to Payment.
 	Others  []Share `json:"others"`
 	Hosting float64 `json:"hosting"`
+}
+
+// payments is nil unless the plan is a market's. The largest come first.
+func (s *subject) payments() (payments []Payment) {
+	if s.Plan.Settlement == nil {
+		return nil
+	}
+	for _, tenant := range slices.Sorted(maps.Keys(s.Plan.Tenants)) {
+		account := s.Plan.Tenants[tenant]
+		p := Payment{tenant, account.Value, account.Payment, account.Rebate, []Share{}, account.ForHosting}
+		for _, other := range slices.Sorted(maps.Keys(account.ForOthers)) {
+			p.Others = append(p.Others, Share{other, account.ForOthers[other]})
+		}
+		descending(p.Others, func(s *Share) float64 { return s.Cost })
+		payments = append(payments, p)
+	}
+	descending(payments, func(p *Payment) float64 { return p.Payment })
+	return payments
 }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/report"
+	"github.com/berth-placement/berth/model"
+)
+
+func newReport() *cobra.Command {
+	cmd := drawing(&cobra.Command{
+		Use:     "report FILE... --plan PLAN",
+		Short:   "Draw a plan as one HTML page that works offline",
+		Example: "  berth report problem.yaml --plan plan.yaml -o report.html",
+	}, func(w io.Writer, in *instance.Instance, plan *model.Plan) error {
+		if plan == nil {
+			return usagef("--plan needs a file")
+		}
+		return report.Write(w, in, plan)
+	})
+	cobra.CheckErr(cmd.MarkFlagRequired("plan"))
+	return cmd
+}
+
+func newExportDOT() *cobra.Command {
+	return drawing(&cobra.Command{
+		Use:     "dot FILE...",
+		Short:   "Write the queries, or a plan, as a Graphviz graph",
+		Example: "  berth export dot problem.yaml --plan plan.yaml | dot -Tsvg > plan.svg",
+	}, func(w io.Writer, in *instance.Instance, plan *model.Plan) error {
+		if plan == nil {
+			return report.WriteDOT(w, in, nil)
+		}
+		at, err := in.Assignment(plan)
+		if err != nil {
+			return err
+		}
+		return report.WriteDOT(w, in, at)
+	})
+}
+
+// drawing completes a command that draws a problem, and the plan that --plan names or nil.
+func drawing(cmd *cobra.Command, draw func(io.Writer, *instance.Instance, *model.Plan) error) *cobra.Command {
+	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
+	cmd.Flags().VarP(&out.path, "output", "o", "write to this `file`, atomically")
+	planPath := cmd.Flags().String("plan", "", "the `plan` to draw")
+	cmd.Args = problemFiles
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		in, err := flags.compile(args)
+		if err != nil {
+			return err
+		}
+		plan, err := loadPlan(cmd, *planPath)
+		if err != nil {
+			return err
+		}
+		return out.write(func(w io.Writer) error { return draw(w, in, plan) })
+	}
+	return cmd
+}
