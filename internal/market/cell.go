@@ -134,37 +134,9 @@ func connect(order []int32, bonds [][]int32) (groupOf []int, groups int) {
 	return groupOf, groups
 }
 
-// sliceCounts returns how many cells share each node: two, or more if a slice
-// would still be twice the median node, or if some cell would get none. More
-// would let a cell reach more nodes, with slices too thin for an operator.
-func sliceCounts(nodes []*model.Node, cells int) []int {
-	amounts := map[string][]model.Quantity{}
-	for _, node := range nodes {
-		for resource, amount := range node.Capacity {
-			if amount > 0 {
-				amounts[resource] = append(amounts[resource], amount)
-			}
-		}
-	}
-	for _, list := range amounts {
-		slices.Sort(list)
-	}
-	counts := make([]int, len(nodes))
-	for i, node := range nodes {
-		size := math.Inf(1) // in median nodes, by its scarcest resource
-		for resource, amount := range node.Capacity {
-			if list := amounts[resource]; amount > 0 {
-				size = min(size, float64(amount/list[len(list)/2]))
-			}
-		}
-		count := min(max(2, math.Round(size/2), math.Ceil(float64(cells)/float64(len(nodes)))), float64(cells))
-		if operators, limited := node.Capacity[model.Operators]; limited {
-			count = max(min(count, math.Floor(float64(operators))), 1)
-		}
-		counts[i] = int(count)
-	}
-	return counts
-}
+// nodeSlices is how many cells share a node, unless some cell would then get none.
+// More would let a cell reach more nodes, with slices too thin for an operator.
+const nodeSlices = 2
 
 // shareNodes returns the nodes with one cell's capacities. Each node is cut into
 // equal slices, of whole operators where those are limited, and the slices are
@@ -175,9 +147,12 @@ func shareNodes(nodes []model.Node, cell, cells int) []model.Node {
 		order[i] = &shares[i]
 	}
 	slices.SortStableFunc(order, func(a, b *model.Node) int { return strings.Compare(a.SiteName(), b.SiteName()) })
-	next := 0
-	for i, count := range sliceCounts(order, cells) {
-		node := order[i]
+	most, next := min(cells, max(nodeSlices, (cells+len(nodes)-1)/max(len(nodes), 1))), 0
+	for _, node := range order {
+		count := most
+		if operators, limited := node.Capacity[model.Operators]; limited {
+			count = int(max(min(float64(count), math.Floor(float64(operators))), 1))
+		}
 		slice := (cell - next + cells) % cells
 		next, node.Capacity = (next+count)%cells, maps.Clone(node.Capacity)
 		for resource, amount := range node.Capacity {
