@@ -59,16 +59,14 @@ func (r *xcspReader) costsOf(e element) (listed, otherwise dcop.Cost, err error)
 // tuple outside the domains is no fault.
 func (r *xcspReader) table(e element, scope dcop.Scope) (*dcop.Table, error) {
 	line := e.line
-	fail := func(err error) (*dcop.Table, error) {
-		return nil, r.file.Errorf(line, "relation %.40q: %v", e.Name, err)
-	}
+	fault := func(err error) error { return r.file.Errorf(line, "relation %.40q: %v", e.Name, err) }
 	cost, otherwise, err := r.costsOf(e)
 	if err != nil {
-		return fail(err)
+		return nil, fault(err)
 	}
 	listing, err := dcop.NewListing(scope, otherwise)
 	if err != nil {
-		return fail(err)
+		return nil, fault(err)
 	}
 	priced, tuple, next := !strings.EqualFold(e.Semantics, "soft"), make([]int, len(scope)), e.line
 	for row := range strings.SplitSeq(e.Text, "|") {
@@ -76,17 +74,17 @@ func (r *xcspReader) table(e element, scope dcop.Scope) (*dcop.Table, error) {
 		next += strings.Count(row, "\n")
 		if prefix, rest, ok := strings.Cut(row, ":"); ok {
 			if cost, err = r.cost(prefix); err != nil {
-				return fail(err)
+				return nil, fault(err)
 			}
 			row, priced = rest, true
 		} else if strings.TrimSpace(row) == "" {
 			continue
 		}
 		if !priced {
-			return fail(fmt.Errorf("the tuple %.40q has no cost before it", strings.TrimSpace(row)))
+			return nil, fault(fmt.Errorf("the tuple %.40q has no cost before it", strings.TrimSpace(row)))
 		}
 		if inside, err := r.indices(tuple, scope, strings.Fields(row)); err != nil {
-			return fail(err)
+			return nil, fault(err)
 		} else if inside {
 			listing.Set(tuple, cost)
 		}
