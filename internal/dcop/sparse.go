@@ -329,14 +329,18 @@ func (w *walker) sum() (total Cost) {
 // estimate predicts the message's tuples and the work of both walks from random
 // descents (Knuth, "Estimating the efficiency of backtrack programs", 1975).
 func (j *sparseJoin) estimate(random *rand.Rand) (tuples, work float64) {
-	const descents = 64
 	if cells := j.separator.Cells(); cells >= maxKeys {
 		return cells, cells
 	}
+	values := 0
+	for _, v := range j.frame {
+		values += v.Size
+	}
+	descents := max(1, min(64, 1<<20/values))
 	w := j.walker()
 	var open []int
 	for range descents {
-		weight := 1.0 / descents
+		weight := 1 / float64(descents)
 		for depth, v := range j.frame {
 			open, w.checks = open[:0], 0
 			for value := range v.Size {
