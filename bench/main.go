@@ -35,6 +35,8 @@ var sets = []set{
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"flink", "Flink: predicted and measured traffic", runFlink},
 	{"market", "The market", runMarket},
+	{"economies", "One market by each solver", runMarketSolvers},
+	{"cells", "A wide market in cells", runCells},
 	{"table1", "Message sizes, beside those published for M-DPOP", runTable1},
 	{"scale", "Scale", runScale},
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},

@@ -14,12 +14,10 @@ import (
 )
 
 func runMarket(b *bench, s *section) error {
-	for _, part := range []func(*bench, *section) error{marketReferences, marketAgainstHighs, marketOfCommunities, marketInCells} {
-		if err := part(b, s); err != nil {
-			return err
-		}
+	if err := marketReferences(b, s); err != nil {
+		return err
 	}
-	return nil
+	return marketOfCommunities(b, s)
 }
 
 // clearReference clears one of the reference markets, and fails unless its welfare
@@ -65,10 +63,7 @@ func marketReferences(b *bench, s *section) error {
 	return nil
 }
 
-func marketAgainstHighs(b *bench, s *section) error {
-	if !b.wants("highs") {
-		return nil
-	}
+func runMarketSolvers(b *bench, s *section) error {
 	s.textf("tenants-120 by each solver. `--no-reuse` solves all 121 economies whole. Without it, `exact` and `highs` solve " +
 		"separate groups of tenants apart, start from the main plan, and skip tenants of which nothing runs.")
 	var rows [][]string
@@ -107,10 +102,7 @@ func marketOfCommunities(b *bench, s *section) error {
 	return nil
 }
 
-func marketInCells(b *bench, s *section) error {
-	if !b.wants("edge") {
-		return nil
-	}
+func runCells(b *bench, s *section) error {
 	problem, err := b.problem("generate", "edge", "--queries", "200", "--valued", "1")
 	if err != nil {
 		return err
@@ -119,6 +111,9 @@ func marketInCells(b *bench, s *section) error {
 	var rows [][]string
 	best, measured := 0.0, "none"
 	for _, cells := range []int{100, 50} {
+		if !b.wants(strconv.Itoa(cells)) {
+			continue
+		}
 		plan, used, err := b.plan("market", problem, "--cells", strconv.Itoa(cells))
 		if err != nil {
 			return err
