@@ -5,19 +5,11 @@ package auto
 import (
 	"context"
 	"errors"
+	"time"
 
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
-	"github.com/berth-placement/berth/internal/solve/exact"
 	"github.com/berth-placement/berth/internal/solve/search"
-)
-
-// The most that the bound and the branching may take of one thread's time, or of
-// the effort. The bound stops sooner when it stalls.
-const (
-	boundShare  = 0.3
-	branchShare = 0.25
 )
 
 // Solve is a solve.Method.
@@ -38,24 +30,31 @@ func Solve(ctx context.Context, run *solve.Run) error {
 // inTurn gives the same placement at any number of threads. The bound comes first,
 // so that the search has its prices and stops when it meets it.
 func inTurn(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
-	share := boundShare
+	first := proving(survey)
 	if run.Timed() {
-		share /= 2
+		first.share /= 2
 	}
-	prove(ctx, run, survey, share)
-	if run.Settled() {
-		return nil
+	if err := take(ctx, run, first); err != nil || run.Settled() {
+		return err
 	}
-	if !small(run.Instance) {
+	steps := followUps(run.Instance, survey)
+	if len(steps) == 0 {
 		return search.Solve(ctx, run)
 	}
-	if err := improve(ctx, run, 0.5); err != nil {
-		return err
+	steps = append([]step{{0.5, searchByEffort}}, steps...)
+	if run.Timed() {
+		steps = append(steps, step{1, search.Solve})
 	}
-	if err := branch(ctx, run, survey, 2*branchShare); err != nil || !run.Timed() {
-		return err
+	return take(ctx, run, steps...)
+}
+
+// searchByEffort gives the steps after it a plan without waiting for a deadline.
+func searchByEffort(ctx context.Context, run *solve.Run) error {
+	part := *run
+	if run.Timed() {
+		part.Deadline, part.Options.Effort = time.Time{}, max(1, min(run.Options.Effort, int(time.Until(run.Deadline).Milliseconds()/2)))
 	}
-	return improve(ctx, run, 1)
+	return search.Solve(ctx, &part)
 }
 
 // together runs the proof beside a search that is told of every thread. The search
@@ -65,49 +64,11 @@ func together(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
 	defer stop()
 	proof := make(chan error, 1)
 	go func() {
-		if prove(proofCtx, run, survey, boundShare); !small(run.Instance) {
-			proof <- nil
-			return
-		}
-		proof <- branch(proofCtx, run, survey, branchShare)
+		proof <- take(proofCtx, run, append([]step{proving(survey)}, followUps(run.Instance, survey)...)...)
 	}()
 	err := search.Solve(ctx, run)
 	if err != nil {
 		stop()
 	}
 	return errors.Join(err, <-proof)
-}
-
-// small reports whether branching has a chance to end.
-func small(in *instance.Instance) bool {
-	const replicas, cells, meshedReplicas = 250, 5000, 14
-	if bound.Meshed(in) {
-		return in.Replicas() <= meshedReplicas
-	}
-	choices := 0
-	for i := range in.Operators {
-		choices += in.Operators[i].Replicas.Len() * len(in.Operators[i].Domain.Nodes)
-	}
-	return in.Replicas() <= replicas && choices <= cells
-}
-
-func prove(ctx context.Context, run *solve.Run, survey *bound.Survey, share float64) {
-	ctx, part, release := run.Part(ctx, share)
-	defer release()
-	bound.Prove(ctx, part, survey)
-}
-
-func branch(ctx context.Context, run *solve.Run, survey *bound.Survey, share float64) error {
-	ctx, part, release := run.Part(ctx, share)
-	defer release()
-	return exact.Finish(ctx, part, survey)
-}
-
-func improve(ctx context.Context, run *solve.Run, share float64) error {
-	if run.Settled() {
-		return nil
-	}
-	ctx, part, release := run.Part(ctx, share)
-	defer release()
-	return search.Solve(ctx, part)
 }

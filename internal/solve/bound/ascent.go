@@ -8,6 +8,9 @@ import (
 	"github.com/berth-placement/berth/internal/solve/kernel"
 )
 
+// maxIdle is how long a plane without weight is kept.
+const maxIdle = 15
+
 // Ascent looks for the best multipliers by a proximal bundle method. Each solution
 // of the relaxation is a plane above the bound, as a function of the multipliers.
 // The next multipliers maximise the lowest plane less a fine on their distance
@@ -37,11 +40,19 @@ type plane struct {
 	slope []float64
 	// height is its value at the center.
 	height, weight float64
+	idle           int     // aims since it last had weight
 	at             []int32 // the solution's places
 }
 
-// NewAscent starts from prices of zero.
-func (r *Relaxation) NewAscent() *Ascent { return r.newAscent(make([]float64, r.signed), r.weights) }
+// NewAscent starts from some prices, indexed like Instance.Capacity, or from zero
+// if they are nil.
+func (r *Relaxation) NewAscent(prices []float64) *Ascent {
+	center := make([]float64, r.signed)
+	for cell, price := range prices {
+		r.row(center, r.placeOf[cell/r.resources])[cell%r.resources] = price
+	}
+	return r.newAscent(center, r.weights)
+}
 
 func (r *Relaxation) newAscent(center, weights []float64) *Ascent {
 	n := len(center)
@@ -118,8 +129,9 @@ func (a *Ascent) drop(test func(*plane) bool) {
 // Step solves the relaxation once. It reports false if no more than tolerance can
 // be gained by going on, or the context has ended.
 func (a *Ascent) Step(tolerance float64) bool {
-	p := a.newPlane()
+	p, before := a.newPlane(), a.r.work
 	value := a.r.evaluate(a.trial, p.slope)
+	work := a.r.work - before
 	if math.IsInf(value, 0) {
 		a.Bound, a.unused = max(a.Bound, value), append(a.unused, p)
 		return false
@@ -148,7 +160,7 @@ func (a *Ascent) Step(tolerance float64) bool {
 	tolerance = max(tolerance, 10*roundoff*a.r.magnitude)
 	stride := a.stride
 	for range 3 {
-		if a.aim(); a.Promise > tolerance {
+		if a.aim(work); a.Promise > tolerance {
 			return true
 		}
 		a.stride *= 8
@@ -226,15 +238,20 @@ func (a *Ascent) newPlane() *plane {
 		return &plane{slope: make([]float64, len(a.center)), at: make([]int32, len(a.r.at))}
 	}
 	p := a.unused[len(a.unused)-1]
-	p.weight, a.unused = 0, a.unused[:len(a.unused)-1]
+	p.weight, p.idle, a.unused = 0, 0, a.unused[:len(a.unused)-1]
 	return p
 }
 
 // aim sets the next trial. It solves the dual of the proximal problem, over the
 // planes' weights, by moving weight from the highest plane to the lowest.
-func (a *Ascent) aim() {
+// It takes about the given work at most.
+func (a *Ascent) aim(work int) {
 	total := 0.0
+	a.drop(func(p *plane) bool { return p.idle > maxIdle })
 	for _, p := range a.planes {
+		if p.idle++; p.weight > 0 {
+			p.idle = 0
+		}
 		total += p.weight
 	}
 	if total == 0 {
@@ -245,9 +262,8 @@ func (a *Ascent) aim() {
 		p.weight /= total
 		kernel.AddScaled(a.direction, p.slope, p.weight)
 	}
-	// Aiming may take about as long as solving.
 	size := (len(a.planes) + 6) * (len(a.center) + 8)
-	for rounds := max(8, min(300, 20*a.r.cells/size)); ; rounds-- {
+	for rounds := max(8, min(300, work/size/2)); ; rounds-- {
 		a.r.work += size
 		var lowest, highest *plane
 		low, high, mean := inf, -inf, 0.0

@@ -1,11 +1,13 @@
 package bound
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
 )
 
 // variants are the ways to relax one instance, each of which must be valid.
@@ -61,7 +63,7 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 			for i := range r.queries {
 				r.queries[i].method = variant.method
 			}
-			a := r.NewAscent()
+			a := r.NewAscent(nil)
 			lower := top(a, 40)
 			if variant.packed && r.CanPack() && lower < inf {
 				lower = top(a.Packed(), 100)
@@ -89,7 +91,7 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 			continue
 		}
 		r := NewFine(t.Context(), survey(t, in))
-		a := r.NewAscent()
+		a := r.NewAscent(nil)
 		top(a, 20)
 		if a.Narrow(optimum + 1) {
 			narrowed++
@@ -160,5 +162,55 @@ func TestGrain(t *testing.T) {
 		if g != c.want {
 			t.Errorf("the grain of %v is %+v, want %+v", c.numbers, g, c.want)
 		}
+	}
+}
+
+// Nodes that no operator may use put the tables by zone.
+func TestTablesByZoneHold(t *testing.T) {
+	for seed := range testkit.Count(60) {
+		c := testkit.Tiny(seed)
+		in := c.Instance(t)
+		for i := range in.Operators {
+			spec := in.OperatorSpec(int32(i))
+			if spec.Nodes == nil {
+				for _, node := range in.Nodes {
+					spec.Nodes = append(spec.Nodes, node.Name)
+				}
+			}
+		}
+		for i := range maxOwnZones {
+			spare := c.Problem.Nodes[0]
+			spare.Site, _ = spare.Label("site")
+			spare.Name = fmt.Sprint("spare", i)
+			c.Problem.Nodes = append(c.Problem.Nodes, spare)
+		}
+		in = c.Instance(t)
+		_, optimum := testkit.BruteForce(in)
+		for _, method := range []method{byEnumeration, byPieces} {
+			r := NewFine(t.Context(), survey(t, in))
+			for i := range r.queries {
+				r.queries[i].method = method
+			}
+			if lower := top(r.NewAscent(nil), 15); r.ownZones() || !(lower <= optimum+1e-9) {
+				t.Fatalf("seed %d: bound %v, optimum %v\n%v", seed, lower, optimum, c)
+			}
+		}
+	}
+}
+
+func TestPricesAreWhatCapacityWouldSave(t *testing.T) {
+	// Three operators would each save 4 on a node with room for two and a half.
+	problem := &model.Problem{Nodes: []model.Node{
+		{Name: "cheap", Capacity: map[string]model.Quantity{"cpu": 5}},
+		{Name: "dear", Capacity: map[string]model.Quantity{"cpu": 100}, Price: map[string]model.Quantity{"cpu": 2}},
+	}}
+	for i := range 3 {
+		problem.Queries = append(problem.Queries, model.Query{Name: fmt.Sprint(i), Operators: []model.Operator{
+			{Name: "op", Demand: map[string]model.Figure{"cpu": {Value: 2}}},
+		}})
+	}
+	prices := Prices(t.Context(), testkit.Case{Problem: problem}.Instance(t), 10)
+	if len(prices) != 2 || math.Abs(prices[0]-2) > 1e-3 || prices[1] > 1e-3 {
+		t.Errorf("prices %v, want 2 and 0", prices)
 	}
 }

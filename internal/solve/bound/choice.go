@@ -153,39 +153,6 @@ func (r *Relaxation) Remainder() instance.Assignment {
 	return a
 }
 
-// Narrow removes the options with which, at the best multipliers, every plan
-// costs more than cutoff. It reports whether there were any; Propagate must follow.
-func (a *Ascent) Narrow(cutoff float64) bool {
-	r, mark := a.r, a.r.Mark()
-	p := a.newPlane()
-	a.unused = append(a.unused, p)
-	slack := cutoff - r.evaluate(a.center, p.slope)
-	if !(slack >= 0 && slack < inf) {
-		return false
-	}
-	slack += roundoff * r.magnitude
-	regrets := make([]float64, r.off+1)
-	for i := range int32(len(r.queries)) {
-		q := &r.queries[i]
-		limit := q.value + slack
-		if r.allow(i, q.running <= limit, q.loss <= limit); !q.mayRun || q.method == byTreeOnly {
-			continue
-		}
-		value, ok := r.solvePieces(q)
-		if !ok || value == inf || !r.regrets(q) {
-			continue
-		}
-		for id := range q.vertices.All() {
-			v := &r.vertices[id]
-			for j, regret := range r.valuesOf(v) {
-				regrets[v.options[j].index] = regret
-			}
-			r.keep(id, func(o option) bool { return value+regrets[o.index] <= limit })
-		}
-	}
-	return r.Mark() > mark
-}
-
 // Options counts the options that are left to the queries that may run.
 func (r *Relaxation) Options() (count int) {
 	for id := range r.vertices {

@@ -97,6 +97,10 @@ type query struct {
 	// constant is the cost of the rules that are decided, and the least of the others.
 	constant float64
 	method   method
+	// free counts the vertices that are not fixed. settled says that there are none,
+	// and that the last solution holds at any multipliers.
+	free    int
+	settled bool
 
 	// The last solution: its value, a lower bound on that of running, and whether
 	// every edge was paid for.
@@ -140,6 +144,9 @@ func cells(in *instance.Instance, p *places) (total int) {
 
 func compile(ctx context.Context, s *Survey, p places, merge bool) *Relaxation {
 	in := s.in
+	if cells(in, &p) > totalCells {
+		return nil
+	}
 	r := &Relaxation{Survey: s, places: p, features: in.Features(), resources: len(in.Resources), ctx: ctx}
 	if len(in.Streams) > 0 && !r.connect(in.Network, r.features.Has(instance.LatencyLimits)) {
 		return nil

@@ -25,6 +25,9 @@ type enumerator struct {
 	saved        []float64 // by rank and resource
 	// finish and rest are head and tail given the vertices before, by rank.
 	finish, rest []float64
+	// wanted is how many solutions to keep in found; 0 to look only for the best.
+	wanted int
+	found  []Column
 }
 
 func (e *enumerator) prepare(r *Relaxation, vertices int) {
@@ -50,7 +53,11 @@ func (e *enumerator) solve(q *query, estimate float64) (float64, bool) {
 // that some vertex before it does.
 func (e *enumerator) extend(rank int, estimate float64, runs bool) {
 	if rank == len(e.q.order) {
-		if runs && e.inTime() {
+		switch {
+		case !runs || !e.inTime():
+		case e.wanted > 0:
+			e.collect(estimate)
+		default:
 			e.best, e.q.whole = estimate, true
 			copy(e.chosen[e.q.vertices.First:e.q.vertices.End], e.trial[e.q.vertices.First:])
 		}

@@ -43,7 +43,7 @@ func NewFixing(ctx context.Context, in *instance.Instance) (*Fixing, error) {
 	if r == nil {
 		return nil, &model.InputError{Cause: "the problem has too many replicas, nodes or streams for the tree relaxation"}
 	}
-	return &Fixing{Ascent: r.NewAscent()}, nil
+	return &Fixing{Ascent: r.NewAscent(nil)}, nil
 }
 
 // Fix puts a replica on a node, or None.

@@ -58,6 +58,9 @@ func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
 	for neighbour.first < neighbour.end && p.labels[neighbour.first].cost >= cut {
 		neighbour.first++
 	}
+	if piece.end-piece.first == 1 && neighbour.end-neighbour.first < maxFront {
+		return p.extend(piece.first, neighbour, cut, room)
+	}
 	merged, others, work := p.merged[:0], p.of(neighbour), 12
 	for i := piece.first; i < piece.end; i++ {
 		a, old, k, least := p.labels[i], merged, 0, inf
@@ -90,6 +93,20 @@ func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
 	first := int32(len(p.labels))
 	p.labels = append(p.labels, thin(merged)...)
 	return front{first, int32(len(p.labels))}, work
+}
+
+// extend is join for a piece with one label, which needs no merging.
+func (p *pieces) extend(piece int32, neighbour front, cut, room float64) (front, int) {
+	a, labels := p.labels[piece], p.labels
+	if cut < inf {
+		labels = append(labels, label{a.load, a.cost + cut, piece, none})
+	}
+	for j := neighbour.first; j < neighbour.end && a.load+labels[j].load <= room; j++ {
+		labels = append(labels, label{a.load + labels[j].load, a.cost + labels[j].cost, piece, j})
+	}
+	extended := front{int32(len(p.labels)), int32(len(labels))}
+	p.labels = labels
+	return extended, 12 + 4*int(extended.end-extended.first)
 }
 
 // thin gives neighbouring labels the lesser load and the lesser cost of both,

@@ -136,6 +136,9 @@ func (r *Relaxation) idle(q *query) bool {
 func (r *Relaxation) hold() {
 	clear(r.held)
 	clear(r.open)
+	for i := range r.queries {
+		r.queries[i].free, r.queries[i].settled = r.queries[i].vertices.Len(), false
+	}
 	for id := range r.vertices {
 		v := &r.vertices[id]
 		q := &r.queries[v.query]
@@ -145,6 +148,7 @@ func (r *Relaxation) hold() {
 		v.fixed, v.load = len(v.options) == 1 && v.count == 1 && q.mayRun && !q.mayReject, v.demand
 		switch {
 		case v.fixed:
+			q.free--
 			r.open[v.options[0].place], v.load = true, amounts{values: r.zeros}
 			if v.sharers == 1 {
 				addTo(r.row(r.held, v.options[0].place), v.demand.at(v.options[0], r.resources))

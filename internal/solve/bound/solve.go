@@ -28,7 +28,7 @@ func Prove(ctx context.Context, run *solve.Run, s *Survey) {
 	if meshed {
 		budget = min(budget, 5*WorkPerEffort)
 	}
-	a := r.NewAscent()
+	a := r.NewAscent(nil)
 	a.climb(run, budget)
 	if a.Bound > -inf && !meshed {
 		run.SetPrices(a.Prices())
@@ -95,7 +95,7 @@ func Prices(ctx context.Context, in *instance.Instance, effort int) []float64 {
 	if r == nil {
 		return nil
 	}
-	a := r.NewAscent()
+	a := r.NewAscent(nil)
 	for a.Step(0) && r.work/WorkPerEffort < effort {
 		continue
 	}

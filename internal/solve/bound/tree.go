@@ -15,10 +15,14 @@ const (
 
 // solve finds the cheaper of running a query and rejecting it.
 func (r *Relaxation) solve(q *query) {
+	if q.settled {
+		return
+	}
 	q.running, q.whole = inf, false
 	if q.mayRun {
 		q.running = r.run(q)
 	}
+	q.settled = q.free == 0 && r.firstLink == r.signed && !r.ended
 	if q.value, q.rejected = q.running, q.mayReject && q.loss <= q.running; q.rejected {
 		q.value = q.loss
 	}

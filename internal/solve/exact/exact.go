@@ -30,11 +30,16 @@ func Solve(ctx context.Context, run *solve.Run) error {
 // Finish tries for a proof within the run's effort or time, on one thread. It
 // leaves the finding of good plans to others.
 func Finish(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
+	return newProver(ctx, run).prove(run, survey)
+}
+
+// newProver returns a prover that keeps to a run's effort.
+func newProver(ctx context.Context, run *solve.Run) *prover {
 	p := &prover{ctx: ctx, budget: math.MaxInt}
 	if !run.Timed() {
 		p.budget = min(run.Options.Effort, p.budget/bound.WorkPerEffort) * bound.WorkPerEffort
 	}
-	return p.prove(run, survey)
+	return p
 }
 
 // prover holds what the trees of one solve share.

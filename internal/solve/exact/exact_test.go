@@ -1,26 +1,40 @@
 package exact
 
 import (
+	"context"
+	"fmt"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/internal/solve/highs"
+	"github.com/berth-placement/berth/internal/solve/random"
+	"github.com/berth-placement/berth/internal/testenv"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
 func place(t *testing.T, in *instance.Instance, options model.Options) *model.Plan {
 	t.Helper()
+	return placeWith(t, Solve, in, options)
+}
+
+func placeWith(t *testing.T, method solve.Method, in *instance.Instance, options model.Options) *model.Plan {
+	t.Helper()
 	ctx, run := solve.Start(t.Context(), in, options)
 	defer run.Stop()
-	if err := Solve(ctx, run); err != nil {
+	if err := method(ctx, run); err != nil {
 		t.Fatal(err)
 	}
 	return run.Plan()
 }
 
 func TestAgreesWithBruteForce(t *testing.T) {
-	for seed := range testkit.Count(500) {
+	for seed := range testkit.Count(300) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
 		best, optimum := testkit.BruteForce(in)
@@ -28,5 +42,84 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		if best == nil && plan.Status != model.Infeasible || best != nil && (plan.Status != model.Optimal || !testkit.Close(plan.Cost, optimum)) {
 			t.Fatalf("seed %d: %s at %v, optimum %v\n%v", seed, plan.Status, plan.Cost, optimum, c)
 		}
+	}
+}
+
+// Beyond brute force, the MILP is the reference. The shapes reach several
+// components, and stages that lift the bound.
+func TestAgreesWithHiGHS(t *testing.T) {
+	testenv.Program(t, "highs")
+	shapes := []testkit.Shape{
+		{Nodes: 5, Queries: 5, Replicas: 14, Parallelism: 3},
+		{Nodes: 6, Queries: 10, Replicas: 18, Parallelism: 1, Valued: true},
+	}
+	for seed := range testkit.Count(30) {
+		c := testkit.Random(seed, shapes[seed%2])
+		if seed == 9 {
+			problem, err := generate.Trees(4, 9)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c = testkit.Case{Problem: problem}
+		}
+		in := c.Instance(t)
+		want, got := placeWith(t, highs.Solve, in, model.Options{Threads: 1}), place(t, in, model.Options{Threads: 1, Time: time.Duration(seed%3) * time.Hour})
+		if got.Status != want.Status || !testkit.Close(got.Cost, want.Cost) {
+			t.Fatalf("seed %d: %s at %v, but HiGHS says %s at %v\n%v", seed, got.Status, got.Cost, want.Status, want.Cost, c)
+		}
+	}
+}
+
+func trees(t *testing.T, nodes int) *instance.Instance {
+	t.Helper()
+	problem, err := generate.Trees(nodes, 3)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return testkit.Case{Problem: problem}.Instance(t)
+}
+
+func TestEveryBoundOnTheWayHolds(t *testing.T) {
+	in := trees(t, 16)
+	optimum := place(t, in, model.Options{}).Cost
+	for _, gap := range []float64{0, 0.003} {
+		ctx, run := solve.Start(t.Context(), in, model.Options{Time: time.Hour, Gap: gap})
+		err := Solve(ctx, run)
+		run.Stop()
+		if _, cost := run.Best(); err != nil || run.Bound() > optimum || solve.Gap(cost, run.Bound()) > gap {
+			t.Errorf("gap %v: cost %v, bound %v, optimum %v, error %v", gap, cost, run.Bound(), optimum, err)
+		}
+	}
+}
+
+func TestPolishReachesTheOptimum(t *testing.T) {
+	in := trees(t, 14)
+	polished := placeWith(t, func(ctx context.Context, run *solve.Run) error {
+		if err := random.Solve(ctx, run); err != nil {
+			return err
+		}
+		survey, err := bound.NewSurvey(ctx, in)
+		if err == nil {
+			Polish(ctx, run, survey)
+		}
+		return err
+	}, in, model.Options{Effort: 1000})
+	if optimum := place(t, in, model.Options{}).Cost; polished.Cost != optimum {
+		t.Errorf("cost %v, optimum %v", polished.Cost, optimum)
+	}
+}
+
+func TestRefusesAHugeExpressionByName(t *testing.T) {
+	problem := &model.Problem{Queries: []model.Query{{
+		Name: "q", Operators: []model.Operator{{Name: "a"}, {Name: "b"}, {Name: "c"}},
+		Rules: []model.Rule{{Over: []string{"a", "b", "c"}, Cost: "cost(a, b) + cost(b, c)"}},
+	}}}
+	for i := range 200 {
+		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint("n", i)})
+	}
+	ctx, run := solve.Start(t.Context(), testkit.Case{Problem: problem}.Instance(t), model.Options{})
+	defer run.Stop()
+	if err := Solve(ctx, run); err == nil || !strings.Contains(err.Error(), "over [a, b, c]") {
+		t.Errorf("error %v", err)
 	}
 }

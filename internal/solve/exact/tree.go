@@ -18,16 +18,19 @@ type tree struct {
 	r   *bound.Relaxation
 	// ascent is the stronger of those with and without knapsacks.
 	ascent *bound.Ascent
-	// proved is the bound at the root.
-	proved     float64
-	history    history
-	candidates []bound.Candidate
+	// proved is the bound at the root. aim, if finite, is the cost from which plans
+	// are left for a later stage.
+	proved, aim float64
+	history     history
+	candidates  []bound.Candidate
 
 	// counted is the work already taken off the budget, and nextSearch that at which
 	// to look for plans again.
 	counted, nextSearch int
 	searches            uint64
 	err                 error
+	// regionEnd is the work at which to give up on a region; 0 outside Polish.
+	regionEnd int
 }
 
 func (p *prover) newTree(run *solve.Run, survey *bound.Survey) *tree {
@@ -36,7 +39,7 @@ func (p *prover) newTree(run *solve.Run, survey *bound.Survey) *tree {
 		return nil
 	}
 	return &tree{
-		prover: p, run: run, r: r, ascent: r.NewAscent(), proved: survey.Floor,
+		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: survey.Floor, aim: inf,
 		history: newHistory(run.Instance), nextSearch: 2 * bound.WorkPerEffort,
 	}
 }
@@ -50,17 +53,17 @@ func (t *tree) stopped() bool {
 		t.err = t.search(t.run, work/bound.WorkPerEffort, t.searches)
 		t.nextSearch, t.searches = 3*work, t.searches+1
 	}
-	return t.budget < 0 || t.err != nil || t.ctx.Err() != nil || t.run.Settled()
+	return t.regionEnd > 0 && work > t.regionEnd || t.budget < 0 || t.err != nil || t.ctx.Err() != nil || t.run.Settled()
 }
 
 // goal returns the cost from which a plan is of no interest.
 func (t *tree) goal() float64 {
 	_, cost := t.run.Best()
 	if cost == inf {
-		return inf
+		return t.aim
 	}
 	const margin = 0.999 // keeps the gap that is reported within the one asked for
-	return cost - margin*max(t.run.Options.Gap, instance.Tolerance)*math.Abs(cost) - 1e-11*math.Abs(t.r.Floor)
+	return min(t.aim, cost-margin*max(t.run.Options.Gap, instance.Tolerance)*math.Abs(cost)-1e-11*math.Abs(t.r.Floor))
 }
 
 // cutoff returns the most that a plan of interest can cost.
@@ -97,13 +100,43 @@ func (t *tree) plant() {
 
 // finish explores the whole tree, if it can.
 func (t *tree) finish() error {
+	if t.run.Timed() {
+		t.lift()
+	}
 	if t.explore(t.proved, true, nil) {
-		if _, cost := t.run.Best(); t.run.Options.Gap == 0 {
-			t.run.Raise(cost)
-		}
-		t.run.Raise(t.goal())
+		t.conclude()
 	}
 	return t.err
+}
+
+// conclude records that no plan of interest is left.
+func (t *tree) conclude() {
+	if _, cost := t.run.Best(); t.run.Options.Gap == 0 {
+		t.run.Raise(cost)
+	}
+	t.run.Raise(t.goal())
+}
+
+// lift raises the bound in stages, each of which rules out the plans below an aim.
+// A depth first search of the whole gap would prove next to nothing until its end.
+func (t *tree) lift() {
+	const firstStage = 0.04 // of the gap
+	rise := firstStage * (t.goal() - t.proved)
+	for work := 0; rise > 0 && t.proved+2*rise < t.goal() && !t.stopped(); {
+		mark, position, before := t.r.Mark(), t.ascent.Position(), t.r.Work()
+		t.aim = t.r.Sharpen(t.proved + rise)
+		if t.explore(t.proved, false, nil) {
+			t.raise(t.goal())
+		}
+		t.aim = inf
+		t.r.Undo(mark)
+		t.ascent.Resume(position)
+		// The stages should about treble in work, so that the last outweighs the rest.
+		if spent := t.r.Work() - before; spent < 3*work || spent < 5*bound.WorkPerEffort {
+			rise *= 1.5
+		}
+		work = t.r.Work() - before
+	}
 }
 
 // climb raises the relaxation's bound until it is hopeless, or will not become so.
@@ -115,7 +148,7 @@ func (t *tree) climb(steps int, root bool) {
 			tolerance = min(tolerance, 0.05*gap)
 		}
 		if root {
-			tolerance /= 100
+			tolerance /= 10
 		}
 		if going = a.Step(tolerance); root {
 			t.raise(a.Bound)

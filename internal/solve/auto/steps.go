@@ -1,0 +1,91 @@
+package auto
+
+import (
+	"context"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/internal/solve/columns"
+	"github.com/berth-placement/berth/internal/solve/exact"
+)
+
+// The most that each step may take of the effort, or of one thread's time that is
+// left. Each stops sooner when it stalls.
+const (
+	boundShare   = 0.3
+	columnsShare = 0.9
+	polishShare  = 0.5
+	branchShare  = 0.3
+)
+
+// step is a method with its share of a run.
+type step struct {
+	share  float64
+	method solve.Method
+}
+
+func take(ctx context.Context, run *solve.Run, steps ...step) error {
+	for _, s := range steps {
+		if run.Settled() {
+			break
+		}
+		partCtx, part, release := run.Part(ctx, s.share)
+		err := s.method(partCtx, part)
+		if release(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// using makes a step of a function that needs a survey and cannot fail.
+func using(survey *bound.Survey, share float64, do func(context.Context, *solve.Run, *bound.Survey)) step {
+	return step{share, func(ctx context.Context, run *solve.Run) error {
+		if ctx.Err() == nil {
+			do(ctx, run, survey)
+		}
+		return nil
+	}}
+}
+
+func proving(survey *bound.Survey) step { return using(survey, boundShare, bound.Prove) }
+
+// followUps returns the steps that can make use of the bound's prices, by the
+// instance's size in choices, which are pairs of a replica and a node.
+func followUps(in *instance.Instance, survey *bound.Survey) (steps []step) {
+	const (
+		smallReplicas, smallChoices = 250, 5000
+		meshedReplicas              = 14
+		mostChoices                 = 200_000
+	)
+	choices := 0
+	for i := range in.Operators {
+		choices += in.Operators[i].Replicas.Len() * len(in.Operators[i].Domain.Nodes)
+	}
+	if choices > mostChoices || bound.Meshed(in) && in.Replicas() > meshedReplicas {
+		return nil
+	}
+	branching := step{branchShare, func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, survey) }}
+	switch {
+	case in.Replicas() <= smallReplicas && choices <= smallChoices:
+		return []step{branching}
+	case bound.Separable(in) && len(in.Streams) > 0:
+		return []step{using(survey, columnsShare, columns.Solve)}
+	case largeTrees(in):
+		return []step{using(survey, polishShare, exact.Polish), branching}
+	case len(in.Streams) == 0 && in.Features().Has(instance.Sharing|instance.FixedCosts) && choices <= smallChoices:
+		return []step{branching}
+	}
+	return nil
+}
+
+// largeTrees reports whether an instance is all that the relaxation is tightest
+// on: large queries that are trees, with nothing that it leaves out.
+func largeTrees(in *instance.Instance) bool {
+	const large = 40
+	leftOut := instance.Parallelism | instance.LatencyLimits | instance.GroupRules | instance.OverRules | instance.Sharing | instance.FixedCosts
+	return !in.Features().Has(leftOut) && len(in.Streams) < len(in.Operators) &&
+		slices.ContainsFunc(in.Queries, func(q instance.Query) bool { return q.Streams.Len() > large })
+}
