@@ -69,7 +69,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 	if o.Encoding != "" {
 		encodings = []model.Encoding{o.Encoding}
 	}
-	var best *Frame
+	var best *frameWriter
 	var refusal error
 	least := math.Inf(1)
 	for _, encoding := range encodings {
@@ -82,7 +82,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 		}
 		if o.Order != nil {
 			w.Order, err = dcop.Order(ctx, w.Problem, dcop.OrderOptions{Given: o.Order})
-			return w.Frame, err
+			return w.finish(), err
 		}
 		if best != nil && (w.largestScope() >= least || encoding == model.Counters && w.chains == 0) {
 			continue
@@ -92,7 +92,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 			return nil, err
 		}
 		if best == nil || work < least {
-			best, least = w.Frame, work
+			best, least = w, work
 		}
 		if !w.binds {
 			break
@@ -102,11 +102,19 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 		return nil, refusal
 	}
 	if least > Hopeless || o.Work > 0 && least > searchGain*o.Work {
-		return best, nil
+		return best.Frame, nil
 	}
 	order, err := dcop.Order(ctx, best.Problem, dcop.OrderOptions{Candidates: [][]int{best.Order}, Runs: o.Runs})
 	best.Order = order
-	return best, err
+	return best.finish(), err
+}
+
+// finish stores as tables what was only tested while encodings were compared.
+func (w *frameWriter) finish() *Frame {
+	for _, store := range w.later {
+		store()
+	}
+	return w.Frame
 }
 
 // Hopeless is a number of cells, or of bytes, that no order or variant brings within reach.
@@ -121,6 +129,7 @@ type frameWriter struct {
 	*budget
 	hosted  bool
 	charges []dcop.Relation
+	later   []func()
 	// position places each variable along the replicas, for the order in which
 	// chains of counters are best eliminated: replica r is at 2r+1.
 	position []int

@@ -108,18 +108,29 @@ func (w *frameWriter) addLayer(next layer, before dcop.Variable, l load, after d
 	if before.Size == 1 {
 		scope, first = scope[1:], 1
 	}
-	listing, err := dcop.NewListing(scope, dcop.Forbidden)
-	if w.err = cmp.Or(w.err, err); !w.spend(overhead + 32*float64(before.Size*l.variable.Size)) {
+	if !w.spend(overhead + 32*float64(before.Size*l.variable.Size)) {
 		return
 	}
-	for count, row := range next {
-		for value, s := range stepOf {
-			if row[s] != dcop.Unset {
-				listing.Set([]int{count, value, row[s]}[first:][:len(scope)], 0)
+	at := len(w.Problem.Relations)
+	w.Problem.Add(dcop.NewPredicate(scope, dcop.Forbidden, func(t []int) bool {
+		var whole [3]int
+		copy(whole[first:], t)
+		return next[whole[0]][stepOf[whole[1]]] == whole[2]
+	}))
+	w.later = append(w.later, func() {
+		listing, err := dcop.NewListing(scope, dcop.Forbidden)
+		if err != nil {
+			return // the test stays
+		}
+		for count, row := range next {
+			for value, s := range stepOf {
+				if row[s] != dcop.Unset {
+					listing.Set([]int{count, value, row[s]}[first:][:len(scope)], 0)
+				}
 			}
 		}
-	}
-	w.Problem.Add(listing.Table())
+		w.Problem.Relations[at] = listing.Table()
+	})
 }
 
 // countLoads returns a layer for each load, or nil if the sums are too many.
