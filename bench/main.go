@@ -31,6 +31,8 @@ var sets = []set{
 	{"qaplib", "Quadratic assignment", runQAPLIB},
 	{"gap", "Generalised assignment", runGAP},
 	{"graphs", "Graph partitioning and mapping", runGraphs},
+	{"bounds", "Proved gaps", runBounds},
+	{"exact", "Proofs of optimality", runExact},
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"flink", "Flink: predicted and measured traffic", runFlink},

@@ -37,7 +37,7 @@ func inTurn(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
 	if err := take(ctx, run, first); err != nil || run.Settled() {
 		return err
 	}
-	steps := followUps(run.Instance, survey)
+	steps := followUps(run, survey)
 	if len(steps) == 0 {
 		return search.Solve(ctx, run)
 	}
@@ -64,7 +64,7 @@ func together(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
 	defer stop()
 	proof := make(chan error, 1)
 	go func() {
-		proof <- take(proofCtx, run, append([]step{proving(survey)}, followUps(run.Instance, survey)...)...)
+		proof <- take(proofCtx, run, append([]step{proving(survey)}, followUps(run, survey)...)...)
 	}()
 	err := search.Solve(ctx, run)
 	if err != nil {

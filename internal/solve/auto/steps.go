@@ -18,6 +18,8 @@ const (
 	columnsShare = 0.9
 	polishShare  = 0.5
 	branchShare  = 0.3
+	// On a tiny problem the search needs little of a deadline's time.
+	tinyBranchShare = 0.9
 )
 
 // step is a method with its share of a run.
@@ -54,9 +56,11 @@ func proving(survey *bound.Survey) step { return using(survey, boundShare, bound
 
 // followUps returns the steps that can make use of the bound's prices, by the
 // instance's size in choices, which are pairs of a replica and a node.
-func followUps(in *instance.Instance, survey *bound.Survey) (steps []step) {
+func followUps(run *solve.Run, survey *bound.Survey) []step {
+	in := run.Instance
 	const (
 		smallReplicas, smallChoices = 250, 5000
+		tinyReplicas                = 60
 		meshedReplicas              = 14
 		mostChoices                 = 200_000
 	)
@@ -70,6 +74,9 @@ func followUps(in *instance.Instance, survey *bound.Survey) (steps []step) {
 	branching := step{branchShare, func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, survey) }}
 	switch {
 	case in.Replicas() <= smallReplicas && choices <= smallChoices:
+		if run.Timed() && in.Replicas() <= tinyReplicas {
+			branching.share = tinyBranchShare
+		}
 		return []step{branching}
 	case bound.Separable(in) && len(in.Streams) > 0:
 		return []step{using(survey, columnsShare, columns.Solve)}
