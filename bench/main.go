@@ -45,6 +45,7 @@ var sets = []set{
 	{"kernel", "The dense join of DPOP", runKernel},
 	{"report", "The HTML report", runReport},
 	{"kubernetes", "Kubernetes", runKubernetes},
+	{"service", "The HTTP service", runService},
 }
 
 func main() {

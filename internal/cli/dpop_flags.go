@@ -30,14 +30,7 @@ func addEngineFlags(cmd *cobra.Command, options *model.Options) {
 		return err
 	})
 	completeWith(cmd, "variant", string(dcop.Auto), string(dcop.Plain), string(dcop.Hard), string(dcop.MemoryBounded), string(dcop.Approximate))
-	flags.Func("memory", "let DPOP's messages take this many `bytes` (default 2Gi)", func(text string) error {
-		bytes, err := model.ParseQuantity(text)
-		if err == nil && (bytes < 1 || bytes > 1<<47) {
-			return errors.New("give from 1 byte to 128Ti, as in 512Mi")
-		}
-		options.Memory = int64(bytes)
-		return err
-	})
+	flags.Func("memory", "let DPOP's messages take this many `bytes` (default 2Gi)", setBytes(&options.Memory))
 	flags.Func("work", "let DPOP join this many table `cells` (default 1e11)", func(text string) error {
 		cells, err := model.ParseQuantity(text)
 		if err == nil && cells < 1 {
@@ -46,4 +39,16 @@ func addEngineFlags(cmd *cobra.Command, options *model.Options) {
 		options.Work = float64(cells)
 		return err
 	})
+}
+
+// setBytes returns the parser of a flag that is an amount of memory.
+func setBytes(target *int64) func(string) error {
+	return func(text string) error {
+		bytes, err := model.ParseQuantity(text)
+		if err == nil && (bytes < 1 || bytes > 1<<47) {
+			return errors.New("give from 1 byte to 128Ti, as in 512Mi")
+		}
+		*target = int64(bytes)
+		return err
+	}
 }

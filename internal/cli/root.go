@@ -26,6 +26,7 @@ func newRoot() *cobra.Command {
 		newExplain(),
 		newReport(),
 		newMarket(),
+		newServe(),
 		newKube(),
 		newDCOP(),
 		group("import KIND", "Turn another tool's file into a problem",

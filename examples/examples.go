@@ -1,0 +1,9 @@
+// Package examples holds the example problems, for the service's home page.
+package examples
+
+import "embed"
+
+// Files has a problem in each file at its top, and in each folder.
+//
+//go:embed multi-zone.yaml tenants/*.yaml
+var Files embed.FS

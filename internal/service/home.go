@@ -1,0 +1,97 @@
+package service
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed" // for the page
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/berth-placement/berth/examples"
+	"github.com/berth-placement/berth/internal/report"
+)
+
+var (
+	//go:embed home/home.html
+	homeHTML string
+	//go:embed home/home.css
+	homeCSS string
+	//go:embed home/home.js
+	homeJS string
+)
+
+// example is a problem that the home page offers.
+type example struct {
+	Title string `json:"title"`
+	Task  task   `json:"task"`
+	Text  string `json:"text"`
+}
+
+// home returns the handler of the home page. The report, in a frame there, inherits
+// the page's policy, which therefore admits its script and style too.
+func (s *server) home() http.HandlerFunc {
+	reportScript, reportStyle := report.Policy()
+	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; script-src %s %s; style-src %s %s; "+
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'", source(homeJS), reportScript, source(homeCSS), reportStyle)
+	page, err := homePage(s.Token != "")
+	if err != nil {
+		return constant(failf(broken, "cannot make the home page: %v", err))
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		page.send(w)
+	}
+}
+
+func homePage(needsToken bool) (*reply, error) {
+	pipelines, err := readExample("multi-zone.yaml")
+	if err != nil {
+		return nil, err
+	}
+	tenants, err := readExample("tenants/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	layout, err := template.New("home").Parse(homeHTML)
+	if err != nil {
+		return nil, err
+	}
+	var page bytes.Buffer
+	err = layout.Execute(&page, struct {
+		Style      template.CSS
+		Script     template.JS
+		NeedsToken bool
+		Examples   []example
+	}{template.CSS(homeCSS), template.JS(homeJS), needsToken, []example{
+		{"Two queries in three zones", "place", pipelines},
+		{"Tenants who compete", "market", tenants},
+	}})
+	return &reply{Type: htmlType, Body: page.Bytes()}, err
+}
+
+// readExample joins files as the documents of one.
+func readExample(pattern string) (string, error) {
+	names, err := fs.Glob(examples.Files, pattern)
+	if err != nil {
+		return "", err
+	}
+	var documents []string
+	for _, name := range names {
+		data, err := examples.Files.ReadFile(name)
+		if err != nil {
+			return "", err
+		}
+		documents = append(documents, string(data))
+	}
+	return strings.Join(documents, "---\n"), nil
+}
+
+// source names an inline script or style in a Content-Security-Policy.
+func source(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

@@ -1,0 +1,87 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"strings"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/explain"
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/report"
+	"github.com/berth-placement/berth/model"
+)
+
+// task names a kind of work, after the command that does the same.
+type task string
+
+// tasks has a row for each route POST /v1/TASK.
+var tasks = map[task]struct {
+	summary   string
+	run       func(context.Context, *request, model.Options) (*reply, error)
+	answer    reflect.Type // nil for a page
+	takesPlan bool
+}{
+	"place":   {"Find the cheapest placement within every limit", runPlace, reflect.TypeFor[model.Plan](), false},
+	"market":  {"Place for the greatest welfare, with truthful payments", runMarket, reflect.TypeFor[model.Plan](), false},
+	"check":   {"Validate a problem; with a plan, give its cost and violations", runCheck, reflect.TypeFor[model.Plan](), true},
+	"explain": {"Say why a plan is as it is, or why there is none", runExplain, reflect.TypeFor[explain.Answer](), true},
+	"report":  {"Draw a plan as a self-contained page", runReport, nil, true},
+}
+
+func runPlace(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	return planReply(berth.Place(ctx, r.Problem, options))
+}
+
+func runMarket(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	options.Progress = nil // its many solves have no one best cost
+	return planReply(berth.Market(ctx, r.Problem, options))
+}
+
+func runCheck(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	return planReply(berth.Check(ctx, r.Problem, r.Plan, options))
+}
+
+func planReply(plan *model.Plan, err error) (*reply, error) {
+	if err != nil || plan == nil {
+		return &reply{}, err
+	}
+	var body bytes.Buffer
+	err = format.WritePlan(&body, plan, format.JSON)
+	return &reply{Type: jsonType, Body: body.Bytes()}, err
+}
+
+func runExplain(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	options.Progress = nil // as for a market
+	answer, err := explain.Explain(ctx, explain.Question{
+		Problem: r.Problem, Plan: r.Plan, Operator: r.Options.Operator, Without: r.Options.Without, Options: options,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return jsonReply(answer), nil
+}
+
+func runReport(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	in, err := instance.Compile(r.Problem)
+	if err != nil {
+		return nil, err
+	}
+	plan := r.Plan
+	if plan == nil {
+		if plan, err = berth.Place(ctx, r.Problem, options); err != nil {
+			return nil, err
+		}
+		if !plan.Status.Usable() {
+			return failf(unfinished, "there is no plan to draw (%s): %s", plan.Status, strings.Join(plan.Causes, "; ")), nil
+		}
+	}
+	var page bytes.Buffer
+	err = report.Write(&page, in.Replacing(options.From, options.MaxMoves), plan)
+	return &reply{Type: htmlType, Body: page.Bytes()}, err
+}
