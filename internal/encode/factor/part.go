@@ -145,8 +145,8 @@ func (w partWriter) add(t term, scope ...int) bool {
 	return true
 }
 
-func (w partWriter) require(holds func(tuple []int) bool, scope ...int) bool {
-	return w.add(term{holds: holds, penalty: dcop.Forbidden}, scope...)
+func (w partWriter) require(holds func(tuple []int) bool, scope ...int) {
+	w.add(term{holds: holds, penalty: dcop.Forbidden}, scope...)
 }
 
 // flag is a variable that tells whether something runs.
