@@ -30,7 +30,8 @@ func Prove(ctx context.Context, run *solve.Run, s *Survey) {
 	}
 	a := r.NewAscent(nil)
 	a.climb(run, budget)
-	if a.Bound > -inf && !meshed {
+	// A pool's prices miss that its nodes fill one by one, and mislead the search.
+	if a.Bound > -inf && !meshed && r.single {
 		run.SetPrices(a.Prices())
 	}
 	if r.ShouldPack() && a.Bound > -inf && !run.Settled() && r.work < budget {
