@@ -142,6 +142,7 @@ func (s *solver) approximate(ctx context.Context, order []int) (*Result, error) 
 const (
 	descentLookUps = 1 << 24 // a fraction of a second
 	lookUpWork     = 40
+	scanPerLookUp  = 16 // values searched for the next best in the time of a look-up
 )
 
 // descent is A-DPOP's VALUE phase. Each variable takes the value with the least
@@ -212,6 +213,7 @@ func (d *descent) descend(at int, bound Cost) bool {
 	for least := slices.Min(bounds); least < d.cost; least = slices.Min(bounds) {
 		d.values[id] = slices.Index(bounds, least)
 		bounds[d.values[id]] = Forbidden
+		d.budget -= float64(len(bounds) / scanPerLookUp)
 		if !d.descend(at-1, least) {
 			return false
 		}

@@ -102,11 +102,11 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 		}
 	}
 	if s.Variant == Hard {
-		memory, work := s.estimateSparse(ctx)
-		if memory < 1000*float64(s.Memory) && work < 1000*s.Work {
+		f := s.estimateSparse(ctx)
+		if f.memory < misjudged*float64(s.Memory) && f.work < misjudged*s.Work {
 			return s.runSparse(ctx, s.Work)
 		}
-		return s.trySparse(ctx, trialWork, &TooLargeError{Variant: Hard, Memory: memory, MemoryLimit: s.Memory, Work: work, WorkLimit: s.Work})
+		return s.trySparse(ctx, f.trial(), &TooLargeError{Variant: Hard, Memory: f.memory, MemoryLimit: s.Memory, Work: f.work, WorkLimit: s.Work})
 	}
 	plan, refusal := s.planDense()
 	if s.Variant == Auto && (plan == nil || plan.work > quickWork) {
@@ -115,15 +115,13 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 			denseWork = plan.time()
 		}
 		allowed := 0.0
-		if memory, work := s.estimateSparse(ctx); memory < 2*float64(s.Memory) && work < min(denseWork, s.Work) {
+		if f := s.estimateSparse(ctx); f.memory < 2*float64(s.Memory) && f.work < min(denseWork, s.Work) {
 			allowed = 2 * denseWork
 		} else if plan == nil {
-			allowed = trialWork
+			allowed = f.trial()
 		}
-		if allowed > 0 {
-			if r, err := s.trySparse(ctx, allowed, nil); r != nil || err != nil {
-				return r, err
-			}
+		if r, err := s.trySparse(ctx, allowed, nil); r != nil || err != nil {
+			return r, err
 		}
 	}
 	if plan == nil {
@@ -134,6 +132,9 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 
 // trySparse runs H-DPOP with some work, and returns otherwise if it does not fit.
 func (s *solver) trySparse(ctx context.Context, work float64, otherwise error) (*Result, error) {
+	if work == 0 {
+		return nil, cmp.Or(ctx.Err(), otherwise)
+	}
 	r, err := s.runSparse(ctx, min(work, s.Work))
 	if _, large := errors.AsType[*TooLargeError](err); large {
 		return nil, otherwise

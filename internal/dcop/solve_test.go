@@ -230,3 +230,31 @@ func TestLargeCostsPruneLikeHardLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestAHopelessLeafIsRefusedWithoutATrial(t *testing.T) {
+	const size = 1 << 18
+	for _, variant := range []Variant{Auto, Hard} {
+		p, lookUps := &Problem{}, 0
+		p.Add(NewPredicate(Scope{p.AddVariable(size), p.AddVariable(size)}, Forbidden, func(t []int) bool {
+			lookUps++
+			return t[0] != t[1]
+		}))
+		_, err := Solve(t.Context(), p, Options{Variant: variant, Threads: 1, Work: 1e9})
+		if _, large := errors.AsType[*TooLargeError](err); !large || lookUps > 12*size {
+			t.Errorf("%s: error %v after %d look-ups", variant, err, lookUps)
+		}
+	}
+}
+
+func TestTheDescentCountsItsScansOfAWideDomain(t *testing.T) {
+	const size = 1 << 14
+	p, visited := &Problem{}, map[int]bool{}
+	p.Add(NewPredicate(Scope{p.AddVariable(2), p.AddVariable(size)}, 1, func(t []int) bool {
+		visited[t[1]] = true
+		return false
+	}))
+	r, err := Solve(t.Context(), p, Options{Variant: Approximate, Memory: cellBytes, Work: 1, Threads: 1, Order: OrderOptions{Given: []int{0, 1}}})
+	if err != nil || r.Cost != 1 || len(visited) > size/64 {
+		t.Errorf("%+v, error %v, after trying %d values", r, err, len(visited))
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/ianaindex"
@@ -45,6 +46,8 @@ type attributes struct {
 	Reference string `xml:"reference,attr"`
 	Text      string `xml:",chardata"`
 	Listed    string `xml:"parameters"`
+	// Inner is the last other element within this one.
+	Inner *struct{ XMLName xml.Name } `xml:",any"`
 }
 
 // UnmarshalXML implements xml.Unmarshaler.
@@ -75,6 +78,14 @@ func parseDocument(file text.File) (*document, error) {
 	}
 	if doc.Format == "XCSP3" {
 		return nil, file.Errorf(0, "XCSP3 is not supported; berth reads XCSP 2.1")
+	}
+	if strings.HasPrefix(strings.ToUpper(doc.Presentation.Type), "QCSP") {
+		return nil, file.Errorf(doc.Presentation.line, "quantified problems (QCSP) are not supported")
+	}
+	for _, e := range slices.Concat(doc.Domains, doc.Relations) {
+		if e.Inner != nil {
+			return nil, file.Errorf(e.line, "%.40q holds the element <%.40s>; berth reads values and tuples as plain text, as in 1 2|3 4", e.Name, e.Inner.XMLName.Local)
+		}
 	}
 	return &doc, nil
 }
