@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/dcop"
@@ -134,8 +135,12 @@ func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, s
 	var a instance.Assignment
 	if c.exact != nil {
 		a, err = c.prove(ctx, in, start)
-	} else {
+	}
+	if c.exact == nil || errors.Is(err, errCoarse) {
 		a, e.stats, err = c.eliminate(ctx, in)
+		if _, large := errors.AsType[*dcop.TooLargeError](err); large && c.exact != nil {
+			err = errCoarse
+		}
 	}
 	if err = cmp.Or(in.Fault(), err); err != nil {
 		return nil, err
@@ -143,8 +148,20 @@ func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, s
 	return e, e.account(in, a)
 }
 
-// prove runs the exact method to its proof.
+// A Method proves to a relative tolerance, so one huge bid could hide all the
+// others from it. Within these amounts its optimum is true to about 0.001.
+const provableCost, provableValue = 1e6, 1e8
+
+var errCoarse = &model.InputError{Cause: fmt.Sprintf(
+	"no payments, as the market is too wide for dpop, and its amounts too large for an exact proof by another solver "+
+		"(a cost past %.0e, or values past %.0e in all); divide them by a common factor, or try more --cells", provableCost, provableValue)}
+
+// prove runs the exact method to its proof. It returns errCoarse if that would
+// not be fine enough for payments.
 func (c clearer) prove(ctx context.Context, in *instance.Instance, start map[string]string) (instance.Assignment, error) {
+	if in.TotalValue > provableValue {
+		return nil, errCoarse
+	}
 	options := c.options
 	options.Time, options.Effort = 0, 0
 	runCtx, run := solve.Start(ctx, in, options)
@@ -159,10 +176,14 @@ func (c clearer) prove(ctx context.Context, in *instance.Instance, start map[str
 	if err := cmp.Or(c.exact(runCtx, run), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if best, _ := run.Best(); run.Settled() && best != nil {
-		return best, nil
+	best, cost := run.Best()
+	switch {
+	case !run.Settled() || best == nil:
+		return nil, errors.New("no payments, as the solver stopped without a proof; try another --solver, or --cells N")
+	case math.Abs(cost) > provableCost:
+		return nil, errCoarse
 	}
-	return nil, errors.New("no payments, as the solver stopped without a proof; try another --solver, or --cells N")
+	return best, nil
 }
 
 // eliminate runs DPOP on the whole encoding, in any exact variant.

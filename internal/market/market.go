@@ -184,6 +184,9 @@ func (c clearer) advise(ctx context.Context, err error) error {
 	if _, large := errors.AsType[*dcop.TooLargeError](err); large {
 		return fmt.Errorf("no payments, as they need exact optima: %w; try --solver highs, --solver exact, %s, or more --memory or --work", err, cells)
 	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return fmt.Errorf("no payments, as the market was interrupted before every economy was solved (%w); another --solver, or %s, may be faster", ctx.Err(), cells)
+	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("no payments, as not every economy was solved exactly in time (%w); try a longer --time, another --solver, or %s", ctx.Err(), cells)
 	}

@@ -217,11 +217,39 @@ func TestNoPaymentsWithoutAProof(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, method := range []solve.Method{nil, exact.Solve} {
-		if plan, err := Clear(ended, in, model.Options{}, Methods{Exact: method}); plan != nil || !errors.Is(err, context.Canceled) {
+		if plan, err := Clear(ended, in, model.Options{}, Methods{Exact: method}); plan != nil || !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "interrupted") {
 			t.Errorf("after ctx ended: %v, %v", plan, err)
 		}
 	}
 	if plan, err := Clear(t.Context(), in, model.Options{}, Methods{Exact: noBound}); plan != nil || err == nil {
 		t.Errorf("from a solver that proves nothing: %v, %v", plan, err)
+	}
+}
+
+func TestAHugeBidHidesNoOther(t *testing.T) {
+	market := func(bid string) *instance.Instance {
+		p, err := format.Parse("market.yaml", []byte(`
+nodes: [{name: n, capacity: {cpu: 10}}]
+queries:
+  - {name: a, value: 0.09, operators: [{name: o, demand: {cpu: 6}}]}
+  - {name: b, value: 0.07, operators: [{name: o, demand: {cpu: 5}}]}
+  - {name: c, value: 0.06, operators: [{name: o, demand: {cpu: 5}}]}
+  - {name: d, `+bid+`}
+`))
+		return compile(t, p, err)
+	}
+	for bid, own := range map[string]float64{
+		"value: 3e10, operators: [{name: o, demand: {cpu: 40}}]":           0,
+		"value: 9e7, operators: [{name: o, demand: {cpu: 40}}]":            0,
+		"value: 0, operators: [{name: o, demand: {cpu: 0}, utility: 1e9}]": 1e9,
+	} {
+		plan := mustClear(t, market(bid), model.Options{}, exact.Solve)
+		if err := checkGains(plan, own+0.13, map[string]float64{"a": 0, "b": 0.04, "c": 0.04, "d": own}); err != nil {
+			t.Errorf("%s: %v", bid, err)
+		}
+		plan, err := Clear(t.Context(), market(bid), model.Options{Variant: model.PlainDPOP, Work: 1}, Methods{Exact: exact.Solve})
+		if plan != nil || !errors.Is(err, errCoarse) {
+			t.Errorf("%s, too wide for DPOP: %v, %v", bid, plan, err)
+		}
 	}
 }
