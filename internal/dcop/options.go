@@ -100,12 +100,18 @@ func (e *TooLargeError) Error() string {
 	return message
 }
 
+// OutOfReach reports whether no machine's limits would do.
+func (e *TooLargeError) OutOfReach() bool { return max(e.Memory, e.Work) >= hopelessWork }
+
 // Advise adds, to a refusal by Solve, the flags that could help. It returns any
 // other error as it is.
 func Advise(err error) error {
 	large, ok := errors.AsType[*TooLargeError](err)
 	if !ok {
 		return err
+	}
+	if large.OutOfReach() {
+		return fmt.Errorf("%w; try --variant %s for a result with a proved gap", err, Approximate)
 	}
 	flags := "--memory or --work"
 	if large.Memory == 0 || large.Work > 0 && large.BoundedWork > 0 {

@@ -96,7 +96,12 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 	if s.tree, err = NewTree(s.problem, order); err != nil {
 		return nil, err
 	}
-	if s.Variant == Hard || s.Variant == Auto && s.tree.Stats().Work > hardenWork {
+	stats := s.tree.Stats()
+	listable := stats.LargestMessage < maxKeys
+	if s.Variant == Hard && !listable {
+		return nil, &TooLargeError{Variant: Hard, Memory: stats.LargestMessage * tupleBytes, MemoryLimit: s.Memory}
+	}
+	if s.Variant == Hard || s.Variant == Auto && listable && stats.Work > hardenWork {
 		if err := s.harden(ctx); err != nil {
 			return nil, err
 		}
@@ -109,7 +114,7 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 		return s.trySparse(ctx, f.trial(), &TooLargeError{Variant: Hard, Memory: f.memory, MemoryLimit: s.Memory, Work: f.work, WorkLimit: s.Work})
 	}
 	plan, refusal := s.planDense()
-	if s.Variant == Auto && (plan == nil || plan.work > quickWork) {
+	if s.Variant == Auto && listable && (plan == nil || plan.work > quickWork) {
 		denseWork := math.Inf(1)
 		if plan != nil {
 			denseWork = plan.time()

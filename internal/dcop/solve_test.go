@@ -258,3 +258,18 @@ func TestTheDescentCountsItsScansOfAWideDomain(t *testing.T) {
 		t.Errorf("%+v, error %v, after trying %d values", r, err, len(visited))
 	}
 }
+
+func TestWhatNoKeyCanListIsRefusedUnread(t *testing.T) {
+	p := &Problem{}
+	var scope Scope
+	for range 80 {
+		scope = append(scope, p.AddVariable(2))
+	}
+	p.Add(NewPredicate(scope, Forbidden, func([]int) bool { t.Error("a tuple was looked up"); return true }))
+	for _, variant := range []Variant{Auto, Hard} {
+		_, err := Solve(t.Context(), p, Options{Variant: variant})
+		if large, ok := errors.AsType[*TooLargeError](err); !ok || !large.OutOfReach() || strings.Contains(Advise(err).Error(), "raise") {
+			t.Errorf("%s: error %v", variant, Advise(err))
+		}
+	}
+}

@@ -31,6 +31,9 @@ type StepOptions struct {
 	Filters []Relation
 	// Memory bounds the message, in bytes; DefaultMemory if 0.
 	Memory int64
+	// Work bounds the search for a sparse message, in cells of a dense join; no
+	// bound if 0. The work of a dense one is known beforehand.
+	Work float64
 	// Threads is the number of cores that a large table may use; all if 0.
 	Threads int
 }
@@ -45,7 +48,7 @@ func (s Step) Util(ctx context.Context, o StepOptions) (*Table, error) {
 	}
 	memory := cmp.Or(o.Memory, DefaultMemory)
 	if o.Sparse {
-		return newSparseJoin(s, o.Filters).run(ctx, memory, newMeter(manyCells), o.Threads)
+		return newSparseJoin(s, o.Filters).run(ctx, memory, newMeter(cmp.Or(o.Work, manyCells)), o.Threads)
 	}
 	cells := s.Separator.Cells()
 	if cells*cellBytes > float64(memory) {

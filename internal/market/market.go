@@ -181,7 +181,9 @@ func (c clearer) advise(ctx context.Context, err error) error {
 	if c.options.Market.Cells > 1 {
 		cells = "more --cells"
 	}
-	if _, large := errors.AsType[*dcop.TooLargeError](err); large {
+	if large, ok := errors.AsType[*dcop.TooLargeError](err); ok && large.OutOfReach() {
+		return fmt.Errorf("no payments, as they need exact optima: %w; try --solver highs, --solver exact or %s", err, cells)
+	} else if ok {
 		return fmt.Errorf("no payments, as they need exact optima: %w; try --solver highs, --solver exact, %s, or more --memory or --work", err, cells)
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {

@@ -253,3 +253,14 @@ queries:
 		}
 	}
 }
+
+func TestWorkBoundsEveryVariant(t *testing.T) {
+	p, err := generate.Communities(20, 1)
+	in := compile(t, p, err)
+	for _, variant := range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP} {
+		plan, err := Clear(t.Context(), in, model.Options{Variant: variant, Work: 100}, Methods{})
+		if large, ok := errors.AsType[*dcop.TooLargeError](err); !ok || large.Work == 0 || plan != nil {
+			t.Errorf("%s: error %v", variant, err)
+		}
+	}
+}

@@ -71,11 +71,13 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 	}
 	var best *frameWriter
 	var refusal error
-	least := math.Inf(1)
+	least, ceiling := math.Inf(1), math.Inf(1)
 	for _, encoding := range encodings {
-		w, err := writeFrame(ctx, in, shapes, encoding, o)
+		w, err := writeFrame(ctx, in, shapes, encoding, ceiling, o)
 		if _, large := errors.AsType[*dcop.TooLargeError](err); large {
 			refusal = err
+			continue
+		} else if errors.Is(err, errOutdone) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -92,7 +94,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 			return nil, err
 		}
 		if best == nil || work < least {
-			best, least = w, work
+			best, least, ceiling = w, work, min(work, Hopeless)
 		}
 		if !w.binds {
 			break
@@ -123,11 +125,16 @@ const Hopeless = 1e60
 // searchGain is the most that a search is expected to divide a greedy order's work by.
 const searchGain = 1e4
 
+// errOutdone abandons an encoding that cannot beat an earlier one.
+var errOutdone = errors.New("a limit spans too many tuples")
+
 // frameWriter builds the Frame of one encoding.
 type frameWriter struct {
 	*Frame
 	*budget
-	hosted  bool
+	hosted bool
+	// ceiling is the tuples of one limit at which writing ends with errOutdone.
+	ceiling float64
 	charges []dcop.Relation
 	later   []func()
 	// position places each variable along the replicas, for the order in which
@@ -137,8 +144,8 @@ type frameWriter struct {
 	binds    bool // some limit can bind
 }
 
-func writeFrame(ctx context.Context, in *instance.Instance, shapes []Shape, encoding model.Encoding, o Options) (*frameWriter, error) {
-	w := &frameWriter{budget: newBudget(ctx, o.Memory), hosted: o.Hosted}
+func writeFrame(ctx context.Context, in *instance.Instance, shapes []Shape, encoding model.Encoding, ceiling float64, o Options) (*frameWriter, error) {
+	w := &frameWriter{budget: newBudget(ctx, o.Memory), hosted: o.Hosted, ceiling: ceiling}
 	w.Frame = &Frame{Problem: &dcop.Problem{}, Encoding: encoding, in: in, choices: choices(in, w.budget)}
 	if w.err != nil {
 		return nil, w.err

@@ -61,7 +61,10 @@ func (w *frameWriter) addLimit(capacity []float64, loads []load, host int32) {
 
 func (w *frameWriter) addKnapsack(capacity float64, items []dcop.Item) {
 	w.binds = true
-	w.Problem.Add(dcop.NewKnapsack(capacity+instance.Tolerance*capacity, items))
+	limit := dcop.NewKnapsack(capacity+instance.Tolerance*capacity, items)
+	if w.Problem.Add(limit); limit.Scope().Cells() >= w.ceiling {
+		w.err = cmp.Or(w.err, errOutdone)
+	}
 }
 
 // maxCounts is the most values that a counter may have.

@@ -49,7 +49,7 @@ type Board struct {
 	Sparse  bool `json:"sparse,omitzero"`
 	NoReuse bool `json:"no_reuse,omitzero"`
 	// Memory bounds the bytes of all tables held at one time, and Work the cells
-	// of one economy's joins. They have dcop's defaults if 0.
+	// of one economy's joins, or of each join if Sparse. They have dcop's defaults if 0.
 	Memory int64   `json:"memory,omitzero"`
 	Work   float64 `json:"work,omitzero"`
 }

@@ -223,7 +223,7 @@ func (s *seat) join(ctx context.Context) error {
 	if s.node.Separator.Cells()*float64(s.node.Variable.Size*len(s.others)) > parallelCells {
 		threads = max(s.agent.Threads, 1)
 	}
-	options := dcop.StepOptions{Sparse: board.Sparse, Filters: s.filters, Memory: board.Memory, Threads: max(threads/len(s.others), 1)}
+	options := dcop.StepOptions{Sparse: board.Sparse, Filters: s.filters, Memory: board.Memory, Work: board.Work, Threads: max(threads/len(s.others), 1)}
 	errs := make([]error, len(s.others))
 	solve.Parallel(threads, len(s.others), func(_, i int) {
 		o := s.others[i]

@@ -25,8 +25,10 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	options := dcop.OptionsOf(run.Options)
 	options.Order.Candidates = [][]int{f.Order}
 	r, err := dcop.Solve(ctx, f.Problem, options)
-	if err != nil {
-		return solve.UnlessEnded(ctx, dcop.Advise(err))
+	if _, large := errors.AsType[*dcop.TooLargeError](err); large {
+		return fmt.Errorf("%w, or --solver auto", dcop.Advise(err))
+	} else if err != nil {
+		return solve.UnlessEnded(ctx, err)
 	}
 	run.SetStats(r.Stats.Report(r.Variant))
 	if r.Assignment != nil {
