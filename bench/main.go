@@ -44,6 +44,7 @@ var sets = []set{
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
 	{"kernel", "The dense join of DPOP", runKernel},
 	{"report", "The HTML report", runReport},
+	{"overlay", "The market between processes", runOverlay},
 	{"kubernetes", "Kubernetes", runKubernetes},
 	{"service", "The HTTP service", runService},
 }

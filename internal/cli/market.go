@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/overlay/local"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -24,7 +27,7 @@ a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
   berth market edge.yaml --cells 50 --redistribute`,
 		Args: problemFiles,
 	}
-	out, flags := addOutput(cmd), addMarketFlags(cmd)
+	out, flags, market := addOutput(cmd), addMarketFlags(cmd), addDistributedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		problem, err := loadProblem(cmd, args)
 		if err != nil {
@@ -36,7 +39,7 @@ a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
 		}
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		plan, err := berth.Market(ctx, problem, options)
+		plan, err := market(ctx, problem, options)
 		if err != nil {
 			return err
 		}
@@ -50,15 +53,41 @@ func addMarketFlags(cmd *cobra.Command) *optionFlags {
 	cobra.CheckErr(flags.MarkHidden("max-moves")) // the market says why it takes none
 	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop, exact or highs (default: dpop, and highs or exact for wide --cells)")
 	completeWith(cmd, "solver", "dpop", "exact", "highs")
-	addDPOPFlags(cmd, &f.values)
-	flags.IntVar(&f.values.Market.Cells, "cells", 0, "split tenants and capacity into `N` separate markets")
-	flags.BoolVar(&f.values.Market.Redistribute, "redistribute", false, "pay each cell's surplus to the tenants of the next cell")
-	flags.BoolVar(&f.values.Market.NoReuse, "no-reuse", false, "solve each economy without a tenant from scratch")
+	addClearingFlags(cmd, &f.values)
 	flags.DurationVar(&f.values.Time, "time", 0, "give up after this long, such as 1m (default: no limit)")
 	flags.IntVar(&f.values.Effort, "effort", 0, "with --cells, do `N` units of work to bound the whole market's welfare")
 	flags.Uint64Var(&f.values.Seed, "seed", 0, "seed the solver's random choices with `N`")
 	flags.IntVar(&f.values.Threads, "threads", 0, "use `N` cores (default: all)")
 	return f
+}
+
+// addClearingFlags gives a command the flags that shape a market, wherever it runs.
+func addClearingFlags(cmd *cobra.Command, options *model.Options) {
+	flags := cmd.Flags()
+	addDPOPFlags(cmd, options)
+	flags.IntVar(&options.Market.Cells, "cells", 0, "split tenants and capacity into `N` separate markets")
+	flags.BoolVar(&options.Market.Redistribute, "redistribute", false, "pay each cell's surplus to the tenants of the next cell")
+	flags.BoolVar(&options.Market.NoReuse, "no-reuse", false, "solve each economy without a tenant from scratch")
+}
+
+// addDistributedFlags returns berth.Market, or with --distributed its like.
+func addDistributedFlags(cmd *cobra.Command) func(context.Context, *model.Problem, model.Options) (*model.Plan, error) {
+	o, flags := local.Options{Log: os.Stderr}, cmd.Flags()
+	distributed := flags.Bool("distributed", false, "run a bank, servers and an agent for each tenant as separate processes")
+	flags.IntVar(&o.Servers, "servers", 4, "with --distributed, divide the nodes among `N` servers")
+	flags.StringVar(&o.Dir, "dir", "", "with --distributed, keep the parties' files and the ledger in this new `folder`")
+	return func(ctx context.Context, problem *model.Problem, options model.Options) (_ *model.Plan, err error) {
+		if !*distributed {
+			if flags.Changed("servers") || flags.Changed("dir") {
+				return nil, usagef("--servers and --dir need --distributed")
+			}
+			return berth.Market(ctx, problem, options)
+		}
+		if o.Program, err = os.Executable(); err != nil {
+			return nil, err
+		}
+		return local.Clear(ctx, problem, options, o)
+	}
 }
 
 // accountRows lists a market's tenants by name.

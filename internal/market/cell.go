@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/model"
@@ -27,14 +26,6 @@ type cell struct {
 	stats   *model.Stats
 }
 
-func (c *cell) surplus() dcop.Cost {
-	surplus := -c.outcome.Hosting
-	for _, a := range c.outcome.Accounts {
-		surplus += a.Payment
-	}
-	return surplus
-}
-
 // split divides a market into cells, none of them without a tenant. It reads the
 // tenants' names and the cluster, and nothing that a tenant reports.
 func split(in *instance.Instance, count int) ([]*cell, error) {
@@ -44,52 +35,81 @@ func split(in *instance.Instance, count int) ([]*cell, error) {
 			from.Placement[in.ReplicaName(int32(replica))] = in.Nodes[home].Name
 		}
 	}
-	groups := dealTenants(in, max(count, 1))
+	groups := dealQueries(in, max(count, 1))
 	cells := make([]*cell, len(groups))
 	for i, queries := range groups {
-		c := &cell{cluster: &model.Problem{Nodes: p.Nodes, Network: p.Network, Rules: p.Rules}, whole: in}
-		var limits *instance.Instance
+		c := &cell{cluster: CellCluster(p, i, len(groups)), whole: in}
 		c.narrow = func(queries []model.Query) (*instance.Instance, error) {
-			part, err := instance.Compile(&model.Problem{Nodes: p.Nodes, Network: p.Network, Queries: queries, Rules: mdpop.RulesAmong(p.Rules, queries)})
+			part, err := InCell(p, &model.Problem{Queries: queries}, i, len(groups))
 			if err != nil {
 				return nil, err
 			}
-			// On this copy the limits change, while expressions still see the cluster as it is.
-			if part = part.Replacing(from, nil); limits != nil {
-				part.Capacity, part.Network = limits.Capacity, limits.Network
+			return part.Replacing(from, nil), nil
+		}
+		if cells[i] = c; len(groups) > 1 {
+			var err error
+			if c.whole, err = c.narrow(queries); err != nil {
+				return nil, err
 			}
-			return part, nil
-		}
-		if cells[i] = c; len(groups) == 1 {
-			break
-		}
-		c.cluster.Nodes, c.cluster.Network = shareNodes(p.Nodes, i, len(groups)), shareNetwork(p.Network, len(groups))
-		var err error
-		if limits, err = instance.Compile(&model.Problem{Nodes: c.cluster.Nodes, Network: c.cluster.Network, Queries: queries}); err != nil {
-			return nil, err
-		}
-		if c.whole, err = c.narrow(queries); err != nil {
-			return nil, err
 		}
 	}
 	return cells, nil
 }
 
-// dealTenants returns the queries of each cell. Tenants are dealt in turn, in the
-// order of their names' SHA-256; those that a rule joins go together.
-func dealTenants(in *instance.Instance, cells int) [][]model.Query {
-	order, hashes := make([]int32, len(in.Tenants)), make([][sha256.Size]byte, len(in.Tenants))
-	for t, name := range in.Tenants {
-		order[t], hashes[t] = int32(t), sha256.Sum256([]byte(name))
+// CellCluster returns a cluster with the capacities and bandwidths of one of its cells.
+func CellCluster(cluster *model.Problem, cell, cells int) *model.Problem {
+	share := &model.Problem{Nodes: cluster.Nodes, Network: cluster.Network, Rules: cluster.Rules}
+	if cells > 1 {
+		share.Nodes, share.Network = shareNodes(cluster.Nodes, cell, cells), shareNetwork(cluster.Network, cells)
 	}
-	slices.SortFunc(order, func(a, b int32) int { return bytes.Compare(hashes[a][:], hashes[b][:]) })
-	groupOf, groups := connect(order, ruleBonds(in))
-	queries := make([][]model.Query, min(cells, groups))
+	return share
+}
+
+// InCell compiles a file of queries, and of rules across them, under the limits
+// of one cell. Expressions still see the cluster as it is.
+func InCell(cluster, file *model.Problem, cell, cells int) (*instance.Instance, error) {
+	in, err := instance.Compile(&model.Problem{
+		Nodes: cluster.Nodes, Network: cluster.Network, Queries: file.Queries,
+		Rules: slices.Concat(file.Rules, mdpop.RulesAmong(cluster.Rules, file.Queries)), Source: file.Source,
+	})
+	if err != nil || cells == 1 {
+		return in, err
+	}
+	share := CellCluster(cluster, cell, cells)
+	limits, err := instance.Compile(&model.Problem{Nodes: share.Nodes, Network: share.Network, Queries: file.Queries})
+	if err != nil {
+		return nil, err
+	}
+	in = in.Replacing(nil, nil) // a copy, so that expressions keep the original
+	in.Capacity, in.Network = limits.Capacity, limits.Network
+	return in, nil
+}
+
+// dealQueries returns the queries of each cell.
+func dealQueries(in *instance.Instance, cells int) [][]model.Query {
+	cellOf, count := Deal(in.Tenants, ruleBonds(in), cells)
+	queries := make([][]model.Query, count)
 	for q := range in.Queries {
-		cell := groupOf[in.Queries[q].Tenant] % len(queries)
+		cell := cellOf[in.Queries[q].Tenant]
 		queries[cell] = append(queries[cell], in.Problem.Queries[q])
 	}
 	return queries
+}
+
+// Deal returns each tenant's cell, and how many cells have one. Tenants are dealt
+// in turn, in the order of their names' SHA-256; those in a bond go together.
+func Deal(tenants []string, bonds [][]int32, cells int) (cellOf []int, count int) {
+	order, hashes := make([]int32, len(tenants)), make([][sha256.Size]byte, len(tenants))
+	for t, name := range tenants {
+		order[t], hashes[t] = int32(t), sha256.Sum256([]byte(name))
+	}
+	slices.SortFunc(order, func(a, b int32) int { return bytes.Compare(hashes[a][:], hashes[b][:]) })
+	cellOf, groups := connect(order, bonds)
+	count = min(cells, groups)
+	for t := range cellOf {
+		cellOf[t] %= count
+	}
+	return cellOf, count
 }
 
 // ruleBonds lists the tenants of each rule across queries.

@@ -47,7 +47,7 @@ func (c clearer) runCentrally(ctx context.Context, cell *cell) error {
 	var mainOf []*economy // by account
 	for _, main := range mains {
 		maps.Copy(o.Placement, main.placement)
-		o.Hosting, cell.stats = o.Hosting+main.hosting, addStats(cell.stats, main.stats)
+		o.Hosting, cell.stats = o.Hosting+main.hosting, AddStats(cell.stats, main.stats)
 		for _, tenant := range main.tenants {
 			o.Accounts, mainOf = append(o.Accounts, mdpop.Account{Tenant: tenant, Value: main.shares[tenant]}), append(mainOf, main)
 		}

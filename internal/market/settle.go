@@ -10,42 +10,63 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// settle adds the accounts to a plan. A rebate comes from the surplus of the cell
-// before, which no bid in the tenant's own cell can change.
-func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute bool) {
-	s := &model.Settlement{Tenants: make(map[string]model.Account, len(in.Tenants))}
+// Settle returns the accounts of a market's cells, and the rebate of each tenant
+// in each cell. A rebate comes from the surplus of the cell before, which no bid
+// in the tenant's own cell can change.
+func Settle(cells []*mdpop.Outcome, redistribute bool) (s *model.Settlement, rebates []dcop.Cost) {
+	s, rebates = &model.Settlement{Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
 	var income, hosting dcop.Cost
 	for i, cell := range cells {
-		var rebate dcop.Cost
-		if redistribute && len(cells) > 1 {
+		if redistribute && len(cells) > 1 && len(cell.Accounts) > 0 {
 			giver := cells[(i+len(cells)-1)%len(cells)]
-			rebate = max(giver.surplus(), 0) / dcop.Cost(len(cell.outcome.Accounts))
+			rebates[i] = max(surplus(giver), 0) / dcop.Cost(len(cell.Accounts))
 		}
-		for _, a := range cell.outcome.Accounts {
+		for _, a := range cell.Accounts {
 			account := amounts(a)
-			if account.Rebate = factor.Amount(rebate); len(cells) > 1 {
+			if account.Rebate = factor.Amount(rebates[i]); len(cells) > 1 {
 				account.Cell = i + 1
 			}
-			s.Tenants[a.Tenant], income = account, income+a.Payment-rebate
+			s.Tenants[a.Tenant], income = account, income+a.Payment-rebates[i]
 		}
-		hosting += cell.outcome.Hosting
-		plan.Stats = addStats(plan.Stats, cell.stats)
+		hosting += cell.Hosting
 	}
 	if len(cells) > 1 {
-		// A node that several cells use has its fixed cost once.
-		hosting, _ = factor.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
 		s.Cells = &model.Cells{Count: len(cells)}
-		if plan.Bound != nil {
-			most := in.TotalValue - *plan.Bound
-			share := 1.0
-			if most > 0 {
-				share = min(plan.Welfare/most, 1)
-			}
-			s.Cells.WelfareBound, s.Cells.GivenUp, s.Cells.Share = &most, new(most-plan.Welfare), &share
-		}
 	}
 	s.Hosting, s.Surplus = factor.Amount(hosting), factor.Amount(income-hosting)
-	plan.Settlement = s
+	return s, rebates
+}
+
+func surplus(cell *mdpop.Outcome) dcop.Cost {
+	surplus := -cell.Hosting
+	for _, a := range cell.Accounts {
+		surplus += a.Payment
+	}
+	return surplus
+}
+
+// settle adds the accounts to a plan.
+func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute bool) {
+	outcomes := make([]*mdpop.Outcome, len(cells))
+	for i, cell := range cells {
+		outcomes[i], plan.Stats = cell.outcome, AddStats(plan.Stats, cell.stats)
+	}
+	s, _ := Settle(outcomes, redistribute)
+	if plan.Settlement = s; s.Cells == nil {
+		return
+	}
+	// A node that several cells use has its fixed cost once.
+	hosting, _ := factor.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
+	income, _ := factor.Units(s.Surplus + s.Hosting)
+	s.Hosting, s.Surplus = factor.Amount(hosting), factor.Amount(income-hosting)
+	if plan.Bound != nil {
+		most := in.TotalValue - *plan.Bound
+		share := 1.0
+		if most > 0 {
+			share = min(plan.Welfare/most, 1)
+		}
+		s.Cells.WelfareBound, s.Cells.GivenUp, s.Cells.Share = &most, new(most-plan.Welfare), &share
+	}
 }
 
 func amounts(a mdpop.Account) model.Account {
@@ -59,8 +80,8 @@ func amounts(a mdpop.Account) model.Account {
 	return account
 }
 
-// addStats returns the figures of two separate problems taken as one. Either may be nil.
-func addStats(a, b *model.Stats) *model.Stats {
+// AddStats returns the figures of two separate problems taken as one. Either may be nil.
+func AddStats(a, b *model.Stats) *model.Stats {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}

@@ -92,37 +92,6 @@ func newAgent(l *Layout, self Party, private []dcop.Relation) *Agent {
 // Done reports whether the agent has made its last report.
 func (a *Agent) Done() bool { return len(a.waves) == 0 }
 
-// Waiting returns the messages that the agent needs next from other parties. The
-// sender of the earliest that any agent waits for has stalled.
-func (a *Agent) Waiting() (waits []Wait) {
-	if a.Done() {
-		return nil
-	}
-	l, wave := a.layout, a.waves[0]
-	if !a.opened {
-		return []Wait{{TheBank, Open, wave, 0}}
-	}
-	for _, s := range a.all {
-		for _, e := range s.utils {
-			waits = append(waits, Wait{l.speaker(e.child, e.lane), Util, wave, e.child})
-		}
-		for _, e := range s.values {
-			if len(s.utils) == 0 {
-				waits = append(waits, Wait{l.speaker(s.node.Parent, e.lane), Value, wave, e.child})
-			}
-		}
-	}
-	return slices.DeleteFunc(waits, func(w Wait) bool { return w.From == a.self })
-}
-
-// Wait is a message that has not come. Within a wave, Util messages fall due in
-// the order of the tree's variables, and Value messages then in the reverse.
-type Wait struct {
-	From           Party
-	Kind           Kind
-	Wave, Variable int
-}
-
 // Stats returns the agent's work so far.
 func (a *Agent) Stats() Stats { return a.stats }
 

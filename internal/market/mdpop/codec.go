@@ -1,6 +1,7 @@
 package mdpop
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
@@ -13,7 +14,8 @@ import (
 // and lane; the number of values and each; the number of entries and each. An
 // entry is its economy and then a gain, a context, or a table. A table is its
 // length and dcop's encoding over variables numbered from 0, or a length of 0
-// and the digest of a table that this sender gave this receiver last period.
+// and the digest of a table that this sender gave this receiver last period. A
+// Value that is as last period's has -1 in place of all that follows the lane.
 const wireVersion = 1
 
 type digest [16]byte
@@ -28,6 +30,13 @@ type peer struct {
 type Carry struct {
 	sent     map[peer]map[digest]bool
 	received map[peer]map[digest]*dcop.Table
+	// values holds the bytes after the lane of each Value, sent or received.
+	values map[peer]map[valueKey][]byte
+}
+
+type valueKey struct {
+	Slot
+	sent bool
 }
 
 // Forget drops what was exchanged with a party that no longer holds its own
@@ -35,6 +44,7 @@ type Carry struct {
 func (c *Carry) Forget(name string, tenant bool) {
 	delete(c.sent, peer{name, tenant})
 	delete(c.received, peer{name, tenant})
+	delete(c.values, peer{name, tenant})
 }
 
 // Codec turns one party's messages of one period into bytes and back. It is not
@@ -43,6 +53,7 @@ type Codec struct {
 	layout     *Layout
 	self       Party
 	last, next *Carry
+	carried    int
 }
 
 // NewCodec returns a party's codec. last, which may be nil, is the Carry of an
@@ -51,17 +62,21 @@ func NewCodec(l *Layout, self Party, last *Carry) *Codec {
 	if last == nil {
 		last = &Carry{}
 	}
-	return &Codec{l, self, last, &Carry{map[peer]map[digest]bool{}, map[peer]map[digest]*dcop.Table{}}}
+	next := &Carry{map[peer]map[digest]bool{}, map[peer]map[digest]*dcop.Table{}, map[peer]map[valueKey][]byte{}}
+	return &Codec{layout: l, self: self, last: last, next: next}
 }
 
 // Carry returns what a finished period leaves to the next.
 func (c *Codec) Carry() *Carry { return c.next }
 
+// Carried returns how many tables and values have been left out, as their receivers had them.
+func (c *Codec) Carried() int { return c.carried }
+
 func (c *Codec) peer(p Party) peer { return peer{c.layout.Name(p), c.layout.IsTenant(p)} }
 
-func remember[T any](tables map[peer]map[digest]T, p peer, d digest, table T) {
+func remember[K comparable, T any](tables map[peer]map[K]T, p peer, d K, table T) {
 	if tables[p] == nil {
-		tables[p] = map[digest]T{}
+		tables[p] = map[K]T{}
 	}
 	tables[p][d] = table
 }
@@ -107,7 +122,9 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 			data = binary.AppendVarint(data, int64(n))
 		}
 	}
-	put(wireVersion, int(m.Kind), m.Wave, m.Variable, int(m.Lane), len(m.Values))
+	put(wireVersion, int(m.Kind), m.Wave, m.Variable, int(m.Lane))
+	header := len(data)
+	put(len(m.Values))
 	put(m.Values...)
 	put(len(m.Entries))
 	for _, e := range m.Entries {
@@ -123,6 +140,7 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 			d, to := digestOf(table), c.peer(m.To)
 			if remember(c.next.sent, to, d, true); c.last.sent[to][d] && len(table) > len(d) {
 				data = append(append(data, 0), d[:]...)
+				c.carried++
 			} else {
 				data = append(binary.AppendVarint(data, int64(len(table))), table...)
 			}
@@ -130,7 +148,34 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 			data = binary.AppendVarint(data, int64(e.Gain))
 		}
 	}
+	if key, to := (valueKey{m.Slot(), true}), c.peer(m.To); m.Kind == Value {
+		if remember(c.next.values, to, key, data[header:]); bytes.Equal(c.last.values[to][key], data[header:]) {
+			c.carried++
+			return binary.AppendVarint(slices.Clone(data[:header]), asBefore), nil
+		}
+	}
 	return data, nil
+}
+
+const asBefore = -1
+
+// Keep notes the tables of a Util that was not sent, as its receiver had it from
+// the last period. Both ends call it, so that the tables carry over once more.
+func (c *Codec) Keep(m *Message) error {
+	for _, e := range m.Entries {
+		table := e.Table.Over(anonymous(e.Table.Scope()))
+		data, err := table.MarshalBinary()
+		if err != nil {
+			return err
+		}
+		if m.From == c.self {
+			remember(c.next.sent, c.peer(m.To), digestOf(data), true)
+			c.carried++
+		} else {
+			remember(c.next.received, c.peer(m.From), digestOf(data), table)
+		}
+	}
+	return nil
 }
 
 // Decode reads untrusted bytes from a party, in memory proportional to their
@@ -144,6 +189,12 @@ func (c *Codec) Decode(from Party, data []byte) (Message, error) {
 	party := func() Party { return Party(r.number(int(Nobody), l.Tenants()-1)) }
 	m.Kind, m.Wave = Kind(r.number(0, int(kinds)-1)), r.number(0, math.MaxInt32)
 	m.Variable, m.Lane = r.number(0, len(l.owner)-1), party()
+	if key := (valueKey{m.Slot(), false}); m.Kind == Value && !r.bad {
+		if x, n := binary.Varint(r.data); x == asBefore && n == len(r.data) {
+			r.data = c.last.values[c.peer(from)][key]
+		}
+		remember(c.next.values, c.peer(from), key, r.data)
+	}
 	m.Values = r.numbers(r.number(0, len(l.owner)))
 	for count := r.number(0, l.Tenants()); count > 0 && !r.bad; count-- {
 		e, separator := Entry{Economy: party()}, l.Tree.Nodes[m.Variable].Separator

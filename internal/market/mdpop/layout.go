@@ -33,14 +33,15 @@ type Layout struct {
 	Instance *instance.Instance
 	Tree     *dcop.Tree
 
-	frame   *factor.Frame
-	names   []string  // by party
-	owner   []Party   // by variable
-	owned   [][]int   // by party
-	root    []int     // by variable
-	standIn []Party   // by tenant
-	clients [][]Party // by server, the tenants for which it stands in
-	limits  [][]int   // by variable, the public limits over it; only if Sparse
+	frame    *factor.Frame
+	names    []string  // by party
+	owner    []Party   // by variable
+	owned    [][]int   // by party
+	root     []int     // by variable
+	position []int     // by variable, in the order of elimination
+	standIn  []Party   // by tenant
+	clients  [][]Party // by server, the tenants for which it stands in
+	limits   [][]int   // by variable, the public limits over it; only if Sparse
 	schedule
 }
 
@@ -180,8 +181,9 @@ func (l *Layout) addServers() ([]Party, error) {
 }
 
 func (l *Layout) indexTree() {
-	l.root = make([]int, len(l.owner))
-	for _, id := range slices.Backward(l.Tree.Order) {
+	l.root, l.position = make([]int, len(l.owner)), make([]int, len(l.owner))
+	for at, id := range slices.Backward(l.Tree.Order) {
+		l.position[id] = at
 		if l.root[id] = id; l.Tree.Nodes[id].Parent >= 0 {
 			l.root[id] = l.root[l.Tree.Nodes[id].Parent]
 		}

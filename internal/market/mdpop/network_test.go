@@ -100,7 +100,7 @@ func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, erro
 	n.carry = map[mdpop.Party]*mdpop.Carry{}
 	for party, agent := range agents {
 		if n.carry[mdpop.Party(party)] = codecs[mdpop.Party(party)].Carry(); !agent.Done() {
-			t.Fatalf("party %d still waits for %v", party, agent.Waiting())
+			t.Fatalf("party %d still waits for %v", party, agent.Awaited())
 		}
 	}
 	return bank.Outcome(), nil

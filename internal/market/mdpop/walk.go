@@ -128,6 +128,9 @@ func (w *Walker) next(id int) int {
 	return best
 }
 
+// Done reports, at the bank, whether every token has come back.
+func (w *Walker) Done() bool { return w.left == 0 }
+
 // Board returns, at the bank, the board with the order that the search found,
 // and whether every token has come back.
 func (w *Walker) Board() (Board, bool) {
@@ -137,5 +140,5 @@ func (w *Walker) Board() (Board, bool) {
 		board.Order = append(board.Order, w.trails[root].visited...)
 	}
 	slices.Reverse(board.Order)
-	return board, w.left == 0
+	return board, w.Done()
 }

@@ -49,7 +49,10 @@ func New(role Role, name string) (ID, error) {
 }
 
 // Named is New for a name that is known to be good.
-func Named(role Role, name string) ID { return ID(string(role) + ":" + Escape(name)) }
+func Named(role Role, name string) ID { return role.With(Escape(name)) }
+
+// With returns the ID of a name that is escaped already.
+func (r Role) With(escaped string) ID { return ID(string(r) + ":" + escaped) }
 
 // Escape writes each byte other than a letter, a digit, - and _ as %XX. The
 // result means nothing in a subject, a path or a NATS configuration.

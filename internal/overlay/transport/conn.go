@@ -23,9 +23,9 @@ import (
 // of Conn.Allow, unless that gives more. The bank and servers have no quota.
 const DefaultQuota = 8 << 20
 
-// chunkCharge is the least that a chunk takes of a quota, so that tiny messages
+// MessageCharge is what a message takes of a quota beside its bytes, so that tiny messages
 // cannot flood a party either.
-const chunkCharge = 256
+const MessageCharge = 256
 
 // Event is a message, a fault of its sender, or word of a new connection.
 type Event struct {
@@ -92,7 +92,7 @@ func Dial(ctx context.Context, address Address, credentials party.Credentials, l
 	if c.nats, err = connect(ctx, address.URLs, options, log); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(c.subscribe(c.self), c.subscribe(party.Everyone), c.nats.Flush(), c.nats.LastError()); err != nil {
+	if err := c.subscribe(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("cannot subscribe: %w", err)
 	}
@@ -152,17 +152,36 @@ func (c *Conn) handlers(log *slog.Logger) []nats.Option {
 	}
 }
 
-func (c *Conn) subscribe(to party.ID) error {
-	subscription, err := c.nats.Subscribe(party.Inbox(to), func(m *nats.Msg) {
-		c.received.add(m.Subject, m.Data)
-		if event, ok := c.assemble(m); ok {
-			c.deliver(event)
+// backlog is how many chunks may wait for the party; NATS drops any more.
+const backlog = 1 << 16
+
+// subscribe has both inboxes share one queue, which keeps a sender's
+// announcements in order with its other messages.
+func (c *Conn) subscribe() error {
+	arrivals := make(chan *nats.Msg, backlog)
+	for _, to := range []party.ID{c.self, party.Everyone} {
+		if _, err := c.nats.ChanSubscribe(party.Inbox(to), arrivals); err != nil {
+			return err
 		}
-	})
-	if err != nil {
-		return err
 	}
-	return subscription.SetPendingLimits(-1, MaxMessage-1)
+	go func() {
+		for {
+			select {
+			case <-c.closed:
+				return
+			case m := <-arrivals:
+				c.received.add(m.Subject, m.Data)
+				if event, ok := c.assemble(m); ok {
+					c.deliver(event)
+				}
+			}
+		}
+	}()
+	// A connection that drops here subscribes again when it is back.
+	if c.nats.Flush() == nil && errors.Is(c.nats.LastError(), nats.ErrPermissionViolation) {
+		return c.nats.LastError()
+	}
+	return nil
 }
 
 func (c *Conn) assemble(m *nats.Msg) (Event, bool) {
@@ -178,12 +197,12 @@ func (c *Conn) assemble(m *nats.Msg) (Event, bool) {
 		c.assemblers[m.Subject] = assembler
 	}
 	if from.Role() == party.Tenant {
-		limit = c.quota - c.spent[from] - chunkCharge
+		limit = c.quota - c.spent[from] - MessageCharge
 	}
 	data, whole, err := assembler.Add(m.Data, limit)
 	if from.Role() == party.Tenant {
 		if whole {
-			c.spent[from] += int64(len(data) + chunkCharge)
+			c.spent[from] += int64(len(data) + MessageCharge)
 		} else if err != nil {
 			c.spent[from] = c.quota + 1
 		}

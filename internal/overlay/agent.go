@@ -1,0 +1,238 @@
+package overlay
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/pointer"
+	"github.com/berth-placement/berth/model"
+)
+
+// AgentOptions steer an agent.
+type AgentOptions struct {
+	Environment
+	Credentials party.Credentials
+	// Files hold the tenant's queries, and are read again each period.
+	Files []string
+	// Output, if set, is kept up to date with the tenant's placement.
+	Output string
+}
+
+// agent acts for one tenant.
+type agent struct {
+	peer
+	files []string
+	host  *host
+	// file is the last version that could be read, and proven the last that made a bid.
+	file, proven *model.Problem
+	bid          *mdpop.Bid
+	// servers are those subscribed to in this round, and unanswered those that have yet to answer.
+	servers, unanswered []party.ID
+}
+
+// RunAgent bids for a tenant until ctx ends.
+func RunAgent(ctx context.Context, o AgentOptions) (err error) {
+	a := &agent{files: o.Files, host: newHost(o.Output, nil, o.Environment, o.Credentials.Party)}
+	if a.file, err = loadQueries(o.Files, o.Credentials.Party.Name()); err != nil {
+		return err
+	}
+	return a.run(ctx, o.Environment, o.Credentials, a)
+}
+
+func refuse(p *model.Problem, at pointer.Pointer, format string, args ...any) error {
+	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
+}
+
+// loadQueries reads a tenant's files, and gives its queries their names in the market.
+func loadQueries(files []string, tenant string) (*model.Problem, error) {
+	p, err := format.Load(nil, files...)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.Nodes) > 0 {
+		return nil, refuse(p, pointer.Root.Key("nodes"), "an agent's file holds only queries and rules; nodes come from the servers")
+	}
+	if p.Network != nil {
+		return nil, refuse(p, pointer.Root.Key("network"), "an agent's file holds only queries and rules; the network comes from the servers")
+	}
+	for i := range p.Queries {
+		q, at := &p.Queries[i], instance.QueryPointer(int32(i))
+		switch {
+		case q.Name == "":
+			return nil, refuse(p, at, "a query needs a name")
+		case q.Tenant != "" && q.Tenant != tenant:
+			return nil, refuse(p, at.Key("tenant"), "query %q belongs to tenant %q, but the credentials are those of %q", q.Name, q.Tenant, tenant)
+		case q.Value == nil:
+			return nil, refuse(p, at, "query %q has no value; in a market every query needs one, since any may be rejected", q.Name)
+		}
+		q.Name, q.Tenant = QueryName(tenant, q.Name), tenant
+	}
+	for _, rule := range p.Rules {
+		for _, members := range [][]string{rule.Apart, rule.Together, rule.Spread} {
+			for i := range members {
+				members[i] = QueryName(tenant, members[i])
+			}
+		}
+	}
+	return p, nil
+}
+
+func (a *agent) reload() {
+	if file, err := loadQueries(a.files, a.self.Name()); err != nil {
+		a.badFile(err)
+	} else {
+		a.file = file
+	}
+}
+
+func (p *peer) badFile(err error) {
+	p.log.Error("cannot use the file; its last good version stands, if there is one", "error", err)
+	p.metrics.Faults.WithLabelValues("file").Inc()
+}
+
+func (*agent) offer() *model.Problem { return nil }
+
+func (a *agent) negotiate(ctx context.Context, e envelope) error {
+	switch {
+	case e.from == party.Bank && e.kind == kindTerms:
+		return handle(e, func(m terms) error { return a.subscribe(ctx, m) })
+	case e.kind == kindSubscribed && slices.Contains(a.unanswered, e.from):
+		if a.unanswered = slices.DeleteFunc(a.unanswered, func(id party.ID) bool { return id == e.from }); len(a.unanswered) == 0 {
+			a.tell(party.Bank, a.round.id, bid{Servers: a.servers})
+		}
+	}
+	return nil
+}
+
+// subscribe compiles the tenant's bid, and declares it to the servers of the
+// nodes that it may use, unless they have that declaration.
+func (a *agent) subscribe(ctx context.Context, m terms) error {
+	if m.Cluster != nil {
+		a.round.terms, a.round.declaration = m, nil
+	}
+	a.bid, a.unanswered = nil, nil
+	t, name := &a.round.terms, a.self.Name()
+	cell := slices.IndexFunc(t.Cells, func(tenants []string) bool { return slices.Contains(tenants, name) })
+	if cell < 0 {
+		return nil
+	}
+	in, err := a.compile(ctx, a.file, cell)
+	if err != nil && ctx.Err() == nil {
+		if a.badFile(err); a.proven != nil {
+			in, _ = a.compile(ctx, a.proven, cell) // nil if the cluster has changed too much
+		}
+	}
+	if in == nil {
+		a.round.declaration = nil
+		a.tell(party.Bank, a.round.id, bid{Abstain: true})
+		return nil
+	}
+	declaration, err := json.Marshal(a.bid.Declaration)
+	if err != nil {
+		return err
+	}
+	if bytes.Equal(declaration, a.round.declaration) {
+		a.tell(party.Bank, a.round.id, bid{Changed: !bytes.Equal(a.round.private, a.basis.private)})
+		return nil
+	}
+	nodes := nodesByServer(in, t.Servers)
+	a.round.declaration, a.servers = declaration, slices.Sorted(maps.Keys(nodes))
+	a.unanswered = slices.Clone(a.servers)
+	for _, server := range a.servers {
+		a.tell(server, a.round.id, subscribe{nodes[server], declaration})
+	}
+	return nil
+}
+
+// compile sets the bid from a file, and returns its instance; nil if it has no queries.
+func (a *agent) compile(ctx context.Context, file *model.Problem, cell int) (*instance.Instance, error) {
+	if len(file.Queries) == 0 {
+		a.proven = nil
+		return nil, nil
+	}
+	t := &a.round.terms
+	in, err := market.InCell(t.Cluster, file, cell, len(t.Cells))
+	if err != nil {
+		return nil, err
+	}
+	in = in.Replacing(a.share.plan(), nil)
+	bids, err := mdpop.Bids(ctx, in, t.Memory)
+	if err != nil {
+		return nil, err
+	}
+	// Under the same terms, a bid follows from the file and the homes that cost to leave.
+	private, err := json.Marshal(file)
+	if err != nil {
+		return nil, err
+	}
+	for replica, home := range in.Home {
+		if in.Operator(int32(replica)).MoveCost > 0 {
+			private = fmt.Appendf(private, " %d", home)
+		}
+	}
+	a.bid, a.proven, a.round.private = bids[0], file, private
+	return in, nil
+}
+
+// nodesByServer returns the nodes that an instance's operators may use. It names
+// at least one server, so that the tenant is declared somewhere.
+func nodesByServer(in *instance.Instance, servers []mdpop.Server) map[party.ID][]string {
+	possible := map[string]bool{}
+	for _, op := range in.Operators {
+		for _, node := range op.Domain.Nodes {
+			possible[in.Nodes[node].Name] = true
+		}
+	}
+	nodes := map[party.ID][]string{}
+	for _, server := range servers {
+		if own := slices.DeleteFunc(slices.Clone(server.Nodes), func(node string) bool { return !possible[node] }); len(own) > 0 {
+			nodes[party.Named(party.Server, server.Name)] = own
+		}
+	}
+	if len(nodes) == 0 {
+		nodes[party.Named(party.Server, servers[0].Name)] = nil
+	}
+	return nodes
+}
+
+func (a *agent) machine(ctx context.Context, l *mdpop.Layout, self mdpop.Party) (*mdpop.Agent, error) {
+	if a.bid == nil {
+		return nil, errors.New("the board holds a bid that was not made")
+	}
+	return mdpop.NewTenant(ctx, l, self, a.bid)
+}
+
+func (a *agent) adopt(period int64, s *share) {
+	a.log.Info("settled", "period", period, "replicas", len(s.Replicas),
+		"payment", factor.Amount(dcop.Cost(s.Payment)), "rebate", factor.Amount(dcop.Cost(s.Rebate)))
+	own := &model.Plan{Placement: map[string]string{}}
+	for _, r := range s.Replicas {
+		own.Placement[strings.TrimPrefix(r.Name, QueryName(a.self.Name(), ""))] = r.Node
+	}
+	a.host.hand(period, own.Placement)
+}
+
+// plan returns the share's placement; nil if there is no share.
+func (s *share) plan() *model.Plan {
+	if s == nil {
+		return nil
+	}
+	plan := &model.Plan{Placement: map[string]string{}}
+	for _, r := range s.Replicas {
+		plan.Placement[r.Name] = r.Node
+	}
+	return plan
+}

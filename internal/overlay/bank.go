@@ -1,0 +1,190 @@
+package overlay
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/overlay/broker"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/transport"
+	"github.com/berth-placement/berth/model"
+)
+
+// BankOptions steer a bank.
+type BankOptions struct {
+	// Environment names an existing NATS. If it has no URLs, the bank embeds Broker.
+	Environment
+	Broker broker.Options
+	// Dir is the bank's folder.
+	Dir string
+	// Period is the least time from one period's opening to the next one's.
+	Period time.Duration
+	// Timeout is how long a party may take to answer, beyond the work predicted.
+	Timeout time.Duration
+	// Periods stops the bank once the ledger has that many; never if 0.
+	Periods int64
+	// Market's Market, Variant, Encoding, Memory and Work apply. Seed draws the roots
+	// of the tree search, and From is the placement in force before the first period.
+	Market model.Options
+	// Report, if set, hears of each period once it is committed.
+	Report func(*Report) error
+}
+
+// Validate returns the first fault in the options as a *model.InputError.
+func (o *BankOptions) Validate() error {
+	switch v := o.Market.Variant; {
+	case o.Period < 0 || o.Timeout <= 0 || o.Periods < 0:
+		return &model.InputError{Cause: "--timeout must be positive, and --period and --periods not negative"}
+	case v == model.BoundedDPOP || v == model.ApproximateDPOP:
+		return &model.InputError{Cause: "agents in separate processes run only the variants dpop and h-dpop; for a wider market add --cells N"}
+	}
+	return o.Market.Validate()
+}
+
+// bank opens periods and keeps the ledger. One goroutine does all its work.
+type bank struct {
+	endpoint
+	options BankOptions
+	office  *Office
+	broker  *broker.Broker // nil unless embedded
+	roster  *time.Ticker
+
+	enrolled map[party.ID]bool
+	// expected holds those for whom a roll call waits.
+	expected map[party.ID]bool
+	last     int64 // the last period in the ledger
+	standing *standing
+	basis    *record
+	rounds   roundID // the last one opened
+	counted  transport.Traffic
+}
+
+// record is what the bank keeps of a round.
+type record struct {
+	id    roundID
+	terms []byte
+	bids  map[party.ID]*subscription
+	cells map[int]cellRecord
+}
+
+// subscription is a tenant's declaration, and the servers that have it.
+type subscription struct {
+	servers     []party.ID
+	declaration mdpop.Declaration
+}
+
+type cellRecord struct {
+	board  []byte // as JSON, before any search
+	layout *mdpop.Layout
+}
+
+// rosterEvery is how soon a running bank notices an enrolment or a revocation.
+const rosterEvery = time.Second
+
+// RunBank runs periods until ctx ends.
+func RunBank(ctx context.Context, o BankOptions) (err error) {
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	b := &bank{options: o, basis: &record{}, rounds: roundID(rand.Uint32()), roster: time.NewTicker(rosterEvery)}
+	defer b.roster.Stop()
+	if b.office, err = OpenOffice(o.Dir, true); err != nil {
+		return err
+	}
+	defer b.office.Close()
+	if err := b.resume(); err != nil {
+		return err
+	}
+	if o.NATS.URLs == "" {
+		if err := b.embed(); err != nil {
+			return err
+		}
+		defer b.broker.Close()
+		o.NATS.InProcess = b.broker.Server()
+	}
+	credentials, err := b.office.credentials()
+	if err != nil {
+		return err
+	}
+	if b.endpoint, err = o.connect(ctx, credentials); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer b.Close()
+	return unlessStopped(ctx, b.run(ctx))
+}
+
+// resume takes up from the ledger's last period.
+func (b *bank) resume() error {
+	if err := b.office.Audit(); err != nil {
+		return err
+	}
+	last, state, err := b.office.Last()
+	if err != nil {
+		return err
+	}
+	if b.last, b.standing = last, firstStanding(b.options.Market.From); state != nil {
+		b.standing = &standing{}
+		return json.Unmarshal(state, b.standing)
+	}
+	return nil
+}
+
+func (b *bank) embed() error {
+	users, err := b.office.Users()
+	if err != nil {
+		return err
+	}
+	if b.broker, err = broker.Start(b.options.Broker, users, b.options.Log); err != nil {
+		return err
+	}
+	b.options.Log.Info("listening", "url", b.broker.URL())
+	if err = format.WriteFile(filepath.Join(b.options.Dir, URLFile), func(w io.Writer) error {
+		_, err := io.WriteString(w, b.broker.URL()+"\n")
+		return err
+	}); err != nil {
+		b.broker.Close()
+	}
+	return err
+}
+
+// readRoster learns who is enrolled now.
+func (b *bank) readRoster() error {
+	users, err := b.office.Users()
+	if err != nil {
+		return err
+	}
+	b.enrolled = map[party.ID]bool{}
+	for _, m := range users[1:] {
+		b.enrolled[m.Party] = true
+	}
+	if b.broker != nil {
+		return b.broker.Admit(users)
+	}
+	return nil
+}
+
+func (b *bank) run(ctx context.Context) error {
+	if err := b.readRoster(); err != nil {
+		return err
+	}
+	b.expected = maps.Clone(b.enrolled)
+	for b.options.Periods == 0 || b.last < b.options.Periods {
+		// A bank that restarts charges no sooner than one that does not.
+		wait := min(time.Until(b.standing.Opened.Add(b.options.Period)), b.options.Period)
+		idle := &round{period: &period{bank: b}}
+		if err := idle.until(ctx, wait, func() bool { return false }, nil); err != nil {
+			return err
+		}
+		if err := newPeriod(b).run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

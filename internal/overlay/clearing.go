@@ -1,0 +1,164 @@
+package overlay
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/market"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/transport"
+	"github.com/berth-placement/berth/model"
+)
+
+// cleared is a cell whose economies are solved. One without bidders has no layout.
+type cleared struct {
+	layout  *mdpop.Layout
+	outcome *mdpop.Outcome
+	hosting map[party.ID]dcop.Cost
+	work    mdpop.Stats
+}
+
+// clear runs a cell's stages. The basis's tree serves while the board is the same.
+func (r *round) clear(ctx context.Context, t *terms, cell int) (*cleared, error) {
+	board := r.board(t, cell)
+	if len(board.Declarations) == 0 {
+		return &cleared{outcome: &mdpop.Outcome{}}, nil
+	}
+	text, err := json.Marshal(board)
+	if err != nil {
+		return nil, err
+	}
+	known, began := r.basis.cells[cell], time.Now()
+	m := start{Cell: cell, Witness: r.witness}
+	if r.basis.id != 0 {
+		m.Fresh = slices.Sorted(maps.Keys(r.fresh))
+	}
+	layout := known.layout
+	if !bytes.Equal(text, known.board) {
+		if layout, err = mdpop.NewLayout(ctx, board); err != nil {
+			return nil, fmt.Errorf("cannot lay out the market: %w", err)
+		}
+	}
+	// Every party lays out the board too, though without the search for an order.
+	patience := r.options.Timeout + time.Since(began)
+	if layout != known.layout || len(r.fresh) > 0 {
+		m.Board = &layout.Board
+	}
+	if layout != known.layout && !r.witness {
+		if layout, err = r.search(ctx, layout, m, patience); err != nil {
+			return nil, err
+		}
+		m.Board, m.Order = nil, layout.Board.Order
+	}
+	if m.Replay = layout == known.layout && r.sameTerms && !r.witness; m.Replay {
+		m.Changed = r.changed
+	}
+	r.record.cells[cell] = cellRecord{text, layout}
+	return r.solve(ctx, layout, m, patience)
+}
+
+func (r *round) board(t *terms, cell int) mdpop.Board {
+	o := &r.options.Market
+	board := mdpop.Board{
+		Cluster: market.CellCluster(t.Cluster, cell, len(t.Cells)), Servers: t.Servers,
+		Encoding: o.Encoding, Sparse: o.Variant == model.HardDPOP, NoReuse: o.Market.NoReuse, Memory: o.Memory, Work: o.Work,
+	}
+	for _, name := range t.Cells[cell] {
+		if s := r.record.bids[party.Named(party.Tenant, name)]; s != nil {
+			board.Declarations = append(board.Declarations, s.declaration)
+		}
+	}
+	return board
+}
+
+// tokenHop is the time allowed for one step of the tree search.
+const tokenHop = 10 * time.Millisecond
+
+// search has the parties search for the pseudo-tree from random roots.
+func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patience time.Duration) (*mdpop.Layout, error) {
+	// A token lists the variables visited, and comes to a party at most twice for each.
+	variables := int64(len(layout.Tree.Nodes))
+	m.Search, m.Fresh, m.Quota = &r.options.Market.Seed, nil, 2*variables*(3*variables+transport.MessageCharge)
+	s, err := r.begin(ctx, layout, m, patience)
+	if err != nil {
+		return nil, err
+	}
+	walker, deadline := mdpop.NewWalker(layout, mdpop.TheBank, *m.Search), time.Now().Add(patience+2*time.Duration(variables)*tokenHop)
+	s.handle, s.finished = walker.Handle, walker.Done
+	s.judge = func() error {
+		if time.Now().After(deadline) {
+			return disputeError{party.Bank, party.Everyone, "the tree search has stalled"}
+		}
+		return nil
+	}
+	if err := s.drive(ctx, walker.Start()); err != nil {
+		return nil, err
+	}
+	board, _ := walker.Board()
+	if searched, err := mdpop.NewLayout(ctx, board); err == nil {
+		return searched, nil
+	}
+	return layout, nil // from those roots the marginal economies need too much memory
+}
+
+// waves is the bank's view of a cell's economies while they are solved.
+type waves struct {
+	cleared
+	machine *mdpop.Bank
+	// relayed holds what the bank has passed on as a witness.
+	relayed map[mdpop.Slot]bool
+	stall   stall
+}
+
+// solve runs the main and the marginal economies.
+func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patience time.Duration) (*cleared, error) {
+	if err := checkSizes(layout); err != nil {
+		return nil, err
+	}
+	traffic := layout.Traffic(transport.MessageCharge + envelopeHeader)
+	m.Quota = int64(min(slices.Max(traffic[:layout.Tenants()]), 1<<60))
+	s, err := r.begin(ctx, layout, m, patience)
+	if err != nil {
+		return nil, err
+	}
+	machine, first := mdpop.NewBank(layout)
+	w := &waves{
+		cleared: cleared{layout: layout, hosting: map[party.ID]dcop.Cost{}},
+		machine: machine, relayed: map[mdpop.Slot]bool{},
+		stall: stall{patience: r.options.Timeout + predict(layout, slices.Max(traffic)), since: map[mark]time.Time{}},
+	}
+	s.waves, s.judge = w, s.judgeWaves
+	s.finished = func() bool { return machine.Outcome() != nil && len(s.working) == 0 }
+	s.handle = func(m mdpop.Message) ([]mdpop.Message, error) {
+		answers, err := machine.Handle(m)
+		if err == nil && m.Wave == 0 && !layout.IsTenant(m.From) {
+			w.hosting[s.partyID(m.From)] = -m.Entries[0].Gain
+		}
+		return answers, err
+	}
+	err = s.drive(ctx, first)
+	w.outcome = machine.Outcome()
+	return &w.cleared, err
+}
+
+// checkSizes refuses a tree whose dense tables the transport might not carry, so
+// that nobody is blamed for one.
+func checkSizes(l *mdpop.Layout) error {
+	// MaxBytes allows for a key beside each cost, which a dense table does not have.
+	if l.Board.Sparse || l.Tree.Stats().TotalSize*float64(l.Tenants()+1) < transport.MaxMessage/20 {
+		return nil
+	}
+	for p := range mdpop.Party(l.Parties()) {
+		if most := int64(l.MaxBytes(p) / 2); most > transport.MaxMessage-batchBytes*2 {
+			return fmt.Errorf("a message could take %d bytes, and the limit is %d; try --cells, or less --memory", most, int64(transport.MaxMessage))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package local_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/overlay"
+	"github.com/berth-placement/berth/internal/overlay/ledger"
+	"github.com/berth-placement/berth/internal/overlay/local"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/model"
+)
+
+// crowded has five tenants for two nodes, with amounts that leave no ties.
+func crowded(random *rand.Rand) *model.Problem {
+	amount := func(most int) model.Quantity { return model.Quantity(1+random.IntN(most*1000)) / 1000 }
+	p := &model.Problem{}
+	for _, name := range []string{"left", "right"} {
+		p.Nodes = append(p.Nodes, model.Node{Name: name, Capacity: map[string]model.Quantity{"cpu": 4}, FixedCost: amount(2)})
+	}
+	for i := range 5 {
+		p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint("t", i), Value: new(20 + amount(50)), Operators: []model.Operator{{
+			Name: "x", Demand: map[string]model.Figure{"cpu": {Value: model.Quantity(2 + i%2)}},
+			Cost: model.Figure{ByNode: map[string]model.Quantity{"left": amount(9), "right": amount(9)}},
+		}}})
+	}
+	return p
+}
+
+// BERTH_PERIODS=200 runs this in full.
+func TestKillsLeaveTheLedgerWholeAndServersWithinCapacity(t *testing.T) {
+	periods, random := int64(setting("BERTH_PERIODS", 12)), rand.New(rand.NewPCG(uint64(setting("BERTH_SEED", 1)), 0))
+	problem := crowded(random)
+	m := newMarket(t, problem, 2, "--period=100ms", "--timeout=1s")
+	start(t, m)
+	ctx, stopWatching := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() { watchCapacity(ctx, t, m, problem) })
+	defer watching.Wait()
+	defer stopWatching()
+
+	kills := map[party.Role]int{}
+	for report, turn := next(t, m), 0; report.Period < periods; report, turn = next(t, m), turn+1 {
+		victim := [][]party.ID{{party.Bank}, m.Tenants, m.Servers}[turn%3]
+		id := victim[random.IntN(len(victim))]
+		// The next period opens 100 ms after this one did, and takes about as long as it.
+		took := time.Duration(report.Seconds * float64(time.Second))
+		time.Sleep(100*time.Millisecond - took + time.Duration(random.Float64()*float64(min(took, 100*time.Millisecond))))
+		m.Kill(id)
+		if kills[id.Role()]++; id != party.Bank && random.IntN(3) == 0 {
+			next(t, m) // it stays down until the bank gives up on it
+		}
+		if err := m.Launch(id); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.Kill(party.Bank)
+	t.Logf("kills: %v; periods: %v", kills, checkLedger(t, m, problem))
+}
+
+// watchCapacity has the evaluator check each server's file, until ctx ends.
+func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *model.Problem) {
+	seen := map[string]bool{}
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		for _, id := range m.Servers {
+			text, _ := os.ReadFile(m.Plan(id)) // absent before the first plan
+			if len(text) == 0 || seen[string(text)] {
+				continue
+			}
+			seen[string(text)] = true
+			held := &model.Plan{Placement: local.Unqualified(must(format.ParsePlan("plan.json", text)).Placement)}
+			if checked := must(berth.Check(context.Background(), problem, held, model.Options{})); len(checked.Violations) > 0 {
+				t.Errorf("%s holds %s: %v", id, text, checked.Violations)
+			}
+		}
+	}
+	if t.Logf("the servers held %d different plans", len(seen)); len(seen) == 0 {
+		t.Error("no server adopted a plan")
+	}
+}
+
+// checkLedger requires of each period that it balances, and that it charges either
+// just what the one before did, or the VCG payments of all who were in it.
+func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts map[string]int) {
+	office := must(overlay.OpenOffice(m.Bank(), false))
+	defer office.Close()
+	last, _, err := office.Last()
+	must(0, err)
+	counts = map[string]int{}
+	var before map[string]int64
+	for period := int64(1); period <= last; period++ {
+		statement, charged := must(office.Statement("", period)), map[string]int64{}
+		for _, e := range statement.Entries {
+			if e.Role == party.Tenant && e.Kind == ledger.Payment {
+				charged[e.Name] -= e.Millionths
+			} else if e.Role == party.Server {
+				charged["hosting"] += e.Millionths
+			}
+		}
+		outcome := fmt.Sprintf("%d charges", len(charged))
+		repeated := len(statement.Entries) > 0 && statement.Entries[0].Repeated
+		if repeated {
+			outcome = "repeated"
+		}
+		if statement.Millionths.Sign() != 0 || repeated && !maps.Equal(charged, before) || !repeated && !isOutcome(t, problem, charged) {
+			t.Errorf("period %d (%s) charges %v, after %v", period, outcome, charged, before)
+		}
+		counts[outcome], before = counts[outcome]+1, charged
+	}
+	return counts
+}
+
+// isOutcome reports whether charges are those of the market among the tenants
+// charged, with every node open or with one closed.
+func isOutcome(t *testing.T, whole *model.Problem, charged map[string]int64) bool {
+	for closed := -1; closed < len(whole.Nodes); closed++ {
+		p := whole.Clone()
+		p.Queries = slices.DeleteFunc(p.Queries, func(q model.Query) bool { _, in := charged[q.Name]; return !in })
+		if len(p.Queries) == 0 {
+			return len(charged) == 0
+		}
+		if closed >= 0 {
+			p.Nodes[closed].Capacity[model.Operators] = 0
+		}
+		plan := must(berth.Market(t.Context(), p, model.Options{}))
+		want := map[string]int64{"hosting": int64(math.Round(plan.Hosting * 1e6))}
+		for name, account := range plan.Tenants {
+			want[name] = int64(math.Round(account.Payment * 1e6))
+		}
+		if maps.Equal(charged, want) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,155 @@
+package local_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/cli"
+	"github.com/berth-placement/berth/internal/overlay"
+	"github.com/berth-placement/berth/internal/overlay/local"
+	"github.com/berth-placement/berth/internal/testenv"
+	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
+)
+
+// TestMain lets the test binary stand in for berth, and for nats-server.
+func TestMain(m *testing.M) {
+	switch {
+	case os.Getenv("BERTH_TEST_CHILD") == "":
+		os.Setenv("BERTH_TEST_CHILD", "1")
+		os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
+		os.Exit(m.Run())
+	case os.Args[1] == "nats-server":
+		runNode(os.Args[2], os.Args[3:])
+	default:
+		os.Exit(cli.Main())
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// setting returns a number from the environment, with which a test runs at full size.
+func setting(name string, otherwise int) int {
+	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return n
+	}
+	return otherwise
+}
+
+func newMarket(t *testing.T, problem *model.Problem, servers int, bankFlags ...string) *local.Market {
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	t.Cleanup(func() {
+		if log.Close(); t.Failed() {
+			text := must(os.ReadFile(log.Name()))
+			t.Logf("the log ends:\n%s", text[max(len(text)-8000, 0):])
+		}
+	})
+	return &local.Market{Files: must(local.Divide(t.TempDir(), problem, servers)), Program: must(os.Executable()), Log: log, BankFlags: bankFlags}
+}
+
+func start(t *testing.T, m *local.Market) {
+	t.Cleanup(func() { m.Stop() })
+	if err := m.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func next(t *testing.T, m *local.Market) *overlay.Report {
+	t.Helper()
+	report, err := m.Next(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+// runNode is one server of a cluster. It prints its client and cluster addresses
+// once it has reached the others, and runs until its input ends.
+func runNode(config string, others []string) {
+	options := must(server.ProcessConfigFile(config))
+	if options.NoLog = true; len(others) > 0 {
+		options.Routes = server.RoutesFromStr(strings.Join(others, ","))
+	}
+	node := must(server.NewServer(options))
+	node.Start()
+	for !node.ReadyForConnections(time.Second) || node.NumRemotes() < len(others) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	fmt.Printf("%s nats://%s\n", node.ClientURL(), node.ClusterAddr())
+	must(io.Copy(io.Discard, os.Stdin))
+}
+
+// startCluster starts three NATS processes that admit a market's parties.
+func startCluster(t *testing.T, m *local.Market) (nodes []*exec.Cmd) {
+	config := filepath.Join(m.Dir, "nats.conf")
+	must(exec.Command(m.Program, "bank", "permissions", "--dir", m.Bank(), "-o", filepath.Join(m.Dir, "users.conf")).Output())
+	must(0, os.WriteFile(config, []byte(`
+listen: "127.0.0.1:-1"
+authorization { timeout: 60 }
+cluster { name: test, listen: "127.0.0.1:-1" }
+accounts { BERTH { include "users.conf" } }`), 0o600))
+	var urls, routes []string
+	for range 3 {
+		node := exec.Command(m.Program, append([]string{"nats-server", config}, routes...)...)
+		input, output := must(node.StdinPipe()), must(node.StdoutPipe())
+		node.Stderr = m.Log
+		must(0, node.Start())
+		t.Cleanup(func() {
+			input.Close()
+			_ = node.Wait() // one has been killed
+		})
+		addresses := strings.Fields(must(bufio.NewReader(output).ReadString('\n')))
+		nodes, urls, routes = append(nodes, node), append(urls, addresses[0]), append(routes, addresses[1])
+	}
+	m.NATS = strings.Join(urls, ",")
+	return nodes
+}
+
+func TestAClusterOutlivesOneOfItsNodes(t *testing.T) {
+	name := fmt.Sprintf("market/tenants-%d", setting("BERTH_TENANTS", 20))
+	var want struct {
+		Welfare float64
+		Gain    map[string]float64
+	}
+	must(0, json.Unmarshal(must(os.ReadFile(testenv.Data(t, name+".expected.json"))), &want))
+	m := newMarket(t, must(berth.Load(testenv.Data(t, name+".json"))), 4, "--period=0", "--timeout=2m")
+	nodes := startCluster(t, m)
+	start(t, m)
+	// Periods follow one another without a pause, so the kill falls within one.
+	for killed, rerun, after := false, false, 0; after < 2; {
+		r := next(t, m)
+		t.Logf("period %d: %d rounds, %.2f s, %+v", r.Period, r.Rounds, r.Seconds, r.Traffic)
+		if r.Repeated || len(r.Tenants) != len(want.Gain) || !testkit.Close(r.Welfare, want.Welfare) || r.Period > 1000 {
+			t.Fatalf("got %+v", r)
+		}
+		for tenant, gain := range want.Gain {
+			if a := r.Tenants[tenant]; !testkit.Close(a.Value-a.Payment, gain) {
+				t.Fatalf("tenant %s has %+v, want a gain of %v", tenant, a, gain)
+			}
+		}
+		if rerun = rerun || killed && r.Rounds > 1; rerun || r.Period > 20 {
+			after++
+		}
+		if !killed {
+			time.Sleep(10 * time.Millisecond)
+			killed = must(true, nodes[0].Process.Kill())
+		}
+	}
+}

@@ -1,0 +1,252 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/transport"
+	"github.com/berth-placement/berth/model"
+)
+
+// role is what sets an agent apart from a server.
+type role interface {
+	// reload reads the party's files again, once a period.
+	reload()
+	// offer returns a server's offer.
+	offer() *model.Problem
+	// negotiate takes the messages between here and start.
+	negotiate(ctx context.Context, e envelope) error
+	// machine returns the party's side of a stage's waves.
+	machine(ctx context.Context, l *mdpop.Layout, self mdpop.Party) (*mdpop.Agent, error)
+	// adopt takes the party's share of a committed period.
+	adopt(period int64, s *share)
+}
+
+// peer is an agent or a server. One goroutine listens, so that probes are always
+// answered, and another does the work.
+type peer struct {
+	endpoint
+	role    role
+	mail    mailbox
+	awaited atomic.Pointer[mdpop.Slot]
+
+	// The rest belongs to the worker.
+	basis, round *memory
+	period       int64 // that of the round
+	opened       time.Time
+	failed       bool // the party has complained of this round
+	stage        *stage
+	settled      int64 // the period of share
+	share        *share
+	told         transport.Traffic
+}
+
+// memory is what a party keeps of a round.
+type memory struct {
+	id    roundID
+	terms terms
+	cells map[int]*cellMemory
+	// declaration and private are an agent's, and subscribers a server's.
+	declaration []byte
+	private     []byte
+	subscribers map[party.ID]subscribe
+}
+
+type cellMemory struct {
+	layout *mdpop.Layout
+	carry  *mdpop.Carry
+	// utils holds the UTIL messages received.
+	utils []mdpop.Message
+}
+
+// letter is a message, with a context that ends when a later round opens.
+type letter struct {
+	envelope
+	ctx context.Context
+	err error
+}
+
+// mailbox is a queue from the listener to the worker. Quotas bound its size.
+type mailbox struct {
+	mu      sync.Mutex
+	letters []letter
+	busy    bool
+	ring    chan struct{}
+}
+
+func (m *mailbox) put(l letter) {
+	m.mu.Lock()
+	m.letters, m.busy = append(m.letters, l), true
+	m.mu.Unlock()
+	select {
+	case m.ring <- struct{}{}:
+	default:
+	}
+}
+
+// take returns all the letters. The worker is busy until it finds none.
+func (m *mailbox) take() []letter {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	letters := m.letters
+	m.letters, m.busy = nil, len(letters) > 0
+	return letters
+}
+
+func (m *mailbox) isBusy() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.busy
+}
+
+// run takes part in rounds until ctx ends.
+func (p *peer) run(ctx context.Context, env Environment, credentials party.Credentials, r role) (err error) {
+	if p.endpoint, err = env.connect(ctx, credentials); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer p.Close()
+	p.role, p.mail.ring, p.basis, p.round = r, make(chan struct{}, 1), &memory{}, &memory{}
+	p.log.Info("connected")
+	p.tell(party.Bank, 0, hello{})
+	var worker sync.WaitGroup
+	worker.Go(func() { p.work(ctx) })
+	p.listen(ctx)
+	worker.Wait()
+	p.tell(party.Bank, 0, goodbye{})
+	return nil
+}
+
+func (p *peer) listen(ctx context.Context) {
+	var round roundID
+	roundCtx, abandon := context.WithCancel(ctx)
+	defer func() { abandon() }()
+	for {
+		var event transport.Event
+		select {
+		case <-ctx.Done():
+			return
+		case event = <-p.Events():
+		}
+		if event.Reconnected {
+			p.tell(party.Bank, 0, hello{})
+			continue
+		}
+		e, err := unseal(event)
+		switch e.from = event.From; {
+		case e.from == party.Bank && e.kind == kindProbe:
+			p.tell(party.Bank, e.round, status{Busy: p.mail.isBusy(), Awaited: p.awaited.Load()})
+			continue
+		case e.from == party.Bank && e.kind == kindOpen && e.round != round:
+			abandon()
+			p.Allow(0)
+			round = e.round
+			roundCtx, abandon = context.WithCancel(ctx)
+		}
+		p.mail.put(letter{e, roundCtx, err})
+	}
+}
+
+func (p *peer) work(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.mail.ring:
+		}
+		for letters := p.mail.take(); len(letters) > 0; letters = p.mail.take() {
+			for _, l := range letters {
+				if err := p.read(l); l.ctx.Err() == nil {
+					p.complain(err)
+				}
+			}
+			if p.stage != nil {
+				p.complain(p.stage.rest())
+			}
+		}
+	}
+}
+
+func (p *peer) read(l letter) error {
+	fromBank := l.from == party.Bank
+	switch {
+	case l.err != nil && p.self.Role() == party.Server:
+		return blame(l.err.Error(), l.from)
+	case l.err != nil:
+		// No tenant is believed about another. If it needs the message, it will stall.
+		p.log.Warn("ignored a message", "from", l.from, "error", l.err)
+		return nil
+	case fromBank && l.kind == kindSettled:
+		return handle(l.envelope, func(m settled) error { p.settle(l.round, m); return nil })
+	case fromBank && l.kind == kindOpen:
+		return handle(l.envelope, func(m open) error { p.open(l.round, m); return nil })
+	case l.round != p.round.id || l.round == 0 || p.failed || l.ctx.Err() != nil:
+		return nil
+	case fromBank && l.kind == kindStart:
+		return handle(l.envelope, func(m start) error { return p.start(l.ctx, m) })
+	case l.kind == kindMarket && p.stage != nil:
+		return p.stage.receive(l.ctx, l.envelope)
+	}
+	return p.role.negotiate(l.ctx, l.envelope)
+}
+
+// complain tells the bank of an error, if there is one, and gives up the round.
+func (p *peer) complain(err error) {
+	if err == nil || p.failed {
+		return
+	}
+	// The error's own text may hold private amounts, so it stays in this party's log.
+	c := complaint{Cause: "it cannot go on; see its log"}
+	if b, ok := errors.AsType[*blameError](err); ok {
+		c = complaint{Against: b.parties[0], Cause: b.cause}
+	} else if _, c.TooLarge = errors.AsType[*dcop.TooLargeError](err); c.TooLarge {
+		c.Cause = err.Error()
+	}
+	p.log.Warn("complained", "period", p.period, "error", err)
+	p.metrics.Faults.WithLabelValues("complaint").Inc()
+	p.tell(party.Bank, p.round.id, c)
+	// The bank ignores a complaint against a party that is not in the round.
+	if c.Against == "" || p.stage != nil && p.stage.seats(c.Against) {
+		p.failed, p.stage = true, nil
+	}
+}
+
+func (p *peer) open(round roundID, m open) {
+	if round != p.round.id {
+		if p.basis.id != m.Basis {
+			p.basis = &memory{}
+		}
+		if m.Period != p.period {
+			p.role.reload()
+		}
+		p.round = &memory{round, p.basis.terms, map[int]*cellMemory{}, p.basis.declaration, nil, maps.Clone(p.basis.subscribers)}
+		p.period, p.opened, p.failed, p.stage = m.Period, time.Now(), false, nil
+		p.awaited.Store(nil)
+		p.metrics.Rounds.Inc()
+	}
+	p.tell(party.Bank, round, here{Fresh: p.basis.id == 0, Behind: p.share == nil || p.settled != m.Period-1, Offer: p.role.offer()})
+}
+
+func (p *peer) settle(round roundID, m settled) {
+	if m.Share == nil && (p.share == nil || p.settled != m.Period-1) {
+		return // the next roll call will find the party behind
+	}
+	if m.Basis && round == p.round.id {
+		p.basis = p.round
+		p.metrics.Seconds.Observe(time.Since(p.opened).Seconds())
+	}
+	if m.Share != nil {
+		p.share = m.Share
+	}
+	if m.Period != p.settled {
+		p.committed(m.Period, m.Repeated, len(p.share.Replicas))
+	}
+	p.settled = m.Period
+	p.role.adopt(m.Period, p.share)
+}

@@ -1,0 +1,192 @@
+package overlay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/berth-placement/berth/internal/overlay/ledger"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/transport"
+	"github.com/berth-placement/berth/model"
+)
+
+// Report describes a committed period.
+type Report struct {
+	Version int   `json:"version"`
+	Period  int64 `json:"period"`
+	// Repeated says that no round finished, for Cause, so the last Result stands.
+	Repeated bool   `json:"repeated"`
+	Cause    string `json:"cause,omitzero"`
+	// Excluded gives the cause for each tenant that was left out.
+	Excluded map[string]string `json:"excluded,omitempty"`
+	Rounds   int               `json:"rounds"`
+	Seconds  float64           `json:"seconds"`
+	// Traffic is what all parties sent, by their own count.
+	Traffic transport.Traffic `json:"traffic"`
+	Result
+}
+
+// Result is a plan as the bank knows it: without its costs, which are private.
+type Result struct {
+	Welfare float64 `json:"welfare"`
+	// Placement names each replica by its QueryName.
+	Placement map[string]string `json:"placement"`
+	model.Settlement
+	Stats *model.Stats `json:"stats,omitzero"`
+}
+
+// period is the bank's attempt to reach one commit.
+type period struct {
+	*bank
+	opened time.Time
+	report Report
+	// heard holds those that answered a roll call.
+	heard map[party.ID]bool
+	// returning holds the tenants left out that are still there for the next period.
+	returning map[party.ID]bool
+	// offers holds the servers' offers in the last roll call.
+	offers map[party.ID]*model.Problem
+	// restarts counts the rounds that each party has broken without being left out.
+	restarts map[party.ID]int
+	// witness is set once a tenant has complained of another party.
+	witness bool
+}
+
+// maxRestarts is how often in a period a party may restart or reconnect.
+const maxRestarts = 3
+
+// restartError says that a party may have lost messages of the round.
+type restartError struct{ party party.ID }
+
+func (e restartError) Error() string { return fmt.Sprintf("%s restarted or reconnected", e.party) }
+
+// disputeError is a tenant's word against another party, which the bank cannot
+// judge without seeing the messages between them.
+type disputeError struct {
+	by, against party.ID
+	cause       string
+}
+
+func (e disputeError) Error() string {
+	return fmt.Sprintf("%s says of %s: %s", e.by, e.against, e.cause)
+}
+
+func newPeriod(b *bank) *period {
+	return &period{
+		bank: b, opened: time.Now(), heard: map[party.ID]bool{}, returning: map[party.ID]bool{}, restarts: map[party.ID]int{},
+		report: Report{Version: model.Version, Period: b.last + 1, Excluded: map[string]string{}},
+	}
+}
+
+// run tries rounds until one finishes or none can, and commits the period.
+func (p *period) run(ctx context.Context) error {
+	for {
+		r := newRound(p)
+		next, err := r.run(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			p.metrics.Seconds.Observe(time.Since(r.opened).Seconds())
+			return p.commit(next, r)
+		case !p.mend(err):
+			p.log.Error("the last plan repeats", "period", p.report.Period, "cause", err)
+			p.report.Repeated, p.report.Cause = true, err.Error()
+			return p.commit(new(*p.standing), r)
+		}
+	}
+}
+
+// mend reports whether another round could finish. Each time that it does, it
+// uses up a tenant, a restart or the witness, so a period has an end.
+func (p *period) mend(err error) bool {
+	if restart, ok := errors.AsType[restartError](err); ok {
+		return p.restart(restart.party, err)
+	}
+	if _, ok := errors.AsType[disputeError](err); ok && !p.witness {
+		p.log.Warn("running again with the bank as witness", "period", p.report.Period, "cause", err)
+		p.metrics.Faults.WithLabelValues("dispute").Inc()
+		p.witness = true
+		return true
+	}
+	fault, ok := errors.AsType[*blameError](err)
+	if !ok {
+		return false
+	}
+	// Tenants are not blamed along with a trusted party, whose fault may explain theirs.
+	if at := slices.IndexFunc(fault.parties, func(id party.ID) bool { return id.Role() != party.Tenant }); at >= 0 {
+		return p.restart(fault.parties[at], err)
+	}
+	for _, id := range fault.parties {
+		p.exclude(id, fault.cause)
+	}
+	return true
+}
+
+func (p *period) restart(id party.ID, cause error) bool {
+	if p.restarts[id]++; p.restarts[id] <= maxRestarts {
+		p.log.Warn("running again", "period", p.report.Period, "cause", cause)
+		p.metrics.Faults.WithLabelValues("restart").Inc()
+		return true
+	}
+	if id.Role() != party.Tenant {
+		return false
+	}
+	p.exclude(id, "it restarted or reconnected too often")
+	return true
+}
+
+func (p *period) exclude(id party.ID, cause string) {
+	p.log.Warn("left out a tenant", "period", p.report.Period, "tenant", id.Name(), "cause", cause)
+	p.metrics.Faults.WithLabelValues("exclusion").Inc()
+	p.report.Excluded[id.Name()] = cause
+	delete(p.expected, id)
+}
+
+func (p *period) excluded(id party.ID) bool {
+	_, excluded := p.report.Excluded[id.Name()]
+	return excluded && id.Role() == party.Tenant
+}
+
+// commit writes the period to the ledger, and only then lets anyone know of it.
+func (p *period) commit(next *standing, r *round) error {
+	report, last := &p.report, p.standing
+	next.Opened, next.Servers = p.opened, p.serversAfter(report.Repeated)
+	state, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	if err := p.office.Commit(ledger.Period{
+		Number: report.Period, Closed: time.Now(), Repeated: report.Repeated, Transfers: next.Transfers, State: state,
+	}); err != nil {
+		return fmt.Errorf("cannot commit period %d: %w", report.Period, err)
+	}
+	if p.last, p.standing = report.Period, next; !report.Repeated {
+		p.basis = r.record
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.heard)) {
+		m := settled{Period: report.Period, Repeated: report.Repeated, Basis: !report.Repeated && r.present[id]}
+		if own := next.shareOf(id); !reflect.DeepEqual(own, last.shareOf(id)) {
+			m.Share = own
+		}
+		p.tell(id, r.id, m)
+	}
+	maps.Copy(p.expected, p.returning)
+	sent := p.Sent()
+	report.Traffic, p.counted = report.Traffic.Plus(sent.Minus(p.counted)), sent
+	report.Seconds, report.Result = time.Since(p.opened).Seconds(), next.Result
+	p.committed(report.Period, report.Repeated, len(next.Placement))
+	p.log.Info("committed", "period", report.Period, "repeated", report.Repeated, "rounds", report.Rounds,
+		"tenants", len(next.Tenants), "welfare", next.Welfare, "seconds", report.Seconds,
+		"messages", report.Traffic.Messages, "bytes", report.Traffic.Bytes)
+	if p.options.Report == nil {
+		return nil
+	}
+	return p.options.Report(report)
+}

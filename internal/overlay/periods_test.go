@@ -1,0 +1,179 @@
+package overlay_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/overlay"
+	"github.com/berth-placement/berth/internal/overlay/local"
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
+)
+
+// rivals has a and b, worth 10 and 7, win two places that c, worth 4, wants too.
+const rivals = `
+nodes:
+  - {name: left, capacity: {operators: 1}, fixed_cost: 1}
+  - {name: right, capacity: {operators: 1}}
+queries:
+  - {name: a, value: 10, operators: [{name: x}]}
+  - {name: b, value: 7, operators: [{name: x}]}
+  - {name: c, value: 4, operators: [{name: x}]}
+`
+
+// revalue gives one query a new value, in the problem and in its tenant's file.
+func revalue(w *world, q *model.Query, value model.Quantity) {
+	q.Value = &value
+	w.edit(tenant(q.TenantName()), func(file *model.Problem) {
+		file.Queries[slices.IndexFunc(file.Queries, func(own model.Query) bool { return own.Name == q.Name })].Value = &value
+	})
+}
+
+// The random markets use the whole model, so later periods also test move costs.
+func TestEveryPeriodMatchesTheMarketInOneProcess(t *testing.T) {
+	for seed := range testkit.Count(16) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			c := testkit.Random(seed, testkit.Shape{Nodes: 3, Queries: 5, Replicas: 8, Parallelism: 2, Valued: true})
+			if seed%4 == 0 {
+				c = testkit.Case{Problem: must(generate.Communities(12, uint64(seed)))}
+			}
+			if c.MaxMoves, c.From = nil, nil; mdpop.Admit(c.Instance(t)) != nil {
+				c.Problem.Rules = nil
+			}
+			options := []model.Options{
+				{}, {Variant: model.HardDPOP}, {Encoding: model.Clique}, {Market: model.MarketOptions{Cells: 2, Redistribute: true}},
+				{Market: model.MarketOptions{NoReuse: true}},
+			}[seed%5]
+			w, random := newWorld(t, c.Problem), rand.New(rand.NewPCG(uint64(seed), 0))
+			w.bank.Market = options
+			for range 4 {
+				report := w.next()
+				if agrees(t, report, c.Problem, options); report.Rounds != 1 {
+					t.Errorf("it took %d rounds", report.Rounds)
+				}
+				options.From = &model.Plan{Placement: local.Unqualified(report.Placement)}
+				revalue(w, &c.Problem.Queries[random.IntN(len(c.Problem.Queries))], model.Quantity(random.IntN(60)))
+			}
+		})
+	}
+}
+
+func TestUnchangedMessagesCarryOver(t *testing.T) {
+	problem := must(generate.Communities(40, 1))
+	w := newWorld(t, problem)
+	first := w.next()
+	revalue(w, &problem.Queries[7], 300)
+	second := w.next()
+	if agrees(t, second, problem, model.Options{}); second.Traffic.Bytes*2 > first.Traffic.Bytes {
+		t.Errorf("the first period sent %+v, and the second %+v", first.Traffic, second.Traffic)
+	}
+}
+
+func TestTenantsJoinLeaveAndEdit(t *testing.T) {
+	problem := parse(rivals)
+	w, b := newWorld(t, problem), tenant("b")
+	agrees(t, w.next(), problem, model.Options{})
+	w.stop(b)
+	agrees(t, w.next(), problem, model.Options{}, "b")
+	w.start(b)
+	w.next() // its hello may have come too late for this period
+	agrees(t, w.next(), problem, model.Options{})
+
+	for _, slip := range []string{"queries: [{name: b, valeu: 1}]", "queries: [{name: b, value: 1, operators: [{name: x, pin: lefft}]}]"} {
+		must(0, os.WriteFile(w.File(b), []byte(slip), 0o600))
+		agrees(t, w.next(), problem, model.Options{})
+	}
+	if log := w.logged(); !strings.Contains(log, "valeu") || !strings.Contains(log, "lefft") {
+		t.Error("the log does not name both slips")
+	}
+	must(0, os.WriteFile(w.File(b), []byte("queries: []"), 0o600))
+	agrees(t, w.next(), problem, model.Options{}, "b")
+
+	// It may call its query what a rival does, and pays for its own.
+	must(0, os.WriteFile(w.File(b), []byte("queries: [{name: a, value: 9, operators: [{name: x}]}]"), 0o600))
+	if r := w.next(); r.Placement["a:a/x"] == "" || r.Placement["b:a/x"] == "" || r.Tenants["b"].Payment != 4 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestMovesCost(t *testing.T) {
+	problem := parse(`
+nodes: [{name: left}, {name: right}]
+queries: [{name: a, value: 10, operators: [{name: x, move_cost: 3, cost: {left: 2, right: 0}}]}]`)
+	w := newWorld(t, problem)
+	w.bank.Market.From = &model.Plan{Placement: map[string]string{"a:a/x": "left"}}
+	if r := w.next(); r.Placement["a:a/x"] != "left" || r.Welfare != 8 {
+		t.Errorf("a move that saves 2 and costs 3: %+v", r)
+	}
+	w.edit(tenant("a"), func(file *model.Problem) { file.Queries[0].Operators[0].Cost.ByNode["left"] = 5 })
+	for _, welfare := range []float64{7, 10} {
+		if r := w.next(); r.Placement["a:a/x"] != "right" || r.Welfare != welfare {
+			t.Errorf("want a welfare of %v on right: %+v", welfare, r)
+		}
+	}
+}
+
+func TestRebatesReachTheLedger(t *testing.T) {
+	problem := parse(rivals + "  - {name: d, value: 3, operators: [{name: x}]}")
+	w := newWorld(t, problem)
+	w.bank.Market.Market = model.MarketOptions{Cells: 2, Redistribute: true}
+	report, rebates := w.next(), 0.0
+	office := must(overlay.OpenOffice(w.Bank(), false))
+	defer office.Close()
+	for name, account := range report.Tenants {
+		if rebates += account.Rebate; must(office.Statement(tenant(name), 1)).Millionths.Int64() != int64(1e6*(account.Rebate-account.Payment)) {
+			t.Errorf("the ledger differs from the account of %s, %+v", name, account)
+		}
+	}
+	if bank := must(office.Statement("", 1)); rebates <= 0 || bank.Millionths.Sign() != 0 || must(office.Statement(w.Servers[0], 1)).Millionths.Int64() != 1e6 {
+		t.Errorf("rebates of %v, and %+v", rebates, bank)
+	}
+}
+
+func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
+	problem := parse(rivals)
+	w := newWorld(t, problem)
+	stays, away := w.Servers[0], w.Servers[1]
+	first := w.next()
+	eventually(t, "the plan adopted", func() bool { return len(w.held(stays)) == 1 })
+	resize := func(room model.Quantity) {
+		w.edit(stays, func(file *model.Problem) { file.Nodes[0].Capacity[model.Operators] = room })
+	}
+	resize(0)
+	w.locked(func() { w.tap = func(p *overlay.Packet) bool { p.Leave(away); return true } })
+	for period := int64(2); period <= 4; period++ {
+		if r := w.next(); !r.Repeated || r.Period != period || !maps.Equal(r.Placement, first.Placement) {
+			t.Fatalf("got %+v after %+v", r, first)
+		}
+	}
+	eventually(t, "a server refuse what no longer fits", func() bool { return len(w.held(stays)) == 0 })
+	office := must(overlay.OpenOffice(w.Bank(), false))
+	defer office.Close()
+	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 || paid.Millionths.Int64() != -16e6 {
+		t.Errorf("the statement is %+v", paid)
+	}
+
+	resize(1)
+	closed := problem.Clone()
+	closed.Nodes[1].Capacity[model.Operators] = 0
+	agrees(t, w.next(), closed, model.Options{})
+	w.stop(party.Bank)
+	w.locked(func() { w.tap = nil })
+	agrees(t, w.next(), problem, model.Options{})
+}
+
+func TestAMarketTooWideBlamesNobody(t *testing.T) {
+	w := newWorld(t, must(generate.Communities(12, 1)))
+	w.bank.Market.Memory = 64
+	if r := w.next(); !r.Repeated || len(r.Excluded) > 0 || !strings.Contains(r.Cause, "memory") || w.held(w.Servers[0]) != nil {
+		t.Errorf("got %+v", r)
+	}
+}

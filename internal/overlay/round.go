@@ -1,0 +1,250 @@
+package overlay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/transport"
+	"github.com/berth-placement/berth/model"
+)
+
+// round is one attempt at a period, at the bank. Between periods, a round with
+// no id and nobody present listens for hellos.
+type round struct {
+	*period
+	id     roundID
+	opened time.Time
+	record *record
+	// calling is set during the roll call, whose answers make up present and fresh.
+	calling        bool
+	present, fresh map[party.ID]bool
+	// sameTerms says that the terms and the parties' memories are those of the basis.
+	// changed then lists the tenants whose bids are not.
+	sameTerms bool
+	changed   []party.ID
+}
+
+func newRound(p *period) *round {
+	p.rounds = max(p.rounds+1, 1)
+	p.report.Rounds++
+	p.metrics.Rounds.Inc()
+	return &round{
+		period: p, id: p.rounds, opened: time.Now(), present: map[party.ID]bool{}, fresh: map[party.ID]bool{},
+		record: &record{id: p.rounds, bids: map[party.ID]*subscription{}, cells: map[int]cellRecord{}},
+	}
+}
+
+// run returns the new plan, or why the round did not finish.
+func (r *round) run(ctx context.Context) (*standing, error) {
+	if err := r.callRoll(ctx); err != nil {
+		return nil, err
+	}
+	t, err := r.draftTerms()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.takeBids(ctx, t); err != nil {
+		return nil, err
+	}
+	cells := make([]*cleared, len(t.Cells))
+	for cell := range cells {
+		if cells[cell], err = r.clear(ctx, t, cell); err != nil {
+			return nil, err
+		}
+	}
+	return newStanding(cells, r.options.Market.Market.Redistribute), nil
+}
+
+// parties returns those present, in order.
+func (r *round) parties() []party.ID { return slices.Sorted(maps.Keys(r.present)) }
+
+// callRoll finds who takes part. It waits for those that were there last time,
+// or have said hello since.
+func (r *round) callRoll(ctx context.Context) error {
+	if err := r.readRoster(); err != nil {
+		return err
+	}
+	for id, server := range r.standing.Servers {
+		r.expected[id] = r.expected[id] || !server.closed()
+	}
+	maps.DeleteFunc(r.expected, func(id party.ID, expected bool) bool { return !expected || !r.enrolled[id] })
+	r.calling, r.offers = true, map[party.ID]*model.Problem{}
+	r.Allow(0)
+	r.invite(party.Everyone)
+	// Whoever is present is also expected.
+	err := r.until(ctx, r.options.Timeout, func() bool { return len(r.present) == len(r.expected) }, r.answerRoll)
+	if r.calling = false; err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.expected)) {
+		if !r.present[id] && id.Role() == party.Tenant {
+			r.exclude(id, "it did not answer the roll call")
+		} else if !r.present[id] {
+			r.log.Warn("a server did not answer the roll call", "period", r.report.Period, "server", id.Name())
+			delete(r.expected, id)
+		}
+	}
+	return nil
+}
+
+func (r *round) invite(to party.ID) { r.tell(to, r.id, open{r.report.Period, r.basis.id}) }
+
+func (r *round) answerRoll(e envelope) error {
+	if e.kind != kindHere {
+		return nil
+	}
+	return handle(e, func(m here) error {
+		if e.from.Role() == party.Server {
+			if m.Offer == nil {
+				return blame("it offered no node", e.from)
+			}
+			r.offers[e.from] = m.Offer
+		}
+		if m.Fresh {
+			r.fresh[e.from] = true
+		}
+		if own := r.standing.shareOf(e.from); m.Behind && own != nil {
+			r.tell(e.from, 0, settled{Period: r.last, Share: own})
+		}
+		r.present[e.from], r.heard[e.from] = true, true
+		return nil
+	})
+}
+
+// until passes the round's messages to take, until finished or out of patience.
+// It returns whatever ends the round.
+func (r *round) until(ctx context.Context, patience time.Duration, finished func() bool, take func(envelope) error) error {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	// What has arrived by the deadline is still read, since the bank itself may be late.
+	for backlog := -1; !finished() && backlog != 0; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timer.C:
+			backlog = len(r.Events())
+		case <-r.roster.C:
+			if err := r.readRoster(); err != nil {
+				r.log.Error("cannot read who is enrolled", "error", err)
+			}
+		case event := <-r.Events():
+			if backlog--; backlog < 0 {
+				backlog = -1
+			}
+			if err := r.sort(event, take); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sort deals with what may come at any time, and passes the rest to take.
+func (r *round) sort(event transport.Event, take func(envelope) error) error {
+	if event.Reconnected && r.id != 0 {
+		return restartError{party.Bank}
+	}
+	from := event.From
+	e, err := unseal(event)
+	switch {
+	case !r.enrolled[from]:
+		return nil
+	case r.excluded(from):
+		if err == nil && (e.kind == kindHello || e.kind == kindHere || e.kind == kindGoodbye) {
+			r.returning[from] = e.kind != kindGoodbye
+		}
+		return nil
+	case err != nil && (r.present[from] || r.calling):
+		return blame(err.Error(), from)
+	case err != nil:
+		r.log.Warn("ignored a message", "from", from, "error", err)
+		return nil
+	case e.kind == kindHello || e.kind == kindGoodbye:
+		return r.greet(from, e.kind == kindHello)
+	case e.kind == kindHere:
+		r.expected[from] = true
+	}
+	switch {
+	case r.id == 0 || e.round != r.id || !r.present[from] && !r.calling:
+		return nil
+	case e.kind == kindComplaint && !r.calling:
+		return handle(e, func(m complaint) error { return r.hear(from, m) })
+	}
+	return take(e)
+}
+
+// greet takes a hello or a goodbye.
+func (r *round) greet(id party.ID, arrives bool) error {
+	if arrives {
+		r.expected[id] = true
+	} else {
+		r.log.Debug("a party left", "who", id)
+		delete(r.expected, id)
+	}
+	switch {
+	case r.calling:
+		delete(r.present, id)
+		delete(r.offers, id)
+		if arrives {
+			r.invite(id)
+		}
+	case r.present[id]:
+		return restartError{id}
+	}
+	return nil
+}
+
+// hear judges a complaint. A server is believed; a tenant only about itself.
+func (r *round) hear(from party.ID, m complaint) error {
+	cause := fmt.Sprintf("%.200s", m.Cause)
+	switch {
+	case m.TooLarge && r.options.Market.Variant == model.HardDPOP:
+		return fmt.Errorf("at %s: %s", from, cause)
+	case m.Against == "":
+		return blame(cause, from)
+	case !r.present[m.Against] && m.Against != party.Bank:
+		return nil
+	case from.Role() == party.Server:
+		return blame(cause, m.Against)
+	case !r.witness:
+		return disputeError{from, m.Against, cause}
+	case m.Against.Role() == party.Tenant:
+		return blame(fmt.Sprintf("%s and %s disagree on a well-formed message", from, m.Against), from, m.Against)
+	}
+	return blame("it refused a well-formed message", from)
+}
+
+// gather waits for a message of one kind from each of some parties, and returns
+// those from which none came.
+func gather[M message](ctx context.Context, r *round, from []party.ID, patience time.Duration, take func(party.ID, M) error) ([]party.ID, error) {
+	var wanted M
+	awaited := setOf(from)
+	err := r.until(ctx, patience, func() bool { return len(awaited) == 0 }, func(e envelope) error {
+		if e.kind != wanted.kind() || !awaited[e.from] {
+			return nil
+		}
+		delete(awaited, e.from)
+		return handle(e, func(m M) error { return take(e.from, m) })
+	})
+	return slices.Sorted(maps.Keys(awaited)), err
+}
+
+func setOf(ids []party.ID) map[party.ID]bool {
+	set := make(map[party.ID]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
+
+// blameAny is blame, or nil if there is nobody.
+func blameAny(cause string, parties []party.ID) error {
+	if len(parties) == 0 {
+		return nil
+	}
+	return blame(cause, parties...)
+}
