@@ -23,26 +23,31 @@ func runMarket(b *bench, s *section) error {
 // clearReference clears one of the reference markets, and fails unless its welfare
 // and gains are those known.
 func clearReference(b *bench, name string, flags ...string) (*model.Plan, outcome, error) {
+	plan, used, err := b.plan(append([]string{"market", b.data("market", name+".json")}, flags...)...)
+	if err == nil {
+		err = checkReference(b, name, plan.Welfare, plan.Tenants)
+	}
+	return plan, used, err
+}
+
+// checkReference fails unless a welfare and the gains are those known for a market.
+func checkReference(b *bench, name string, welfare float64, tenants map[string]model.Account) error {
 	var want struct {
 		Welfare float64
 		Gain    map[string]float64
 	}
 	data, err := os.ReadFile(b.data("market", name+".expected.json"))
 	if err = errors.Join(err, json.Unmarshal(data, &want)); err != nil {
-		return nil, outcome{}, err
+		return err
 	}
-	plan, used, err := b.plan(append([]string{"market", b.data("market", name+".json")}, flags...)...)
-	if err != nil {
-		return nil, used, err
-	}
-	worst := math.Abs(plan.Welfare - want.Welfare)
+	worst := math.Abs(welfare - want.Welfare)
 	for tenant, gain := range want.Gain {
-		worst = max(worst, math.Abs(plan.Tenants[tenant].Value-plan.Tenants[tenant].Payment-gain))
+		worst = max(worst, math.Abs(tenants[tenant].Value-tenants[tenant].Payment-gain))
 	}
 	if worst > 1e-6 {
-		return nil, used, fmt.Errorf("%s %v: the welfare or a gain is %v from the reference", name, flags, worst)
+		return fmt.Errorf("%s: the welfare or a gain is %v from the reference", name, worst)
 	}
-	return plan, used, nil
+	return nil
 }
 
 func marketReferences(b *bench, s *section) error {

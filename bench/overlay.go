@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"time"
 
@@ -27,12 +25,12 @@ func runOverlay(b *bench, s *section) error {
 	if err != nil {
 		return err
 	}
-	wrong, err := wrongGains(b.data("market", "tenants-120.expected.json"), reports[0])
-	if err != nil {
+	if err := checkReference(b, "tenants-120", reports[0].Welfare, reports[0].Tenants); err != nil {
 		return err
 	}
 	s.textf("`data/market/tenants-120.json` as 120 agent processes, 4 servers and a bank with its embedded NATS, on loopback. "+
-		"The first period includes starting the processes. Before each later one, one tenant doubles its query's value. "+
+		"The first period includes starting the processes, and gives the reference welfare and gains. "+
+		"Before each later one, one tenant doubles its query's value. "+
 		"Bytes are the subjects and payloads of all NATS messages, after compression; an announcement counts once. "+
 		"The whole run, of %d periods, took %s of CPU.", 1+2*overlayEdits, seconds(cpu))
 	var rows [][]string
@@ -46,7 +44,6 @@ func runOverlay(b *bench, s *section) error {
 			amount(float64(r.Traffic.Messages)), amount(float64(r.Traffic.Bytes)), percent(share)})
 	}
 	s.table("Period | Changed | Time | Welfare | Messages | Bytes | Of the first", rows)
-	s.target("the expected welfare and gains", fmt.Sprintf("%d of them differ", wrong), wrong == 0)
 	s.target("10 s a period", fmt.Sprintf("at most %.2f s", slowest), slowest <= 10)
 	s.target("under 25% of the first period's bytes after one change", "at most "+percent(largest), largest < 0.25)
 	return nil
@@ -65,7 +62,7 @@ func overlayPeriods(b *bench, problem *model.Problem) (reports []*overlay.Report
 	if err != nil {
 		return nil, 0, err
 	}
-	m := &local.Market{Files: files, Program: b.scratch("berth"), Log: os.Stderr, BankFlags: []string{"--period=0", "--timeout=2m", "--seed=0"}}
+	m := &local.Market{Files: files, Program: b.scratch("berth"), Log: os.Stderr, BankFlags: []string{"--period=0", "--timeout=2m", "--seed=0", "--log-level=error"}}
 	defer func() { cpu = m.Stop() }()
 	if err := m.Start(b.ctx); err != nil {
 		return nil, 0, err
@@ -86,25 +83,4 @@ func overlayPeriods(b *bench, problem *model.Problem) (reports []*overlay.Report
 		reports = append(reports, next)
 	}
 	return reports, 0, err
-}
-
-// wrongGains counts the figures of a report that differ from an .expected.json file.
-func wrongGains(path string, r *overlay.Report) (wrong int, err error) {
-	var want struct {
-		Welfare float64
-		Gain    map[string]float64
-	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &want)
-	}
-	if math.Abs(r.Welfare-want.Welfare) > 1e-6 {
-		wrong++
-	}
-	for tenant, gain := range want.Gain {
-		if a, in := r.Tenants[tenant]; !in || math.Abs(a.Value-a.Payment-gain) > 1e-6 {
-			wrong++
-		}
-	}
-	return wrong, err
 }

@@ -123,10 +123,21 @@ func (p *peer) run(ctx context.Context, env Environment, credentials party.Crede
 	return nil
 }
 
+// tenure is the time for which a round is the latest.
+type tenure struct {
+	round roundID
+	ctx   context.Context
+	end   context.CancelFunc
+}
+
+func newTenure(ctx context.Context, round roundID) tenure {
+	ctx, end := context.WithCancel(ctx)
+	return tenure{round, ctx, end}
+}
+
 func (p *peer) listen(ctx context.Context) {
-	var round roundID
-	roundCtx, abandon := context.WithCancel(ctx)
-	defer func() { abandon() }()
+	latest := newTenure(ctx, 0)
+	defer func() { latest.end() }()
 	for {
 		var event transport.Event
 		select {
@@ -143,13 +154,12 @@ func (p *peer) listen(ctx context.Context) {
 		case e.from == party.Bank && e.kind == kindProbe:
 			p.tell(party.Bank, e.round, status{Busy: p.mail.isBusy(), Awaited: p.awaited.Load()})
 			continue
-		case e.from == party.Bank && e.kind == kindOpen && e.round != round:
-			abandon()
+		case e.from == party.Bank && e.kind == kindOpen && e.round != latest.round:
+			latest.end()
 			p.Allow(0)
-			round = e.round
-			roundCtx, abandon = context.WithCancel(ctx)
+			latest = newTenure(ctx, e.round)
 		}
-		p.mail.put(letter{e, roundCtx, err})
+		p.mail.put(letter{e, latest.ctx, err})
 	}
 }
 

@@ -2,18 +2,23 @@ package overlay_test
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay"
+	"github.com/berth-placement/berth/internal/overlay/broker"
 	"github.com/berth-placement/berth/internal/overlay/local"
 	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/overlay/telemetry"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -39,7 +44,11 @@ func revalue(w *world, q *model.Query, value model.Quantity) {
 
 // The random markets use the whole model, so later periods also test move costs.
 func TestEveryPeriodMatchesTheMarketInOneProcess(t *testing.T) {
-	for seed := range testkit.Count(16) {
+	cases := testkit.Count(16)
+	if testing.Short() {
+		cases = 5
+	}
+	for seed := range cases {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c := testkit.Random(seed, testkit.Shape{Nodes: 3, Queries: 5, Replicas: 8, Parallelism: 2, Valued: true})
 			if seed%4 == 0 {
@@ -175,5 +184,29 @@ func TestAMarketTooWideBlamesNobody(t *testing.T) {
 	w.bank.Market.Memory = 64
 	if r := w.next(); !r.Repeated || len(r.Excluded) > 0 || !strings.Contains(r.Cause, "memory") || w.held(w.Servers[0]) != nil {
 		t.Errorf("got %+v", r)
+	}
+}
+
+// The file was written by the first release, and is never to be written again.
+func TestALedgerOfVersion1GoesOn(t *testing.T) {
+	dir := t.TempDir()
+	must(0, os.WriteFile(filepath.Join(dir, "ledger.db"), must(os.ReadFile("testdata/ledger-v1.db")), 0o600))
+	var report *overlay.Report
+	if err := overlay.RunBank(t.Context(), overlay.BankOptions{
+		Environment: overlay.Environment{Log: slog.New(slog.DiscardHandler), Metrics: telemetry.New()},
+		Broker:      broker.Options{Listen: "127.0.0.1:0"}, Dir: dir, Timeout: time.Millisecond, Periods: 2,
+		Report: func(r *overlay.Report) error { report = r; return nil },
+	}); err != nil {
+		t.Fatal(err)
+	}
+	if !report.Repeated || report.Period != 2 || len(report.Placement) != 2 || report.Cause != "server:server-1 is absent" {
+		t.Errorf("got %+v", report)
+	}
+	office := must(overlay.OpenOffice(dir, false))
+	defer office.Close()
+	for account, want := range map[party.ID]int64{tenant("a"): -6e6, tenant("d"): 4e6, party.Named(party.Server, "server-1"): 2e6} {
+		if got := must(office.Statement(account, 0)).Millionths; got.Int64() != want {
+			t.Errorf("%s has %v, want %d", account, got, want)
+		}
 	}
 }

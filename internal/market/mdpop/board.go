@@ -23,7 +23,6 @@ package mdpop
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -74,27 +73,8 @@ type Bid struct {
 	part        *factor.Part
 }
 
-// NewBid compiles one tenant's file, which holds its queries and any rules
-// across them. from is the plan in force, or nil.
-func NewBid(ctx context.Context, cluster, file *model.Problem, from *model.Plan) (*Bid, error) {
-	own := withQueries(cluster, file.Queries)
-	own.Rules, own.Source = slices.Concat(file.Rules, own.Rules), file.Source
-	in, err := instance.Compile(own)
-	if err != nil {
-		return nil, err
-	}
-	if len(in.Tenants) != 1 {
-		return nil, &model.InputError{Cause: fmt.Sprintf("an agent's queries must have one tenant, not %d", len(in.Tenants))}
-	}
-	bids, err := Bids(ctx, in.Replacing(from, nil), 0)
-	if err != nil {
-		return nil, err
-	}
-	return bids[0], nil
-}
-
-// Bids returns for each tenant of an instance what NewBid would, without
-// compiling the cluster each time. memory is as in Board.
+// Bids returns the bid of each tenant of an instance. A bid is the same whatever
+// other tenants the instance has. memory is as in Board.
 func Bids(ctx context.Context, in *instance.Instance, memory int64) ([]*Bid, error) {
 	if err := Admit(in); err != nil {
 		return nil, err

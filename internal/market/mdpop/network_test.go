@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/model"
 )
@@ -38,7 +39,8 @@ func newPeriod(t testing.TB, p *model.Problem, from *model.Plan, board mdpop.Boa
 				file.Queries = append(file.Queries, q)
 			}
 		}
-		bid := must(mdpop.NewBid(t.Context(), board.Cluster, file, from))(t)
+		own := must(market.InCell(board.Cluster, file, 0, 1))(t)
+		bid := must(mdpop.Bids(t.Context(), own.Replacing(from, nil), 0))(t)[0]
 		bids, board.Declarations = append(bids, bid), append(board.Declarations, bid.Declaration)
 	}
 	return period{must(mdpop.NewLayout(t.Context(), board))(t), bids}.announced(t, nil)

@@ -123,6 +123,9 @@ accounts { BERTH { include "users.conf" } }`), 0o600))
 }
 
 func TestAClusterOutlivesOneOfItsNodes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts 28 processes")
+	}
 	name := fmt.Sprintf("market/tenants-%d", setting("BERTH_TENANTS", 20))
 	var want struct {
 		Welfare float64
@@ -133,10 +136,10 @@ func TestAClusterOutlivesOneOfItsNodes(t *testing.T) {
 	nodes := startCluster(t, m)
 	start(t, m)
 	// Periods follow one another without a pause, so the kill falls within one.
-	for killed, rerun, after := false, false, 0; after < 2; {
+	for range 5 {
 		r := next(t, m)
 		t.Logf("period %d: %d rounds, %.2f s, %+v", r.Period, r.Rounds, r.Seconds, r.Traffic)
-		if r.Repeated || len(r.Tenants) != len(want.Gain) || !testkit.Close(r.Welfare, want.Welfare) || r.Period > 1000 {
+		if r.Repeated || len(r.Tenants) != len(want.Gain) || !testkit.Close(r.Welfare, want.Welfare) {
 			t.Fatalf("got %+v", r)
 		}
 		for tenant, gain := range want.Gain {
@@ -144,12 +147,9 @@ func TestAClusterOutlivesOneOfItsNodes(t *testing.T) {
 				t.Fatalf("tenant %s has %+v, want a gain of %v", tenant, a, gain)
 			}
 		}
-		if rerun = rerun || killed && r.Rounds > 1; rerun || r.Period > 20 {
-			after++
-		}
-		if !killed {
-			time.Sleep(10 * time.Millisecond)
-			killed = must(true, nodes[0].Process.Kill())
+		if r.Period == 2 {
+			time.Sleep(time.Duration(r.Seconds / 2 * float64(time.Second)))
+			must(0, nodes[0].Process.Kill())
 		}
 	}
 }
