@@ -80,7 +80,7 @@ func TestWatchWritesOnlyPlansThatAreNeededOrRepay(t *testing.T) {
 	expect("no change repays", "q/op:a") // saves less than 1%
 	query("r", 200, 0)
 	expect("new plan: 0 moved", "q/op:a r/op:a") // needed, but no excuse to move q
-	must(os.WriteFile(cluster, []byte("nodes:\n  - {nmae: a}\n"), 0o600))
+	must(os.WriteFile(cluster, []byte("nodes:\n  - {label: a}\n"), 0o600))
 	expect("cluster.yaml:2", "q/op:a r/op:a")
 	nodes(1, 0)
 	expect("no plan can meet every limit", "q/op:a r/op:a")

@@ -3,6 +3,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,7 +98,10 @@ func (w *Watcher) Wait(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-w.events.Events:
-		case <-w.events.Errors: // events were lost, so look
+		case err := <-w.events.Errors:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) { // lost events only call for a look
+				return fmt.Errorf("cannot watch files: %w", err)
+			}
 		case <-settle:
 			now, err := w.look()
 			if err != nil {

@@ -59,7 +59,7 @@ func given[T ~float64](name string, value *T) (figure, error) {
 	if value == nil {
 		return figure{}, nil
 	}
-	if !(*value >= 0) || math.IsInf(float64(*value), 0) {
+	if x := float64(*value); x < 0 || math.IsNaN(x) || math.IsInf(x, 0) {
 		return figure{}, &model.InputError{Cause: fmt.Sprintf("%s must be a number from 0 up, not %v", name, *value)}
 	}
 	return known(float64(*value)), nil

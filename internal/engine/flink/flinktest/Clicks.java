@@ -1,8 +1,8 @@
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.operators.SlotSharingGroup;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
 import org.apache.flink.connector.datagen.source.DataGeneratorSource;
+import org.apache.flink.connector.datagen.source.GeneratorFunction;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.streaming.api.graph.StreamGraph;
@@ -20,8 +20,7 @@ public final class Clicks {
         StreamExecutionEnvironment env =
                 StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", Integer.parseInt(args[0]));
         env.setParallelism(2);
-        DataGeneratorSource<String> clicks = new DataGeneratorSource<>(
-                n -> n % 10 + "x".repeat(999), Long.MAX_VALUE, RateLimiterStrategy.perSecond(400), Types.STRING);
+        DataGeneratorSource<String> clicks = new DataGeneratorSource<>(new Paced(), Long.MAX_VALUE, Types.STRING);
         env.fromSource(clicks, WatermarkStrategy.noWatermarks(), "ingest").slotSharingGroup(in("zone-a"))
                 .filter(click -> click.charAt(0) == '0').name(FILTER).slotSharingGroup("default")
                 .rebalance()
@@ -39,6 +38,22 @@ public final class Clicks {
         }
         System.out.println(env.executeAsync(graph).getJobID());
         System.exit(0);
+    }
+
+    /** Makes 200 records a second. Unlike Flink's rate limiter, it catches up when a busy machine stalls it. */
+    private static final class Paced implements GeneratorFunction<Long, String> {
+        private static final long serialVersionUID = 1;
+        private long due; // ms
+
+        @Override
+        public String map(Long n) throws InterruptedException {
+            long now = System.currentTimeMillis();
+            due = (due == 0 ? now : due) + 5;
+            if (due > now) {
+                Thread.sleep(due - now);
+            }
+            return n % 10 + "x".repeat(999);
+        }
     }
 
     private static SlotSharingGroup in(String zone) {
