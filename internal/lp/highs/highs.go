@@ -107,6 +107,7 @@ func Solve(ctx context.Context, p *lp.Problem, options Options) (Result, error) 
 			improving, _ := os.ReadFile(filepath.Join(dir, improvingFile))
 			result.Values, result.Objective = readSolution(string(improving), len(p.Columns))
 		}
+	case strings.Contains(log.String(), "Parser reached timeout"): // before it wrote any file
 	case status != "":
 		return Result{}, fmt.Errorf("highs ended with the status %q", status)
 	default:

@@ -59,6 +59,18 @@ func TestStoppedSolveKeepsItsBest(t *testing.T) {
 	}
 }
 
+func TestTimeRunsOutWhileTheModelIsRead(t *testing.T) {
+	testenv.Program(t, "highs")
+	p := hardKnapsack()
+	p.Rows = slices.Repeat(p.Rows, 10)
+	for _, left := range []time.Duration{0, 5, 10, 15, 20, 25, 30} {
+		result, err := Solve(t.Context(), p, Options{Deadline: time.Now().Add(left * time.Millisecond)})
+		if err != nil || result.Status != lp.Unsolved {
+			t.Errorf("with %d ms: %v, %v", left, result.Status, err)
+		}
+	}
+}
+
 func TestStartIsCompleted(t *testing.T) {
 	testenv.Program(t, "highs")
 	// Any solution meets so wide a gap, so the start is what comes back.
