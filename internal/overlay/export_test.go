@@ -17,10 +17,10 @@ type Packet struct {
 
 // The kinds that tests look for.
 const (
+	KindOpen      = byte(kindOpen)
 	KindMarket    = byte(kindMarket)
 	KindStart     = byte(kindStart)
 	KindSubscribe = byte(kindSubscribe)
-	KindStatus    = byte(kindStatus)
 	KindComplaint = byte(kindComplaint)
 	KindReady     = byte(kindReady)
 )

@@ -113,6 +113,16 @@ func TestOneAccusationLeavesNobodyOut(t *testing.T) {
 	}
 }
 
+func TestALostCallIsRepeated(t *testing.T) {
+	problem := parse(rivals)
+	w := newWorld(t, problem)
+	w.next()
+	w.locked(func() {
+		w.tap = func(p *overlay.Packet) bool { return p.Kind != overlay.KindOpen || p.To != party.Everyone }
+	})
+	agrees(t, w.next(), problem, model.Options{})
+}
+
 // decoding returns a tap that lays out what the bank announces, and has visit see
 // each market message of a first period. Others go to rest.
 func decoding(t *testing.T, visit func(*mdpop.Layout, *mdpop.Message), rest func(*overlay.Packet)) func(*overlay.Packet) bool {

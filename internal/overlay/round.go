@@ -74,9 +74,7 @@ func (r *round) callRoll(ctx context.Context) error {
 	maps.DeleteFunc(r.expected, func(id party.ID, expected bool) bool { return !expected || !r.enrolled[id] })
 	r.calling, r.offers = true, map[party.ID]*model.Problem{}
 	r.Allow(0)
-	r.invite(party.Everyone)
-	// Whoever is present is also expected.
-	err := r.until(ctx, r.options.Timeout, func() bool { return len(r.present) == len(r.expected) }, r.answerRoll)
+	err := r.awaitRoll(ctx)
 	if r.calling = false; err != nil {
 		return err
 	}
@@ -89,6 +87,25 @@ func (r *round) callRoll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// awaitRoll calls again on those who are missing. A cluster takes a moment to
+// learn of a new subscriber, so a newcomer's hello and the call can both be lost.
+func (r *round) awaitRoll(ctx context.Context) error {
+	complete := func() bool { return len(r.present) == len(r.expected) } // whoever is present is expected
+	pause := max(min(r.options.Timeout/3, 2*time.Second), time.Millisecond)
+	r.invite(party.Everyone)
+	for left := r.options.Timeout; ; {
+		err := r.until(ctx, min(pause, left), complete, r.answerRoll)
+		if left -= pause; err != nil || complete() || left < time.Millisecond {
+			return err
+		}
+		for id := range r.expected {
+			if !r.present[id] {
+				r.invite(id)
+			}
+		}
+	}
 }
 
 func (r *round) invite(to party.ID) { r.tell(to, r.id, open{r.report.Period, r.basis.id}) }
