@@ -124,3 +124,21 @@ func TestFirstReplicaKeepsItsHomeWhenParallelismChanges(t *testing.T) {
 		t.Errorf("moves %v and forced moves %v", plan.Moves, plan.ForcedMoves)
 	}
 }
+
+func TestAnExpressionsLoopsAreBounded(t *testing.T) {
+	for expression, want := range map[string]string{
+		"let r = 1..1000; all(r, {all(r, {all(r, {# > hops(read, read)})})})":             "past the limit of 10000 steps",
+		"len(uniq(hops(read, read)..900000)) > 0":                                         "memory budget exceeded",
+		"sum(map(filter(1..6, # % 2 == 0), # * #index)) == 16 && count(1..9, # > 7) == 2": "",
+		`any(["a", "b"], {# == read.labels.zone}) && reduce(1..4, #acc * #) == 24`:        "",
+	} {
+		in, err := compile(t, twoOperators+"rules: [{over: [read], must: '"+expression+"'}]}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		feasible := in.Evaluate(instance.Assignment{0, 0, 0, 0}).Feasible()
+		if err := in.Fault(); feasible != (want == "") || !feasible && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: feasible: %t, fault: %v, want %q", expression, feasible, err, want)
+		}
+	}
+}

@@ -136,7 +136,7 @@ func (e *evaluator) operator(id int32) {
 // stream reports whether all of a stream's traffic has a route.
 func (e *evaluator) stream(q int32, s *Stream) bool {
 	network, cost, stranded := e.in.Network, 0.0, 0
-	for flow := range e.in.Flows(s, e.a) {
+	for flow := range e.in.cliqueFlows(s, e.a) {
 		unit := network.Cost(flow.From, flow.To)
 		if math.IsInf(unit, 1) {
 			stranded++

@@ -16,10 +16,12 @@ import (
 	"github.com/berth-placement/berth/internal/suggest"
 )
 
-// Limits on expressions; docs/format.md states the first two.
+// Limits on expressions; docs/format.md states all but the last.
 const (
 	maxExpressionLength = 4096
 	maxExpressionValue  = 1e30
+	maxExpressionSteps  = 10_000  // turns of all its loops, in one evaluation
+	maxExpressionMemory = 10_000  // items and bytes built, in one evaluation
 	maxRemembered       = 1 << 18 // results kept for one expression
 )
 
@@ -68,7 +70,7 @@ func (es *expressions) compile(source string, names []string, condition bool) (*
 	scan := nameScan{operators: names, resources: es.in.Resources}
 	network := es.in.Network
 	options := []expr.Option{
-		expr.Env(e.environment(make([]int32, len(names)))), expr.Patch(&scan), expr.AsFloat64(),
+		expr.Env(e.environment(make([]int32, len(names)))), expr.Patch(&scan), expr.Patch(loopMeter{}), expr.AsFloat64(),
 		// A rule must give the same value whenever it is asked.
 		expr.DisableBuiltin("now"),
 		pairFunction("cost", network.Cost), pairFunction("latency", network.Latency),
@@ -115,7 +117,7 @@ func pairFunction[T int | float64](name string, f func(a, b int32) T) expr.Optio
 
 func (e *expression) environment(nodes []int32) map[string]any {
 	byName := make(map[string]*nodeView, len(nodes))
-	env := map[string]any{"op": byName}
+	env := map[string]any{"op": byName, stepName: stepCounter()}
 	for i, name := range e.names {
 		byName[name] = e.views[nodes[i]]
 		if !slices.Contains(reserved, name) {
@@ -135,7 +137,8 @@ func (e *expression) value(nodes []int32) (float64, error) {
 	if known {
 		return value, nil
 	}
-	result, err := expr.Run(e.program, e.environment(nodes))
+	machine := vm.VM{MemoryBudget: maxExpressionMemory}
+	result, err := machine.Run(e.program, e.environment(nodes))
 	if err != nil {
 		return 0, oneLine(err)
 	}
@@ -159,6 +162,31 @@ func (e *expression) value(nodes []int32) (float64, error) {
 	}
 	e.results[string(key)] = value
 	return value, nil
+}
+
+// stepName cannot be an operator's, which has no "#".
+const stepName = "#step"
+
+// loopMeter makes each turn of a loop call stepName, since expr bounds an
+// evaluation's memory but not its time.
+type loopMeter struct{}
+
+func (loopMeter) Visit(node *ast.Node) {
+	if body, ok := (*node).(*ast.PredicateNode); ok {
+		step := &ast.CallNode{Callee: &ast.IdentifierNode{Value: stepName}}
+		step.SetLocation(body.Location())
+		body.Node = &ast.SequenceNode{Nodes: []ast.Node{step, body.Node}}
+	}
+}
+
+func stepCounter() func() (bool, error) {
+	steps := 0
+	return func() (bool, error) {
+		if steps++; steps > maxExpressionSteps {
+			return false, fmt.Errorf("its loops are past the limit of %d steps", maxExpressionSteps)
+		}
+		return true, nil
+	}
 }
 
 // oneLine drops the excerpt of the source that expr adds to its errors.

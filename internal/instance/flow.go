@@ -37,6 +37,67 @@ func (in *Instance) Flows(s *Stream, a Assignment) iter.Seq[Flow] {
 	}
 }
 
+// cliqueFlows is Flows for those who need only the costs and routes. It merges a wide
+// shuffle's flows between two cliques into one, between nodes that stand for them, and
+// may leave out those on one node.
+func (in *Instance) cliqueFlows(s *Stream, a Assignment) iter.Seq[Flow] {
+	const wide = 16
+	from, to := in.Operators[s.From].Replicas, in.Operators[s.To].Replicas
+	return func(yield func(Flow) bool) {
+		if s.Forward || min(from.Len(), to.Len()) < wide {
+			in.Flows(s, a)(yield)
+			return
+		}
+		clique := in.Network.CliqueOf
+		receivers := in.cliqueCrowds(a[to.First:to.End])
+		for _, x := range in.cliqueCrowds(a[from.First:from.End]) {
+			for _, y := range receivers {
+				flow, pairs := Flow{From: x.nodes[0].node, To: y.nodes[0].node}, x.count*y.count
+				if clique[flow.From] == clique[flow.To] {
+					pairs -= pairsOnOneNode(x.nodes, y.nodes)
+					if flow.To = y.nodes[len(y.nodes)-1].node; flow.From == flow.To {
+						flow.From, flow.To = x.nodes[len(x.nodes)-1].node, y.nodes[0].node
+					}
+				}
+				if flow.Rate = s.Rate * float64(pairs); !yield(flow) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// cliqueCrowd is an operator's replicas in one clique, by ascending node.
+type cliqueCrowd struct {
+	nodes []crowd
+	count int64
+}
+
+func (in *Instance) cliqueCrowds(nodes []int32) (cliques []cliqueCrowd) {
+	clique, all := in.Network.CliqueOf, crowds(nil, nodes)
+	slices.SortStableFunc(all, func(a, b crowd) int { return int(clique[a.node] - clique[b.node]) })
+	for len(all) > 0 {
+		n, count := 0, int64(0)
+		for ; n < len(all) && clique[all[n].node] == clique[all[0].node]; n++ {
+			count += int64(all[n].count)
+		}
+		cliques, all = append(cliques, cliqueCrowd{all[:n], count}), all[n:]
+	}
+	return cliques
+}
+
+func pairsOnOneNode(senders, receivers []crowd) (pairs int64) {
+	for _, x := range senders {
+		for len(receivers) > 0 && receivers[0].node < x.node {
+			receivers = receivers[1:]
+		}
+		if len(receivers) > 0 && receivers[0].node == x.node {
+			pairs += int64(x.count) * int64(receivers[0].count)
+		}
+	}
+	return pairs
+}
+
 // crowd is the number of an operator's replicas on one node.
 type crowd struct{ node, count int32 }
 

@@ -1,6 +1,9 @@
 package instance
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Timer finds longest paths. It reuses its memory, so each goroutine needs its own.
 type Timer struct {
@@ -86,7 +89,7 @@ func (t *Timer) send(from, to int32, a Assignment) {
 	}
 }
 
-// shuffle visits pairs of nodes in use instead of pairs of replicas.
+// shuffle visits pairs of a sending clique and a receiving node, instead of pairs of replicas.
 func (t *Timer) shuffle(senders, receivers Span, a Assignment) {
 	t.nodes = t.nodes[:0]
 	for from := range senders.All() {
@@ -101,6 +104,7 @@ func (t *Timer) shuffle(senders, receivers Span, a Assignment) {
 	if len(t.nodes) == 0 {
 		return
 	}
+	t.thin()
 	for to := range receivers.All() {
 		node := a[to]
 		if node == None {
@@ -124,4 +128,29 @@ func (t *Timer) shuffle(senders, receivers Span, a Assignment) {
 			t.arrival[node] = None
 		}
 	}
+}
+
+// thin keeps, of each clique's sending nodes, the two that finish last. The first is
+// the clique's latest to reach any other node, and one of the two to reach the first.
+func (t *Timer) thin() {
+	const few = 16
+	if len(t.nodes) <= few {
+		return
+	}
+	clique := t.in.Network.CliqueOf
+	slices.SortFunc(t.nodes, func(a, b int32) int {
+		if clique[a] != clique[b] {
+			return int(clique[a] - clique[b])
+		}
+		return cmp.Compare(t.Finish[t.latest[b]], t.Finish[t.latest[a]])
+	})
+	kept := t.nodes[:0]
+	for _, node := range t.nodes {
+		if len(kept) >= 2 && clique[kept[len(kept)-2]] == clique[node] {
+			t.latest[node] = None
+		} else {
+			kept = append(kept, node)
+		}
+	}
+	t.nodes = kept
 }

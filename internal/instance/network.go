@@ -3,6 +3,7 @@ package instance
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
@@ -21,6 +22,11 @@ type Network struct {
 	// SiteOf and ZoneOf are indexed by node.
 	SiteOf, ZoneOf []int32
 	Zones          int
+	// CliqueOf numbers sets of nodes that are equally far from each other, and alike to
+	// every other node, so that a wide shuffle can be costed by set. A clique is a site,
+	// or all the sites of one node that only the default reaches.
+	CliqueOf []int32
+	Cliques  int
 
 	// WithinCost and WithinLatency hold between two nodes of one site.
 	WithinCost, WithinLatency float64
@@ -41,6 +47,7 @@ type Network struct {
 	// direct and last give, by pair of zones, the link between them and the last
 	// link of the cheapest route; None where there is none.
 	direct, last   []int32
+	loners         int32 // the clique of several sites, or None
 	missingLatency pointer.Pointer
 }
 
@@ -63,6 +70,14 @@ func (n *Network) Cost(a, b int32) float64 {
 	}
 	if a == b {
 		return 0
+	}
+	return n.WithinCost
+}
+
+// CliqueCost returns the cost per unit of rate between a node and the others of its clique.
+func (n *Network) CliqueCost(node int32) float64 {
+	if n.CliqueOf[node] == n.loners {
+		return n.ZoneCost[len(n.ZoneCost)-1]
 	}
 	return n.WithinCost
 }
@@ -146,7 +161,25 @@ func compileNetwork(p *model.Problem) (*Network, error) {
 		n.addRoutes(zoneSites)
 	}
 	n.inspect(spec)
+	n.addCliques(spec.Default != nil)
 	return n, nil
+}
+
+func (n *Network) addCliques(hasDefault bool) {
+	size := make([]int32, len(n.Sites))
+	for _, site := range n.SiteOf {
+		size[site]++
+	}
+	n.CliqueOf, n.loners = slices.Clone(n.SiteOf), None
+	for node, site := range n.SiteOf {
+		if hasDefault && size[site] == 1 && int(n.ZoneOf[node]) == n.Zones-1 {
+			if n.loners == None {
+				n.loners = site
+			}
+			n.CliqueOf[node] = n.loners
+		}
+	}
+	n.Cliques = len(distinct(slices.Clone(n.CliqueOf)))
 }
 
 func (n *Network) addSites(nodes []model.Node, extra []string) map[string]int32 {

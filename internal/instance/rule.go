@@ -123,6 +123,8 @@ func (in *Instance) OverCost(r *Rule, nodes []int32) float64 {
 		return 0
 	case r.Kind == Table:
 		return r.Otherwise
+	case in.fault.Load() != nil:
+		return math.Inf(1) // no result will be reported, and failing can be slow
 	}
 	value, err := r.expression.value(nodes)
 	switch {

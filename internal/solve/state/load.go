@@ -37,18 +37,20 @@ func (s *State) Demand(replica int32, op *instance.Operator, resource int, node 
 	if s.In.ShareOf[replica] == none {
 		return demand
 	}
-	return max(0, demand-s.sharedDemand(s.In.ShareOf[replica], resource, node))
+	return max(0, demand-s.sharedDemand(s.In.ShareOf[replica], resource, node, demand))
 }
 
-func (s *State) sharedDemand(group int32, resource int, node int32) (largest float64) {
+// sharedDemand returns the largest demand of a group on a node, or any that is enough.
+func (s *State) sharedDemand(group int32, resource int, node int32, enough float64) (largest float64) {
 	in, others := s.In, s.In.Shares[group]
 	if len(s.hosted[node]) < len(others) {
 		others = s.hosted[node]
 	}
-	s.Work += int64(len(others))
 	for _, other := range others {
-		if s.Node[other] == node && in.ShareOf[other] == group {
-			largest = max(largest, in.Operator(other).Demand[resource].On(node))
+		if s.Work++; s.Node[other] == node && in.ShareOf[other] == group {
+			if largest = max(largest, in.Operator(other).Demand[resource].On(node)); largest >= enough {
+				break
+			}
 		}
 	}
 	return largest
@@ -74,6 +76,23 @@ func (s *State) Overload(replica int32, op *instance.Operator, node int32) (exce
 		if load+op.Demand[r].On(node) > capacity {
 			excess += overflow(load+s.Demand(replica, op, r, node), capacity, s.perDemand[r]) - overflow(load, capacity, s.perDemand[r])
 		}
+	}
+	return excess
+}
+
+// TradeExcess estimates the overload of two nodes together, if a replica went from one
+// to the other and a second, or none, came back. It ignores sharing.
+func (s *State) TradeExcess(replica, back, from, to int32) (excess float64) {
+	in, here, there := s.In, int(from)*s.resources, int(to)*s.resources
+	s.Work += int64(2 + 3*s.resources)
+	out := in.Operator(replica).Demand
+	for r := range out {
+		left, arrived := s.load[here+r]-out[r].On(from), s.load[there+r]+out[r].On(to)
+		if back != none {
+			demand := &in.Operator(back).Demand[r]
+			left, arrived = left+demand.On(from), arrived-demand.On(to)
+		}
+		excess += overflow(left, s.capacity[here+r], s.perDemand[r]) + overflow(arrived, s.capacity[there+r], s.perDemand[r])
 	}
 	return excess
 }

@@ -148,19 +148,55 @@ func (s *State) quoteGroups(q *Quote, i int32) {
 	}
 	s.Work += 5 * int64(len(q.Nodes))
 	for k, node := range q.Nodes {
-		count, breach := s.groupCount[ruleGroup{i, rule.Group[node]}], 0
-		switch rule.Kind {
-		case instance.Apart:
-			breach = int(min(count, 1))
-		case instance.Together:
-			breach = int(1 - min(count, 1))
-		default:
-			breach = int(count+1-state.least) - max(rule.MaxSkew, 1)
-		}
+		breach := s.addedBreach(i, node)
 		if breach > 0 && rule.Hard() {
 			q.Excess[k] += float64(breach)
 		} else if breach > 0 {
 			q.Cost[k] += rule.Penalty
 		}
+	}
+}
+
+// addedBreach is positive if one more replica on a node works against a group rule.
+func (s *State) addedBreach(i, node int32) int {
+	rule := &s.In.Rules[i]
+	count := s.groupCount[ruleGroup{i, rule.Group[node]}]
+	switch rule.Kind {
+	case instance.Apart:
+		return int(min(count, 1))
+	case instance.Together:
+		return int(1 - min(count, 1))
+	default:
+		return int(count+1-s.rules[i].least) - max(rule.MaxSkew, 1)
+	}
+}
+
+// Welcomes reports whether the hard apart, together and spread rules of an operator
+// let one more of its replicas onto a node.
+func (s *State) Welcomes(op, node int32) bool {
+	for _, i := range s.RulesOf(op) {
+		if rule := &s.In.Rules[i]; !rule.Over() && rule.Hard() && s.rules[i].total > 0 {
+			if s.Work += 5; s.addedBreach(i, node) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Offends reports whether moving a replica off a node could help a broken rule.
+func (s *State) Offends(i, node int32) bool {
+	rule, state := &s.In.Rules[i], &s.rules[i]
+	if s.Work += 8; rule.Over() || node == none {
+		return rule.Over()
+	}
+	count := s.groupCount[ruleGroup{i, rule.Group[node]}]
+	switch rule.Kind {
+	case instance.Apart:
+		return count > 1
+	case instance.Together:
+		return 2*count <= state.total
+	default:
+		return count == state.most
 	}
 }

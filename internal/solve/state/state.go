@@ -29,6 +29,8 @@ type State struct {
 	linkLoad       []float64
 	hosted         [][]int32 // replicas by node
 	slot           []int32   // each running replica's place in hosted
+	strays         []int32   // the replicas that Moves counts
+	straySlot      []int32   // each one's place in strays
 	running        []int32   // replicas by operator
 	queries        []queryState
 	crowds         []*crowd // by operator; nil unless it is wide
@@ -141,6 +143,10 @@ func (s *State) Runs(q int32) bool { return s.queries[q].running > 0 }
 // Hosted returns the replicas on a node, in no order, until the next change.
 func (s *State) Hosted(node int32) []int32 { return s.hosted[node] }
 
+// Strays returns the running replicas that are away from their home, in no order,
+// until the next change.
+func (s *State) Strays() []int32 { return s.strays }
+
 func (s *State) move(replica, node int32) {
 	if from := s.Node[replica]; from != none {
 		s.Node[replica] = none
@@ -161,7 +167,7 @@ func (s *State) account(replica, node, sign int32) {
 	s.Work += 20
 	s.cost += float64(sign) * in.OwnCost(replica, node)
 	if in.IsMove(replica, node) {
-		s.Moves += int(sign)
+		s.accountStray(replica, sign)
 	}
 	s.accountLoad(replica, op, node, sign)
 	s.accountTraffic(replica, id, node, sign)
@@ -182,6 +188,19 @@ func (s *State) account(replica, node, sign int32) {
 		}
 	}
 	s.touchQuery(op.Query)
+}
+
+func (s *State) accountStray(replica, sign int32) {
+	if s.straySlot == nil {
+		s.straySlot = make([]int32, len(s.Node))
+	}
+	if s.Moves += int(sign); sign > 0 {
+		s.straySlot[replica], s.strays = int32(len(s.strays)), append(s.strays, replica)
+		return
+	}
+	last := s.strays[s.Moves]
+	s.strays[s.straySlot[replica]], s.straySlot[last] = last, s.straySlot[replica]
+	s.strays = s.strays[:s.Moves]
 }
 
 func missing(op *instance.Operator, running int32) int32 {

@@ -33,7 +33,7 @@ func NewTables(in *instance.Instance) *Tables {
 		from, to := &in.Operators[s.From], &in.Operators[s.To]
 		pairs := from.Replicas.Len() + to.Replicas.Len()
 		if !s.Forward {
-			pairs += min(from.Replicas.Len(), len(in.Nodes)) * min(to.Replicas.Len(), len(in.Nodes))
+			pairs += min(from.Replicas.Len(), len(in.Nodes), max(16, 2*in.Network.Cliques)) * min(to.Replicas.Len(), len(in.Nodes))
 		}
 		t.timingWork[from.Query] += 4 + int64(pairs)
 	}

@@ -7,37 +7,37 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// wide is the parallelism from which an operator's replicas are counted by site,
-// so that a shuffle costs a step for each site instead of each replica.
+// wide is the parallelism from which an operator's replicas are counted by clique,
+// so that a shuffle costs a step for each clique instead of each replica.
 const wide = 12
 
 // crowd counts a wide operator's running replicas.
 type crowd struct {
-	sites []Cluster
-	nodes map[int32]int32
+	cliques []Cluster
+	nodes   map[int32]int32
 }
 
-// Cluster is some replicas in one site, of which Node is one node.
+// Cluster is some replicas in one clique, of which Node is one node.
 type Cluster struct{ Node, Count int32 }
 
 func (c *crowd) add(network *instance.Network, node, sign int32) {
 	if c.nodes[node] += sign; c.nodes[node] == 0 {
 		delete(c.nodes, node)
 	}
-	site := network.SiteOf[node]
-	i := slices.IndexFunc(c.sites, func(cluster Cluster) bool { return network.SiteOf[cluster.Node] == site })
+	clique := network.CliqueOf[node]
+	i := slices.IndexFunc(c.cliques, func(cluster Cluster) bool { return network.CliqueOf[cluster.Node] == clique })
 	if i < 0 {
-		c.sites = append(c.sites, Cluster{node, 1})
-	} else if c.sites[i].Count += sign; c.sites[i].Count == 0 {
-		c.sites = slices.Delete(c.sites, i, i+1)
+		c.cliques = append(c.cliques, Cluster{node, 1})
+	} else if c.cliques[i].Count += sign; c.cliques[i].Count == 0 {
+		c.cliques = slices.Delete(c.cliques, i, i+1)
 	}
 }
 
-// Clusters appends an operator's running replicas: by site if it is wide,
+// Clusters appends an operator's running replicas: by clique if it is wide,
 // otherwise one by one.
 func (s *State) Clusters(list []Cluster, op int32) []Cluster {
 	if c := s.crowds[op]; c != nil {
-		return append(list, c.sites...)
+		return append(list, c.cliques...)
 	}
 	replicas := s.In.Operators[op].Replicas
 	for _, node := range s.Node[replicas.First:replicas.End] {
@@ -57,9 +57,9 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 			continue
 		}
 		if c := s.crowds[other]; c != nil && !stream.Forward {
-			for _, cluster := range c.sites {
-				if in.Network.SiteOf[cluster.Node] == in.Network.SiteOf[node] {
-					s.cost += float64(sign*(cluster.Count-c.nodes[node])) * stream.Rate * in.Network.WithinCost
+			for _, cluster := range c.cliques {
+				if in.Network.CliqueOf[cluster.Node] == in.Network.CliqueOf[node] {
+					s.cost += float64(sign*(cluster.Count-c.nodes[node])) * stream.Rate * in.Network.CliqueCost(node)
 				} else {
 					s.accountFlow(stream, op, node, cluster.Node, sign*cluster.Count)
 				}
@@ -74,7 +74,7 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 		}
 	}
 	if c := s.crowds[op]; c != nil {
-		s.Work += 10 + int64(len(c.sites))
+		s.Work += 10 + int64(len(c.cliques))
 		c.add(in.Network, node, sign)
 	}
 }
@@ -153,16 +153,16 @@ func (s *State) QuoteTraffic(q *Quote, replica int32, weight float64) {
 }
 
 func (s *State) quoteCrowd(q *Quote, c *crowd, rate float64, outward bool) {
-	within := rate * s.In.Network.WithinCost
-	for _, cluster := range c.sites {
+	network := s.In.Network
+	for _, cluster := range c.cliques {
 		s.QuoteFlow(q, cluster.Node, rate*float64(cluster.Count), outward)
 		if k := slices.Index(q.Nodes, cluster.Node); k >= 0 {
-			q.Cost[k] += within * float64(cluster.Count) // the node only stands for its site
+			q.Cost[k] += rate * network.CliqueCost(cluster.Node) * float64(cluster.Count) // the node only stands for its clique
 		}
 	}
-	if within > 0 {
-		s.Work += 5 * int64(len(q.Nodes))
-		for k, node := range q.Nodes {
+	for k, node := range q.Nodes {
+		if within := rate * network.CliqueCost(node); within > 0 {
+			s.Work += 5
 			q.Cost[k] -= within * float64(c.nodes[node])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 // flexible queries first. Its changes are left for the caller to settle. It reports
 // false if ctx ended first.
 func (w *worker) build(ctx context.Context, start instance.Assignment, shuffled bool) bool {
+	w.planner.Done = ctx.Done()
 	for replica, node := range start {
 		w.s.Set(int32(replica), node)
 	}

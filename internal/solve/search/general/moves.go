@@ -20,10 +20,13 @@ var moves = [...]struct {
 	{try: (*worker).kick},
 	{try: (*worker).exchange},
 	{try: ruin((*worker).strays), needs: instance.MoveLimit | instance.MoveCosts},
-	mendMove: {try: ruin((*worker).mend)},
+	{try: (*worker).vacate, needs: instance.FixedCosts},
+	{try: (*worker).pool, needs: instance.Sharing},
+	reinvestMove: {try: (*worker).reinvest, needs: instance.MoveLimit},
+	mendMove:     {try: (*worker).repair},
 }
 
-const mendMove = 7
+const reinvestMove, mendMove = 9, 10
 
 // ruin makes a move of a function that frees replicas.
 func ruin(free func(*worker)) func(*worker) {
@@ -128,20 +131,40 @@ func (w *worker) evict(node int32, spared []state.Change) {
 	}
 }
 
-// strays frees replicas that have left their home, so that others may.
-func (w *worker) strays() {
-	for tries, wanted := 64, 1+w.random.IntN(3); tries > 0 && wanted > 0; tries-- {
-		if replica := w.pick(w.index.movable); w.in.IsMove(replica, w.s.Node[replica]) {
-			w.freeRegion(replica, w.size(1, 8), false)
-			wanted--
-		}
+// repair works on a broken limit. Where there is a direct move for it, that gets as
+// much work as ruin and recreate, whose steps can be far dearer or cheaper.
+func (w *worker) repair() {
+	const overhead = 300 // of judging a move
+	kind, i := w.s.Fault(w.random.IntN(w.s.Faults()))
+	var ahead *int64
+	if kind == state.OverloadedNode {
+		ahead = &w.tradesAhead
+	} else if kind == state.BrokenRule && !w.in.Rules[i].Over() {
+		ahead = &w.rulesAhead
 	}
-	w.freeRegion(w.rival(), w.size(1, 8), false)
+	start, direct := w.s.Work-overhead, ahead != nil && *ahead < 0
+	w.seeds = w.seeds[:0]
+	switch {
+	case !direct:
+		w.mend(kind, i)
+	case kind == state.OverloadedNode:
+		w.trade(i, true)
+	case w.in.Rules[i].Kind == instance.Together:
+		w.regroup(&w.in.Rules[i])
+	default:
+		w.separate(i)
+	}
+	w.recreate()
+	if direct {
+		*ahead += w.s.Work - start
+	} else if ahead != nil {
+		*ahead -= w.s.Work - start
+	}
 }
 
 // mend frees what bears on a broken limit.
-func (w *worker) mend() {
-	switch kind, i := w.s.Fault(w.random.IntN(w.s.Faults())); kind {
+func (w *worker) mend(kind state.FaultKind, i int32) {
+	switch kind {
 	case state.OverloadedNode:
 		for range w.size(1, 4) {
 			if replica := w.pick(w.s.Hosted(i)); w.chance(0.5) {
@@ -156,8 +179,7 @@ func (w *worker) mend() {
 		w.freeBroken(&w.in.Queries[i])
 	case state.BrokenRule:
 		for range w.size(1, 6) {
-			replicas := w.in.Operators[w.pick(w.in.Rules[i].Operators)].Replicas
-			w.freeRegion(replicas.First+w.random.Int32N(replicas.End-replicas.First), w.size(1, 4), w.chance(0.7))
+			w.freeRegion(w.offender(i), w.size(1, 4), w.chance(0.7))
 		}
 	default:
 		w.strays()

@@ -41,7 +41,7 @@ func (s *search) findPrices(ctx context.Context) {
 		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) {
 			w := s.all[i]
 			loads[i] = make([]float64, len(m.price))
-			w.planner.Style = replan.Style{Prices: s.prices, PriceScale: 1}
+			w.planner.Style, w.planner.Done = replan.Style{Prices: s.prices, PriceScale: 1}, ctx.Done()
 			for q := i; q < len(in.Queries) && ctx.Err() == nil; q += len(s.all) {
 				w.planner.Wish(int32(q), loads[i])
 			}

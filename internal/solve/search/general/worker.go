@@ -24,6 +24,11 @@ type worker struct {
 	// logLoss is the running mean logarithm of what moves that lose, lose.
 	logLoss float64
 	losses  int
+	// moveWorth is a running mean of the least that it costs to take back one move.
+	moveWorth float64
+	// tradesAhead and rulesAhead are how much more work the direct repairs of nodes and
+	// of rules have had than the others.
+	tradesAhead, rulesAhead int64
 
 	// freed lists the replicas that the current move takes out, and marked flags them.
 	freed, frontier, seeds []int32
@@ -61,6 +66,7 @@ func (w *worker) chance(p float64) bool { return w.random.Float64() < p }
 
 func (w *worker) round(ctx context.Context) {
 	t := w.team
+	w.planner.Done = ctx.Done()
 	switch {
 	case w != t.lead():
 		for _, change := range t.news {
@@ -97,6 +103,11 @@ func (w *worker) step() {
 	before, work := scoreOf(w.s), w.s.Work
 	w.s.Work += 100
 	kind := w.chooser.choose(w.random, before.excess > 0)
+	// Once the moves are spent, the others can only shuffle those already made, which
+	// the chooser would take for progress.
+	if before.excess == 0 && w.tables.Features.Has(instance.MoveLimit) && w.s.Moves == w.in.MaxMoves && w.in.Replicas() >= soloReplicas && w.chance(0.7) {
+		kind = reinvestMove
+	}
 	w.vary()
 	moves[kind].try(w)
 	after := scoreOf(w.s)

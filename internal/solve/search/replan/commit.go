@@ -143,7 +143,8 @@ func (p *Planner) addFurther(u *unit) {
 	}
 }
 
-// addScattered adds nodes with room from all over the domain, and one in any case.
+// addScattered adds nodes that have room and suit the rules from all over the domain,
+// and one in any case.
 func (p *Planner) addScattered(u *unit, replica int32) {
 	const (
 		wanted, patience = 64, 4096
@@ -152,13 +153,23 @@ func (p *Planner) addScattered(u *unit, replica int32) {
 	nodes := u.op.Domain.Nodes
 	i, found := p.random.IntN(len(nodes)), 0
 	p.near.add(nodes[i])
-	for range min(len(nodes), patience) {
+	// Rules may leave only full nodes, where others can more easily make way.
+	crowded := min(len(p.s.RulesOf(u.id)), 1) * 4
+	for range min(len(nodes), max(patience, 2*u.op.Replicas.Len())) {
 		p.s.Work += 6
-		if i = (i + stride) % len(nodes); len(nodes) <= wanted || p.s.Overload(replica, u.op, nodes[i]) == 0 {
-			if p.near.add(nodes[i]); found == wanted {
+		i = (i + stride) % len(nodes)
+		switch node := nodes[i]; {
+		case len(nodes) <= wanted:
+			p.near.add(node)
+		case !p.s.Welcomes(u.id, node):
+		case p.s.Overload(replica, u.op, node) == 0:
+			if p.near.add(node); found == wanted {
 				return
 			}
 			found++
+		case crowded > 0:
+			p.near.add(node)
+			crowded--
 		}
 	}
 }

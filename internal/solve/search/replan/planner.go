@@ -35,6 +35,8 @@ type Style struct {
 	FixedScale float64
 	// MovePrice is added for each replica away from its home.
 	MovePrice float64
+	// Overdraw ignores the limit on moves. The caller must then send others home.
+	Overdraw bool
 	// Noise is the most by which chance raises the cost of a piece on a node.
 	Noise float64
 	// Push lets pieces take room that is in use. The caller must then make room.
@@ -52,6 +54,9 @@ type Style struct {
 type Planner struct {
 	Style
 	*Atlas
+	// Done, once closed, makes the planner finish a large query without sketches.
+	Done <-chan struct{}
+
 	s      *state.State
 	random *rand.Rand
 
@@ -172,6 +177,11 @@ func (p *Planner) placeAll(budget float64) bool {
 	}
 	keep := len(p.s.Changes())
 	for first := 0; first < len(p.all); first += chunk {
+		if first > 0 && p.hurried() {
+			p.units = append(p.units[:0], p.all[first:]...)
+			p.commit(false, true)
+			break
+		}
 		p.units = append(p.units[:0], p.all[first:min(first+chunk, len(p.all))]...)
 		for attempt := 1; len(p.units) > 0; attempt++ {
 			cost := p.sketch()
@@ -192,6 +202,15 @@ func (p *Planner) placeAll(budget float64) bool {
 		p.release()
 	}
 	return true
+}
+
+func (p *Planner) hurried() bool {
+	select {
+	case <-p.Done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (p *Planner) late() bool {

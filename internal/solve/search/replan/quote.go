@@ -85,7 +85,7 @@ func (p *Planner) quoteMove(u *unit, replica int32, weight float64) {
 	if home == none {
 		return
 	}
-	spent := p.s.Features.Has(instance.MoveLimit) && p.s.Moves >= p.in.MaxMoves
+	spent := !p.Overdraw && p.s.Features.Has(instance.MoveLimit) && p.s.Moves >= p.in.MaxMoves
 	for k, node := range p.quote.Nodes {
 		if node != home {
 			if p.quote.Cost[k] += weight * (u.op.MoveCost + p.MovePrice); spent {

@@ -18,7 +18,7 @@ func (p *Planner) Wish(q int32, load []float64) {
 	if p.query.Optional && len(p.all) <= chunk {
 		budget = p.worth(q, before)
 	}
-	for first := 0; first < len(p.all); first += chunk {
+	for first := 0; first < len(p.all) && !p.hurried(); first += chunk {
 		p.units = append(p.units[:0], p.all[first:min(first+chunk, len(p.all))]...)
 		cost := p.sketch()
 		if p.release(); cost > budget {
