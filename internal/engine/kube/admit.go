@@ -89,20 +89,26 @@ func (l *leader) place(ctx context.Context, names []string) error {
 	l.Log.Info("planned", "jobs", len(jobs), "pods", len(b.free), "cost", plan.Cost, "seconds", plan.Seconds)
 	for _, m := range b.free {
 		if Gated(m.Pod) && ctx.Err() == nil {
-			l.release(ctx, m, c.node[plan.Placement[m.id()]])
+			l.release(ctx, m, c.node[plan.Placement[m.id()]], c.doubt(m.Pod))
 		}
 	}
 	return nil
 }
 
-// release narrows a pod to a node and lifts its gate. If that fails, a later
-// round plans the pod around the rest of its job.
-func (l *leader) release(ctx context.Context, m *member, node *corev1.Node) {
-	affinity, to := narrowed(m.Pod, node, l.ExactNode)
-	switch err := l.lift(ctx, m.Pod, map[string]string{KeyNode: node.Name, keyNarrowed: to}, affinity); {
+// release narrows a pod to a node, or in doubt only prefers that, and lifts its
+// gate. If that fails, a later round plans the pod around the rest of its job.
+func (l *leader) release(ctx context.Context, m *member, node *corev1.Node, doubt string) {
+	affinity, annotations := nudged(m.Pod, node), map[string]string{KeyNode: node.Name}
+	message := fmt.Sprintf("planned for node %s in zone %s", node.Name, zone(node))
+	if doubt == "" {
+		affinity, annotations[keyNarrowed] = narrowed(m.Pod, node, l.ExactNode)
+	} else {
+		message += "; these are only preferred, as " + doubt
+	}
+	switch err := l.lift(ctx, m.Pod, annotations, affinity); {
 	case err == nil:
 		l.fulfil(m, node.Name)
-		l.event(ctx, m.Pod, corev1.EventTypeNormal, reasonPlanned, fmt.Sprintf("planned for node %s in zone %s", node.Name, zone(node)))
+		l.event(ctx, m.Pod, corev1.EventTypeNormal, reasonPlanned, message)
 	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
 		l.setbacks[m.job.name] = setback{err, time.Now().Add(tick)}
 	}
@@ -146,7 +152,7 @@ func (l *leader) giveUp(ctx context.Context, pod *corev1.Pod, cause string) {
 // stuck reports whether the scheduler refuses a narrowed pod that is twice as
 // old as the deadline.
 func (l *leader) stuck(pod *corev1.Pod) bool {
-	return unbound(pod) && !Gated(pod) && time.Since(pod.CreationTimestamp.Time) >= 2*l.Deadline &&
+	return unbound(pod) && !Gated(pod) && pod.Annotations[keyNarrowed] != "" && time.Since(pod.CreationTimestamp.Time) >= 2*l.Deadline &&
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 		})

@@ -28,7 +28,7 @@ type cluster struct {
 	zones   map[string]bool
 	pods    []*corev1.Pod // those that have not ended, oldest first
 	jobs    []*job
-	volumes map[string]*corev1.NodeSelector // by claim
+	volumes map[string]*corev1.NodeSelector // by claim; nil if any node will do
 }
 
 func newCluster(s *Snapshot) *cluster {
@@ -45,8 +45,8 @@ func newCluster(s *Snapshot) *cluster {
 	})
 	c.jobs = findJobs(c.pods)
 	for _, volume := range s.Volumes {
-		if claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity; claim != nil && affinity != nil && volume.Status.Phase != corev1.VolumeReleased {
-			c.volumes[claim.Namespace+"/"+claim.Name] = affinity.Required
+		if claim := volume.Spec.ClaimRef; claim != nil && volume.Status.Phase != corev1.VolumeReleased {
+			c.volumes[claim.Namespace+"/"+claim.Name] = orZero(volume.Spec.NodeAffinity).Required
 		}
 	}
 	return c
@@ -59,6 +59,27 @@ func byOrdinal(a, b *corev1.Pod) int {
 
 // host returns the node of a pod's location; nil if it has none, or that is gone.
 func (c *cluster) host(pod *corev1.Pod) *corev1.Node { return c.node[location(pod)] }
+
+// doubt says why the scheduler might refuse a pod for good if it were held to one
+// zone, or is "". Narrowing cannot be undone, so such a pod only gets a preference.
+func (c *cluster) doubt(pod *corev1.Pod) string {
+	unmade := func(claim string) bool {
+		_, bound := c.volumes[claim]
+		return !bound
+	}
+	ephemeral := func(volume corev1.Volume) bool { return volume.Ephemeral != nil }
+	// With fewer domains open than minDomains, each may hold only maxSkew pods.
+	countsDomains := func(spread corev1.TopologySpreadConstraint) bool { return orZero(spread.MinDomains) > 1 }
+	switch {
+	case slices.ContainsFunc(claims(pod), unmade) || slices.ContainsFunc(pod.Spec.Volumes, ephemeral):
+		return "a volume of the pod has no zone yet"
+	case len(pod.Spec.ResourceClaims) > 0:
+		return "the pod has a resource claim"
+	case slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, countsDomains):
+		return "the pod's spread has minDomains"
+	}
+	return ""
+}
 
 // zoneLabel returns the label that gives a node's zone, or "".
 func zoneLabel(node *corev1.Node) string {

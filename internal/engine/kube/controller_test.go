@@ -349,10 +349,12 @@ func (l live) swap() {
 	l.Error("the pods went back to their old nodes")
 }
 
-// stuck submits a pod that the scheduler refuses, as its claim does not exist.
+// stuck submits a pod as if berth had narrowed it. The scheduler refuses it, as its
+// claim does not exist.
 func (l live) stuck() {
 	l.allowEvictions()
-	pod := stateful("stuck", 100)
+	pod := stateful("stuck", 100, kube.KeyNode, "node-0", "berth/narrowed", "zone")
+	pod.Spec.SchedulingGates = nil
 	pod.Spec.Volumes = []corev1.Volume{{Name: "state", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "absent"},
 	}}}

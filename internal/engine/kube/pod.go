@@ -62,22 +62,44 @@ const (
 	narrowedToNode = "node"
 )
 
+func equals(key, value string) []corev1.NodeSelectorRequirement {
+	return []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}
+}
+
+func nodeTerm(node *corev1.Node) corev1.NodeSelectorTerm {
+	return corev1.NodeSelectorTerm{MatchFields: equals(metav1.ObjectNameField, node.Name)}
+}
+
+// zoneTerm is for a node that has a zone.
+func zoneTerm(node *corev1.Node) corev1.NodeSelectorTerm {
+	return corev1.NodeSelectorTerm{MatchExpressions: equals(zoneLabel(node), zone(node))}
+}
+
+// preferring returns a copy of a pod's node affinity that also prefers terms.
+func preferring(pod *corev1.Pod, terms ...corev1.NodeSelectorTerm) *corev1.NodeAffinity {
+	affinity := new(orZero(orZero(pod.Spec.Affinity).NodeAffinity.DeepCopy()))
+	for _, term := range terms {
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
+			corev1.PreferredSchedulingTerm{Weight: 100, Preference: term})
+	}
+	return affinity
+}
+
+// nudged returns a pod's affinity with node and its zone preferred.
+func nudged(pod *corev1.Pod, node *corev1.Node) *corev1.NodeAffinity {
+	if zoneLabel(node) == "" {
+		return preferring(pod, nodeTerm(node))
+	}
+	return preferring(pod, nodeTerm(node), zoneTerm(node))
+}
+
 // narrowed returns a pod's affinity with node preferred, and with its zone
 // required; or the node itself, if exact is set or it has no zone. While a pod
 // is gated, the API server lets requirements be added to the end of each term.
 func narrowed(pod *corev1.Pod, node *corev1.Node, exact bool) (affinity *corev1.NodeAffinity, to string) {
-	affinity = &corev1.NodeAffinity{}
-	if pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil {
-		affinity = pod.Spec.Affinity.NodeAffinity.DeepCopy()
-	}
-	equals := func(key, value string) []corev1.NodeSelectorRequirement {
-		return []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}
-	}
-	added, to := corev1.NodeSelectorTerm{MatchFields: equals(metav1.ObjectNameField, node.Name)}, narrowedToNode
-	if label := zoneLabel(node); label != "" && !exact {
-		affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
-			corev1.PreferredSchedulingTerm{Weight: 100, Preference: added})
-		added, to = corev1.NodeSelectorTerm{MatchExpressions: equals(label, node.Labels[label])}, narrowedToZone
+	affinity, added, to := preferring(pod), nodeTerm(node), narrowedToNode
+	if zoneLabel(node) != "" && !exact {
+		affinity, added, to = preferring(pod, added), zoneTerm(node), narrowedToZone
 	}
 	required := affinity.RequiredDuringSchedulingIgnoredDuringExecution
 	if required == nil {

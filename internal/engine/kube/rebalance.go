@@ -31,10 +31,21 @@ func (i intent) suits(m *member) bool {
 	return is != nil && is.UID == was.UID && m.UID != i.evicted.UID && (was.Kind != "StatefulSet" || m.Name == i.evicted.Name)
 }
 
+// intend notes a move that has begun. A StatefulSet replaces a pod only once it has
+// ended, so the intent outlasts the pod's grace period.
+func (l *leader) intend(m move) {
+	grace := time.Duration(orZero(m.pod.Spec.TerminationGracePeriodSeconds)) * time.Second
+	l.intents = append(l.intents, intent{m.pod, m.to, time.Now().Add(grace + l.Deadline/2)})
+}
+
 // steer pins replacements to the nodes for which their forerunners were evicted.
+// Half way to its deadline, a replacement gets a free choice.
 func (l *leader) steer(b *builder) {
 	open, pins := slices.Clone(l.intents), map[string]string{}
 	for _, m := range b.free {
+		if time.Since(m.CreationTimestamp.Time) > l.Deadline/2 {
+			continue
+		}
 		if i := slices.IndexFunc(open, func(i intent) bool { return i.suits(m) && b.node[i.node] != nil }); i >= 0 {
 			pins[m.id()] = open[i].node
 			open = slices.Delete(open, i, i+1)
@@ -62,6 +73,13 @@ func replaceable(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Job" &&
 		(pod.Annotations[KeyNode] != "" || pod.Annotations[KeyUnplanned] != "")
+}
+
+// movable reports whether a running pod may be evicted for a saving: it has not
+// asked autoscalers to leave it alone, and its replacement can be held to the plan.
+func (c *cluster) movable(m *member) bool {
+	return replaceable(m.Pod) && c.doubt(m.Pod) == "" &&
+		m.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" && m.Annotations["karpenter.sh/do-not-disrupt"] != "true"
 }
 
 // move is a pod to evict, and the node for its replacement.
@@ -95,8 +113,7 @@ func (l *leader) rebalance(ctx context.Context) error {
 		if err := l.evict(ctx, m.pod.Pod, nil); err != nil {
 			return err
 		}
-		// It expires in time for a free choice before the deadline.
-		l.intents = append(l.intents, intent{m.pod, m.to, time.Now().Add(l.Deadline / 2)})
+		l.intend(m)
 		l.event(ctx, m.pod.Pod, corev1.EventTypeNormal, reasonRebalancing,
 			fmt.Sprintf("evicted for node %s; this round saves %.6g, net of the cost of its %d moves", m.to, saving, len(moves)))
 	}
@@ -106,14 +123,10 @@ func (l *leader) rebalance(ctx context.Context) error {
 // findMoves returns moves that together keep within MaxMoves and every budget,
 // and what they save net of their own cost, which is positive.
 func (l *leader) findMoves(ctx context.Context, c *cluster, budgets []*policyv1.PodDisruptionBudget) (moves []move, saving float64, err error) {
-	jobs, held := l.steadyJobs(ctx, c), map[*member]bool{}
-	for _, budget := range budgets {
-		if allowance(budget) == 0 {
-			holdAllBut(nil, budget, jobs, held)
-		}
-	}
+	jobs := l.steadyJobs(ctx, c)
+	held := refused(jobs, budgets)
 	for len(jobs) > 0 { // each turn but the last brings one more budget within its allowance for good
-		b, before, err := l.assess(ctx, c, jobs, func(m *member) bool { return replaceable(m.Pod) && !held[m] })
+		b, before, err := l.assess(ctx, c, jobs, func(m *member) bool { return c.movable(m) && !held[m] })
 		if err != nil || len(b.free) == 0 {
 			return nil, 0, err
 		}
@@ -161,7 +174,7 @@ func (l *leader) steadyJobs(ctx context.Context, c *cluster) []*job {
 		return j.fault != nil || j.missing() != nil || slices.ContainsFunc(j.pods, func(m *member) bool { return c.node[m.Spec.NodeName] == nil })
 	})
 	sound := func(jobs ...*job) bool {
-		_, plan, err := l.assess(ctx, c, jobs, func(m *member) bool { return replaceable(m.Pod) })
+		_, plan, err := l.assess(ctx, c, jobs, c.movable)
 		return err == nil && plan.Status.Usable()
 	}
 	if sound(jobs...) {
@@ -184,6 +197,19 @@ func protects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	return err == nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+// refused returns the pods that the API server would not evict: those whose budget
+// is spent, and those with more than one.
+func refused(jobs []*job, budgets []*policyv1.PodDisruptionBudget) map[*member]bool {
+	held := map[*member]bool{}
+	for _, j := range jobs {
+		for _, m := range j.pods {
+			own := slices.DeleteFunc(slices.Clone(budgets), func(budget *policyv1.PodDisruptionBudget) bool { return !protects(budget, m.Pod) })
+			held[m] = len(own) > 1 || len(own) == 1 && allowance(own[0]) == 0
+		}
+	}
+	return held
 }
 
 // holdAllBut holds the pods that a budget protects, except those of some moves.
