@@ -69,6 +69,7 @@ func TestMatrix(t *testing.T) {
 		{"a round trip is halved and mirrored", ",a,b\na,,\nb,5,\n", roundTrip, "a=b 2.5ms", "opposite direction: a -> b"},
 		{"one way is not mirrored", ",a,b\na,,n/a\nb,5,\n", oneWay, "b>a 5ms", "a -> b"},
 		{"columns go by name", "x,B,a\na,1,\nb,,2\n", oneWay, "a>b 1ms, b>a 2ms", ""},
+		{"numbered sites", "Pings\n,5,7\n5,,3\n7,3,\n", oneWay, "5=7 3ms", ""},
 		{"no corner", "a,b\na,0,1\nb,2,0\n", oneWay, "a>b 1ms, b>a 2ms", ""},
 		{"the diagonal is reported", ",a,b\na,0.5,1\nb,1,\n", oneWay, "a=b 1ms", "within_site"},
 		{"a written zero is reported", ",a,b\na,,0\nb,1,\n", oneWay, "a>b 0ms, b>a 1ms", "written as 0"},
@@ -90,6 +91,9 @@ func TestMatrix(t *testing.T) {
 		{"unquoted comma", "src,dst,ms\na,b,1,5\n", oneWay, "", "t0:2: this row has 4 cells"},
 		{"no header", "a,b,1\nb,a,2\na,c,3\n", oneWay, "", "no header"},
 		{"no header over numbered sites", "1,2,5\n2,1,5\n1,3,4\n", oneWay, "", "no header"},
+		{"no sites down the side", "a,b,c\n0,5,7\n5,0,3\n7,3,0\n", oneWay, "", "first row and first column"},
+		{"no sites down the side, and a blank diagonal", "a,b,c\n,5,7\n5,,3\n7,3,\n", oneWay, "", "first row and first column"},
+		{"figures alone", "0,5,7\n5,0,3\n7,3,0\n", oneWay, "", "first row and first column"},
 		{"open quote", "src,dst,ms\n\"a,b,1\nb,a,2\n", oneWay, "", "t0:2"},
 		{"names that never meet", "src,dst,rtt\nx:a,x:b,2\n+++src,dst,cost\na,b,3\n", MatrixOptions{}, "", "--strip-prefix"},
 	} {

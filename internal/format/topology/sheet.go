@@ -125,7 +125,7 @@ func (s *sheet) findHeader(rows []row, options *MatrixOptions) bool {
 			continue
 		}
 		if r.cells[0] == "" || lastRowOf[fold(r.cells[0])] <= i {
-			return !s.namesInCells(lastRowOf)
+			return !s.namesInCells(lastRowOf) && !unlabelled(rows, i)
 		}
 		// A site in the corner: either the corner was left out, or this row is no header.
 		s.header.cells = append([]string{""}, r.cells...)
@@ -140,6 +140,17 @@ func (s *sheet) namesInCells(sites map[string]int) bool {
 	cell := s.rows[0].cell(1)
 	_, isSite := sites[fold(cell)]
 	return isSite && strings.ContainsFunc(cell, unicode.IsLetter)
+}
+
+// unlabelled reports whether row i is the first row of figures in a square table
+// that names no site down its side. If that is symmetric, the row reads like a
+// header of numbered sites; but its corner is a figure, or the true header is above.
+func unlabelled(rows []row, i int) bool {
+	cells := rows[i].cells
+	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" && !cellParts.MatchString(cell) }) {
+		return false
+	}
+	return cellParts.MatchString(cells[0]) || i > 0 && len(rows[i-1].cells) == len(cells) && len(rows)-i == len(cells)
 }
 
 // checkWidths drops repeats of the header, and refuses a row that is longer than
