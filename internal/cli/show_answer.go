@@ -94,7 +94,7 @@ func (a answerScreen) plan(answer *explain.Answer) {
 	tabulate(a, answer.Limits, "BINDING|SUBJECT|USED|LIMIT|ONE MORE UNIT SAVES", func(l explain.Limit) []string {
 		row := []string{string(l.Kind), l.Subject, number(l.Actual), number(l.Limit)}
 		if l.Saving != nil {
-			row = append(row, fmt.Sprintf("about %.3g", *l.Saving))
+			row = append(row[:2], explain.Size(l.Actual), explain.Size(l.Limit), fmt.Sprintf("about %.3g", *l.Saving))
 		}
 		return row
 	})
@@ -145,5 +145,9 @@ func (a answerScreen) loss(loss *explain.Loss) {
 	tabulate(a, moveRows(loss.Plan), "MOVED|FROM|TO|FORCED", slices.Clone)
 	tabulate(a, idleRows(loss.Plan), "NOT RUNNING|AS", slices.Clone)
 	a.gap()
-	a.linef("The cost goes from %s to %s.", number(loss.Plan.Cost-loss.Extra), number(loss.Plan.Cost))
+	if before, after := number(loss.Plan.Cost-loss.Extra), number(loss.Plan.Cost); before == after {
+		a.linef("The cost stays at %s.", after)
+	} else {
+		a.linef("The cost goes from %s to %s.", before, after)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/berth-placement/berth"
@@ -66,6 +67,9 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 		return nil, err
 	}
 	s := &subject{Question: q, in: in.Replacing(q.Options.From, q.Options.MaxMoves)}
+	if err := s.checkNames(); err != nil {
+		return nil, err
+	}
 	if q.Plan == nil || q.Plan.Status == model.Infeasible || q.Plan.Status == model.Unknown {
 		if s.Plan, err = berth.Place(ctx, q.Problem, q.Options); err != nil {
 			return nil, err
@@ -100,6 +104,16 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 	return answer, nil
 }
 
+// checkNames finds a mistyped name before any time is spent on solving.
+func (s *subject) checkNames() (err error) {
+	if s.Operator != "" {
+		_, err = s.findReplicas(s.Operator)
+	} else {
+		_, _, err = s.findLost()
+	}
+	return err
+}
+
 func (s *subject) explainFailure(ctx context.Context) (*Answer, error) {
 	conflict, err := findConflict(ctx, s.in, s.Options)
 	if err != nil {
@@ -120,3 +134,17 @@ func descending[T any](items []T, figure func(*T) float64) {
 }
 
 func amount(x float64) string { return fmt.Sprintf("%.6g", x) }
+
+// Size words an amount of a resource, with the suffix Gi or Mi if it is a whole
+// number of those.
+func Size(x float64) string {
+	switch {
+	case x < 1<<20 || x >= 1<<53:
+		return amount(x)
+	case math.Mod(x, 1<<30) == 0:
+		return fmt.Sprintf("%.0fGi", x/(1<<30))
+	case math.Mod(x, 1<<20) == 0:
+		return fmt.Sprintf("%.0fMi", x/(1<<20))
+	}
+	return fmt.Sprintf("%.0f", x)
+}

@@ -117,18 +117,24 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 	return m
 }
 
-// asRunning returns a problem in which exactly what runs now must run, and a move
+// needed reports whether an operator runs, or is one that the plan wrongly leaves out.
+func (s *subject) needed(op *instance.Operator) bool {
+	query := &s.in.Queries[op.Query]
+	return s.at.Runs(op.Replicas) || !op.Optional && (!query.Optional || s.at.Runs(query.Replicas))
+}
+
+// asRunning returns a problem in which exactly what is needed must run, and a move
 // costs more than it can gain.
 func (s *subject) asRunning(problem *model.Problem) *model.Problem {
 	p, deterrent := problem.Clone(), model.Quantity(min(1+math.Abs(s.Cost), float64(unlimited)))
 	for q, query := range s.in.Queries {
-		if p.Queries[q].Value = nil; !s.at.Runs(query.Replicas) {
+		if p.Queries[q].Value = nil; query.Optional && !s.at.Runs(query.Replicas) {
 			p.Queries[q] = barred(p.Queries[q])
 			continue
 		}
 		for i := range p.Queries[q].Operators {
 			op := &p.Queries[q].Operators[i]
-			if op.MoveCost = max(op.MoveCost, deterrent); s.at.Runs(s.in.Operators[int(query.Operators.First)+i].Replicas) {
+			if op.MoveCost = max(op.MoveCost, deterrent); s.needed(&s.in.Operators[int(query.Operators.First)+i]) {
 				op.Value = nil
 			} else {
 				op.Nodes = []string{}
@@ -138,13 +144,13 @@ func (s *subject) asRunning(problem *model.Problem) *model.Problem {
 	return p
 }
 
-// stranded names the first few running operators that may use only lost nodes.
+// stranded names the first few needed operators that may use only lost nodes.
 func (s *subject) stranded(lost map[string]bool) (causes []string) {
 	const most = 5
 	in := s.in
 	for id := int32(0); int(id) < len(in.Operators) && len(causes) < most; id++ {
 		op := &in.Operators[id]
-		if s.at[op.Replicas.First] != instance.None && !slices.ContainsFunc(op.Domain.Nodes, func(node int32) bool { return !lost[in.Nodes[node].Name] }) {
+		if s.needed(op) && !slices.ContainsFunc(op.Domain.Nodes, func(node int32) bool { return !lost[in.Nodes[node].Name] }) {
 			cause := model.InputError{Position: in.Locate(in.OperatorPointer(id)), Cause: fmt.Sprintf("operator %s may use only nodes that are lost", in.OperatorName(id))}
 			causes = append(causes, cause.Error())
 		}

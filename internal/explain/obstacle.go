@@ -48,6 +48,17 @@ func (p *prober) faults() map[fault]float64 {
 	return faults
 }
 
+// eased reports whether a move has mended a limit, or lessened its excess.
+func (p *prober) eased(before map[fault]float64) bool {
+	now := p.faults()
+	for f, old := range before {
+		if now[f] < old*(1-1e-9) {
+			return true
+		}
+	}
+	return false
+}
+
 // obstacle words a limit that a move to a node has broken, or broken further; ""
 // if there is none.
 func (p *prober) obstacle(before map[fault]float64, node int32) (model.ViolationKind, string) {

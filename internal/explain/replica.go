@@ -37,6 +37,8 @@ type Alternative struct {
 	// Cost is that of the plan with the replica there, and Extra the difference.
 	Cost  float64 `json:"cost"`
 	Extra float64 `json:"extra"`
+	// Eases says that the move would lessen a limit's violation.
+	Eases bool `json:"eases,omitzero"`
 }
 
 // Exclusion is a limit that keeps a replica off some nodes.
@@ -52,6 +54,9 @@ func (s *subject) replicas(ctx context.Context) ([]Replica, error) {
 		return nil, err
 	}
 	op := s.in.Operator(asked.First)
+	if !s.at.Runs(op.Replicas) && s.needed(op) {
+		return []Replica{{Name: s.Operator, Why: "the plan leaves it out, though it must run"}}, nil
+	}
 	if !s.at.Runs(s.in.Queries[op.Query].Replicas) {
 		rejections, err := s.rejections(ctx, []int32{op.Query})
 		if err != nil {
@@ -118,7 +123,7 @@ func (p *prober) explain(replica int32) Replica {
 			p.s.Set(replica, node)
 			moved, _ := p.s.Score()
 			if kind, reason = p.obstacle(broken, node); reason == "" {
-				r.Alternatives = append(r.Alternatives, Alternative{Node: in.Nodes[node].Name, Cost: p.Cost + moved - cost, Extra: moved - cost})
+				r.Alternatives = append(r.Alternatives, Alternative{in.Nodes[node].Name, p.Cost + moved - cost, moved - cost, p.eased(broken)})
 			}
 			p.s.Rollback(0)
 		}
@@ -153,13 +158,18 @@ func (p *prober) settleFigures(replica int32, alternatives []Alternative) {
 func (p *prober) why(replica int32, r *Replica) string {
 	op := p.in.Operator(replica)
 	why := ""
-	if r.Node == "" {
+	if r.Node == "" && p.at.Runs(op.Replicas) {
+		return "the plan leaves it out, though its operator runs"
+	} else if r.Node == "" {
 		why = fmt.Sprintf("it is dropped, which loses its value of %s; ", amount(op.Value))
 	} else if len(op.Domain.Nodes) == 1 {
 		return "it may use no other node"
 	}
 	if len(r.Alternatives) == 0 {
 		return why + "a limit rules out every other node"
+	}
+	if i := slices.IndexFunc(r.Alternatives, func(a Alternative) bool { return a.Eases }); i >= 0 {
+		return why + fmt.Sprintf("it has a part in a broken limit, which a move to %s would ease, changing the cost by %+.6g", r.Alternatives[i].Node, r.Alternatives[i].Extra)
 	}
 	switch next := r.Alternatives[0]; {
 	case math.Abs(next.Extra) <= instance.Tolerance*math.Abs(p.Cost):
@@ -168,6 +178,8 @@ func (p *prober) why(replica int32, r *Replica) string {
 		return why + fmt.Sprintf("the plan is not the best: %s would save %s", next.Node, amount(-next.Extra))
 	case r.Node == "":
 		return why + fmt.Sprintf("running it on %s, the best node, would cost %s more", next.Node, amount(next.Extra))
+	case !p.Feasible():
+		return fmt.Sprintf("moving it eases no broken limit, and %s, the next best, costs %s more", next.Node, amount(next.Extra))
 	default:
 		return fmt.Sprintf("it is the cheapest node within every limit: %s, the next best, costs %s more", next.Node, amount(next.Extra))
 	}

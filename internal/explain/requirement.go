@@ -104,7 +104,7 @@ func (r *Requirement) word(in *instance.Instance) {
 		at, r.Text = in.RulePointer(i), "rule "+in.RuleName(&in.Rules[i])
 	case Capacity:
 		node := &in.Problem.Nodes[i]
-		at, r.Text = pointer.Root.Item("nodes", int(i)).Key("capacity").Key(r.key), fmt.Sprintf("node %s has %s %s", node.Name, amount(float64(node.Capacity[r.key])), r.key)
+		at, r.Text = pointer.Root.Item("nodes", int(i)).Key("capacity").Key(r.key), fmt.Sprintf("node %s has %s %s", node.Name, Size(float64(node.Capacity[r.key])), r.key)
 	case Bandwidth:
 		link := &in.Problem.Network.Links[i]
 		at = pointer.Root.Key("network").Item("links", int(i)).Key("bandwidth")
@@ -129,7 +129,7 @@ func needs(in *instance.Instance, query *instance.Query) string {
 			}
 		}
 		if total > 0 {
-			parts = append(parts, amount(total)+" "+resource)
+			parts = append(parts, Size(total)+" "+resource)
 		}
 	}
 	if parts == nil {
