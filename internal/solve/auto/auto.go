@@ -14,6 +14,9 @@ import (
 
 // Solve is a solve.Method.
 func Solve(ctx context.Context, run *solve.Run) error {
+	if !run.Timed() && !bound.Affordable(run.Instance, run.Options.Effort) {
+		return search.Solve(ctx, run)
+	}
 	surveyCtx, _, release := run.Part(ctx, boundShare)
 	survey, err := bound.NewSurvey(surveyCtx, run.Instance)
 	release()

@@ -1,10 +1,12 @@
 package auto
 
 import (
+	"fmt"
 	"maps"
 	"testing"
 	"time"
 
+	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -58,5 +60,31 @@ func TestEndsAtTheGap(t *testing.T) {
 	plan := place(t, trees(t, 35), model.Options{Time: time.Hour, Threads: 2, Gap: 0.05})
 	if plan.Gap == nil || *plan.Gap > 0.05 {
 		t.Errorf("cost %v, bound %v", plan.Cost, plan.Bound)
+	}
+}
+
+func TestTheDefaultEffortProvesAToyProblem(t *testing.T) {
+	problem, err := format.Load(nil, "../../../examples/multi-zone.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if plan := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}); plan.Status != model.Optimal {
+		t.Errorf("%s with the gap %v", plan.Status, *plan.Gap)
+	}
+}
+
+func TestEffortBoundsTheTablesOfExpressions(t *testing.T) {
+	problem := &model.Problem{}
+	for i := range 1000 {
+		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint("n", i)})
+	}
+	for i := range 20 {
+		problem.Queries = append(problem.Queries, model.Query{
+			Name: fmt.Sprint("q", i), Operators: []model.Operator{{Name: "a"}, {Name: "b"}},
+			Rules: []model.Rule{{Over: []string{"a", "b"}, Utility: "a.name == b.name ? 1 : 0"}},
+		})
+	}
+	if plan := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 5}); plan.Status != model.Feasible || plan.Bound != nil {
+		t.Errorf("%s, with a bound: %v", plan.Status, plan.Bound != nil)
 	}
 }

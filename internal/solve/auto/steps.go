@@ -20,6 +20,9 @@ const (
 	branchShare  = 0.3
 	// On a tiny problem the search needs little of a deadline's time.
 	tinyBranchShare = 0.9
+	// A proof for a toy problem is worth a wait too short to notice: this many times
+	// the effort, up to toyEffort.
+	toyBranchShare, toyEffort = 5, 100
 )
 
 // step is a method with its share of a run.
@@ -60,7 +63,7 @@ func followUps(run *solve.Run, survey *bound.Survey) []step {
 	in := run.Instance
 	const (
 		smallReplicas, smallChoices = 250, 5000
-		tinyReplicas                = 60
+		tinyReplicas, toyReplicas   = 60, 30
 		meshedReplicas              = 14
 		mostChoices                 = 200_000
 	)
@@ -76,6 +79,8 @@ func followUps(run *solve.Run, survey *bound.Survey) []step {
 	case in.Replicas() <= smallReplicas && choices <= smallChoices:
 		if run.Timed() && in.Replicas() <= tinyReplicas {
 			branching.share = tinyBranchShare
+		} else if in.Replicas() <= toyReplicas {
+			branching.share = max(branchShare, min(toyBranchShare, toyEffort/float64(run.Options.Effort)))
 		}
 		return []step{branching}
 	case bound.Separable(in) && len(in.Streams) > 0:

@@ -3,6 +3,7 @@ package bound
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -212,5 +213,43 @@ func TestPricesAreWhatCapacityWouldSave(t *testing.T) {
 	prices := Prices(t.Context(), testkit.Case{Problem: problem}.Instance(t), 10)
 	if len(prices) != 2 || math.Abs(prices[0]-2) > 1e-3 || prices[1] > 1e-3 {
 		t.Errorf("prices %v, want 2 and 0", prices)
+	}
+}
+
+// Forward streams tie the replicas' indices together, so the shuffle beside them is
+// not a stream between replicas drawn on their own.
+func TestMergedReplicasWithAShuffleBesideForwardStreams(t *testing.T) {
+	problem := &model.Problem{Network: &model.Network{Default: &model.Hop{Cost: 100}}, Queries: []model.Query{{Name: "q", Streams: []model.Stream{
+		{From: "a", To: "b", Rate: 2, Partitioning: model.Forward}, {From: "b", To: "c", Rate: 2, Partitioning: model.Forward}, {From: "a", To: "c", Rate: 4},
+	}}}}
+	for _, name := range []string{"a", "b", "c"} {
+		nodes := []string{name + "0", name + "1"}
+		problem.Queries[0].Operators = append(problem.Queries[0].Operators, model.Operator{Name: name, Parallelism: 2, Nodes: nodes})
+		for _, node := range nodes {
+			problem.Nodes = append(problem.Nodes, model.Node{Name: node})
+		}
+	}
+	for link, cost := range map[[2]string]model.Quantity{
+		{"a0", "b0"}: 0, {"a1", "b1"}: 0, {"b0", "c0"}: 0, {"b1", "c1"}: 0, {"a0", "c1"}: 0, {"a1", "c0"}: 0, {"a0", "c0"}: 1, {"a1", "c1"}: 1,
+	} {
+		problem.Network.Links = append(problem.Network.Links, model.Link{From: link[0], To: link[1], Cost: &cost})
+	}
+	in := testkit.Case{Problem: problem}.Instance(t)
+	_, optimum := testkit.BruteForce(in)
+	if lower := top(New(t.Context(), survey(t, in)).NewAscent(nil), 10); lower != 2 || optimum != 2 {
+		t.Errorf("bound %v and optimum %v, want 2", lower, optimum)
+	}
+}
+
+func TestFixingRefusesBandwidthThatItCannotPrice(t *testing.T) {
+	problem := &model.Problem{
+		Network: &model.Network{Links: []model.Link{{Between: []string{"0", "1"}, Bandwidth: new(model.Quantity(1))}}},
+		Queries: []model.Query{{Name: "q", Operators: []model.Operator{{Name: "a"}, {Name: "b"}}, Streams: []model.Stream{{From: "a", To: "b", Rate: 2}}}},
+	}
+	for i := range maxOwnZones + 1 {
+		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint("n", i), Site: fmt.Sprint(i % 2)})
+	}
+	if _, err := NewFixing(t.Context(), testkit.Case{Problem: problem}.Instance(t)); err == nil || !strings.Contains(err.Error(), "bandwidth") {
+		t.Errorf("error %v", err)
 	}
 }

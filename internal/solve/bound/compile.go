@@ -25,7 +25,8 @@ type option struct {
 
 // vertex is a replica, or all the replicas of an operator. They may be merged
 // because, with capacity priced, a random replica of each operator costs on
-// average what the plan does, and keeps every limit that the plan keeps.
+// average what the plan does, and keeps every limit that the plan keeps. Operators
+// that forward streams join draw the same index, and all others draw on their own.
 type vertex struct {
 	op, query int32
 	replicas  instance.Span
@@ -276,6 +277,12 @@ func (r *Relaxation) demandOf(op *instance.Operator, options []option) amounts {
 func (r *Relaxation) addEdges(merge bool) {
 	in := r.in
 	r.queries = make([]query, len(in.Queries))
+	aligned := NewSets(len(in.Operators))
+	for _, stream := range in.Streams {
+		if stream.Forward {
+			aligned.Join(stream.From, stream.To)
+		}
+	}
 	for i := range r.queries {
 		q := &r.queries[i]
 		*q = query{Query: &in.Queries[i], loss: loss(in, &in.Queries[i]), mayRun: true, mayReject: in.Queries[i].Optional, stale: true}
@@ -286,7 +293,10 @@ func (r *Relaxation) addEdges(merge bool) {
 		for s := range q.Streams.All() {
 			stream := &in.Streams[s]
 			if merge {
-				r.addEdge(edge{stream.From, stream.To, stream.Rate * pairs(in, stream)})
+				// Operators that draw one index stand only for the pairs of equal index.
+				drawn := *stream
+				drawn.Forward = aligned.Find(stream.From) == aligned.Find(stream.To)
+				r.addEdge(edge{stream.From, stream.To, stream.Rate * pairs(in, &drawn)})
 				continue
 			}
 			for from, to := range in.Pairs(stream) {

@@ -2,6 +2,7 @@ package bound
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -9,12 +10,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Modelled holds the features that a Fixing holds or prices in a query of any
-// size. Of the others it holds only a part until their replicas are fixed.
-const Modelled = instance.Restrictions | instance.Parallelism | instance.Prices | instance.FixedCosts | instance.Sharing |
-	instance.MissingRoutes | instance.OptionalQueries | instance.OptionalOperators | instance.MoveCosts | instance.MoveLimit
-
-// SmallQuery is the most replicas of a query whose latency and rules are held too.
+// SmallQuery is the most replicas of a query whose latency and rules a Fixing holds.
 const SmallQuery = maxEnumerated
 
 // Fixing is a relaxation whose replicas are fixed one by one, as in rounding.
@@ -32,6 +28,10 @@ type fixed struct {
 // NewFixing returns a relaxation with nothing fixed. The error is ctx's or a
 // *model.InputError. Its solves end early once ctx does.
 func NewFixing(ctx context.Context, in *instance.Instance) (*Fixing, error) {
+	if len(in.Nodes) > maxOwnZones && in.Features().Has(instance.Bandwidths) {
+		return nil, &model.InputError{Cause: fmt.Sprintf(
+			"the tree relaxation does not model %v among over %d nodes; try --relaxation chang, or the solver auto", instance.Bandwidths, maxOwnZones)}
+	}
 	s, err := NewSurvey(ctx, in)
 	if err != nil {
 		return nil, err

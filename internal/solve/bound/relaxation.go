@@ -209,7 +209,7 @@ func (r *Relaxation) evaluate(multipliers, slope []float64) float64 {
 		return inf
 	}
 	r.charge(multipliers)
-	r.sum, r.magnitude = 0, 0
+	r.sum, r.magnitude = 0, r.gains
 	clear(slope)
 	for i := range r.queries {
 		q := &r.queries[i]

@@ -22,6 +22,9 @@ type Survey struct {
 	grain grain
 	// least is the least that each rule can cost in a running query.
 	least []float64
+	// gains adds up the magnitudes of those that are negative. A query's value starts
+	// from them, so it bears their rounding error even if it ends near zero.
+	gains float64
 	// demand is, by resource, the most that all replicas together can take.
 	demand []float64
 }
@@ -222,18 +225,37 @@ func (s *Survey) readRule(ctx context.Context, i int32) error {
 			note(0)
 		}
 	}
-	s.least[i] = costs.least
+	s.least[i], s.gains = costs.least, s.gains+max(0, -costs.least)
 	s.Ceiling += max(0, costs.most)
 	s.grain.join(costs.grain)
 	return nil
 }
 
-// tabulate notes an expression's cost on every combination of nodes.
-func (s *Survey) tabulate(ctx context.Context, i int32, note func(float64)) error {
-	in, rule, size := s.in, &s.in.Rules[i], 1.0
+// Affordable reports whether a survey's tables of expressions are within some
+// effort, or no larger together than one may be.
+func Affordable(in *instance.Instance, effort int) bool {
+	const triesPerEffort = 2000
+	total := 0.0
+	for i := range in.Rules {
+		if in.Rules[i].Kind == instance.Utility {
+			total += combinations(in, &in.Rules[i])
+		}
+	}
+	return total <= max(maxTable, triesPerEffort*float64(effort))
+}
+
+func combinations(in *instance.Instance, rule *instance.Rule) float64 {
+	size := 1.0
 	for _, op := range rule.Operators {
 		size *= float64(len(in.Operators[op].Domain.Nodes))
 	}
+	return size
+}
+
+// tabulate notes an expression's cost on every combination of nodes.
+func (s *Survey) tabulate(ctx context.Context, i int32, note func(float64)) error {
+	in, rule := s.in, &s.in.Rules[i]
+	size := combinations(in, rule)
 	if size > maxTable {
 		return &model.InputError{Position: in.Locate(in.RulePointer(i)), Cause: fmt.Sprintf(
 			"rule %s has %.0f combinations of nodes, and a bound needs them all; the limit is %d", in.RuleName(rule), size, maxTable)}

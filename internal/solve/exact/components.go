@@ -2,6 +2,8 @@ package exact
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -11,6 +13,10 @@ import (
 
 // maxCopied bounds the nodes and links that are compiled anew for all components.
 const maxCopied = 200_000
+
+// errFault says that an expression failed in a component. Only the whole instance
+// can tell the user which, since a component numbers its queries anew.
+var errFault = errors.New("an expression failed in a component")
 
 // components groups the queries so that no group bears on another: they have no
 // rule or share key in common, and no node that can fill or has a fixed cost.
@@ -136,7 +142,12 @@ func (p *prover) proveApart(run *solve.Run, survey *bound.Survey, groups [][]int
 		}
 		parts = append(parts, component{t, replicas})
 	}
+	// The whole is within a gap if every part is, unless their costs can cancel.
+	cancels := slices.ContainsFunc(parts, func(part component) bool { return part.r.Floor < 0 })
 	for _, part := range parts {
+		if !cancels {
+			part.run.Options.Gap = run.Options.Gap
+		}
 		part.plant()
 	}
 	if run.Timed() && p.improve != nil {
@@ -146,34 +157,30 @@ func (p *prover) proveApart(run *solve.Run, survey *bound.Survey, groups [][]int
 			}
 		}
 	}
-	report(run, parts)
+	err := report(run, parts)
 	for _, part := range parts {
-		if run.Settled() || part.run.Settled() {
-			continue
-		}
-		if err := part.finish(); err != nil {
-			return err
-		}
-		report(run, parts)
-	}
-	for _, part := range parts {
-		if part.run.Instance.Fault() != nil {
-			return part.run.Instance.Fault()
+		if err == nil && !run.Settled() && !part.run.Settled() {
+			if err = part.finish(); err == nil {
+				err = report(run, parts)
+			}
 		}
 	}
-	return nil
+	return err
 }
 
 // report adds up the components' bounds and plans.
-func report(run *solve.Run, parts []component) {
+func report(run *solve.Run, parts []component) error {
 	whole, lower, complete, proved := run.Instance.Empty(), 0.0, true, true
 	for _, part := range parts {
+		if part.run.Instance.Fault() != nil {
+			return errFault
+		}
 		best, cost := part.run.Best()
 		for i, node := range best {
 			whole[part.replicas[i]] = node
 		}
 		lower += min(cost, part.run.Bound())
-		complete, proved = complete && cost < inf, proved && part.run.Settled()
+		complete, proved = complete && cost < inf, proved && part.run.Settled() && part.run.Options.Gap == 0
 	}
 	if complete {
 		run.Offer(whole)
@@ -182,4 +189,5 @@ func report(run *solve.Run, parts []component) {
 		lower = cost
 	}
 	run.Raise(lower)
+	return nil
 }

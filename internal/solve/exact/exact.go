@@ -4,6 +4,7 @@ package exact
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -56,7 +57,9 @@ func (p *prover) prove(run *solve.Run, survey *bound.Survey) error {
 		return nil
 	}
 	if groups := components(run.Instance); len(groups) > 1 {
-		return p.proveApart(run, survey, groups)
+		if err := p.proveApart(run, survey, groups); !errors.Is(err, errFault) {
+			return err
+		}
 	}
 	t := p.newTree(run, survey)
 	if t == nil {

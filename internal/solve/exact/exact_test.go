@@ -86,7 +86,7 @@ func TestEveryBoundOnTheWayHolds(t *testing.T) {
 		ctx, run := solve.Start(t.Context(), in, model.Options{Time: time.Hour, Gap: gap})
 		err := Solve(ctx, run)
 		run.Stop()
-		if _, cost := run.Best(); err != nil || run.Bound() > optimum || solve.Gap(cost, run.Bound()) > gap {
+		if _, cost := run.Best(); err != nil || run.Bound() > optimum || solve.Gap(cost, run.Bound()) > max(gap, instance.Tolerance) {
 			t.Errorf("gap %v: cost %v, bound %v, optimum %v, error %v", gap, cost, run.Bound(), optimum, err)
 		}
 	}
@@ -121,5 +121,55 @@ func TestRefusesAHugeExpressionByName(t *testing.T) {
 	defer run.Stop()
 	if err := Solve(ctx, run); err == nil || !strings.Contains(err.Error(), "over [a, b, c]") {
 		t.Errorf("error %v", err)
+	}
+}
+
+// lonely returns a query that shares no node with any other.
+func lonely(problem *model.Problem, rules ...model.Rule) model.Query {
+	name := fmt.Sprint("lonely", len(problem.Nodes))
+	problem.Nodes = append(problem.Nodes, model.Node{Name: name})
+	return model.Query{Name: name, Operators: []model.Operator{{Name: "a", Pin: name}}, Rules: rules}
+}
+
+func TestAFailingExpressionIsLocatedInTheWholeProblem(t *testing.T) {
+	problem := &model.Problem{}
+	problem.Queries = []model.Query{lonely(problem), lonely(problem, model.Rule{Over: []string{"a"}, Must: "int(a.name) > 0"})}
+	in, reference := testkit.Case{Problem: problem}.Instance(t), testkit.Case{Problem: problem}.Instance(t)
+	reference.Evaluate(instance.Assignment{0, 1})
+	if place(t, in, model.Options{}); in.Fault() == nil || in.Fault().Error() != reference.Fault().Error() {
+		t.Errorf("fault %v, want %v", in.Fault(), reference.Fault())
+	}
+}
+
+func TestAComponentStopsAtTheGap(t *testing.T) {
+	problem := trees(t, 16).Problem
+	var nodes []string
+	for _, node := range problem.Nodes {
+		nodes = append(nodes, node.Name)
+	}
+	for i := range problem.Queries[0].Operators {
+		problem.Queries[0].Operators[i].Nodes = nodes
+	}
+	problem.Queries = append(problem.Queries, lonely(problem))
+	in := testkit.Case{Problem: problem}.Instance(t)
+	if parts := len(components(in)); parts != 2 {
+		t.Fatalf("%d components", parts)
+	}
+	if plan := place(t, in, model.Options{Gap: 0.02}); plan.Status != model.Feasible || *plan.Gap > 0.02 {
+		t.Errorf("%s with the gap %v", plan.Status, *plan.Gap)
+	}
+}
+
+// A gain that no plan can have must not widen the tolerance of the proof.
+func TestAHugeUtilityOutOfReach(t *testing.T) {
+	for seed := range testkit.Count(100) {
+		c := testkit.Tiny(seed)
+		c.Problem.Queries = append(c.Problem.Queries, model.Query{Name: "greedy", Value: new(model.Quantity(0)), Operators: []model.Operator{
+			{Name: "a", Utility: model.Figure{Value: 1e12}, Demand: map[string]model.Figure{"cpu": {Value: 1000}}},
+		}})
+		_, optimum := testkit.BruteForce(testkit.Tiny(seed).Instance(t))
+		if plan := place(t, c.Instance(t), model.Options{Threads: 1}); optimum < inf && !testkit.Close(plan.Cost, optimum) {
+			t.Fatalf("seed %d: %s at %v, optimum %v\n%v", seed, plan.Status, plan.Cost, optimum, c)
+		}
 	}
 }

@@ -21,8 +21,11 @@ type tree struct {
 	// proved is the bound at the root. aim, if finite, is the cost from which plans
 	// are left for a later stage.
 	proved, aim float64
-	history     history
-	candidates  []bound.Candidate
+	// noise is the rounding error in a best plan that costs costed, whose gains may
+	// cancel its costs and leave a relative tolerance nothing to go by.
+	costed, noise float64
+	history       history
+	candidates    []bound.Candidate
 
 	// counted is the work already taken off the budget, and nextSearch that at which
 	// to look for plans again.
@@ -39,7 +42,7 @@ func (p *prover) newTree(run *solve.Run, survey *bound.Survey) *tree {
 		return nil
 	}
 	return &tree{
-		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: survey.Floor, aim: inf,
+		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: survey.Floor, aim: inf, costed: inf,
 		history: newHistory(run.Instance), nextSearch: 2 * bound.WorkPerEffort,
 	}
 }
@@ -58,12 +61,16 @@ func (t *tree) stopped() bool {
 
 // goal returns the cost from which a plan is of no interest.
 func (t *tree) goal() float64 {
-	_, cost := t.run.Best()
+	best, cost := t.run.Best()
 	if cost == inf {
 		return t.aim
 	}
+	if t.r.Floor < 0 && cost != t.costed {
+		terms := t.run.Instance.Evaluate(best).Breakdown
+		t.costed, t.noise = cost, 1e-11*(max(0, -terms.Operators)+max(0, -terms.Utilities))
+	}
 	const margin = 0.999 // keeps the gap that is reported within the one asked for
-	return min(t.aim, cost-margin*max(t.run.Options.Gap, instance.Tolerance)*math.Abs(cost)-1e-11*math.Abs(t.r.Floor))
+	return min(t.aim, cost-margin*max(t.run.Options.Gap, instance.Tolerance)*math.Abs(cost)-t.noise)
 }
 
 // cutoff returns the most that a plan of interest can cost.
