@@ -23,7 +23,7 @@ type chart struct {
 
 var charts = []chart{
 	{"figure1-cost.png", "Cost, in thousands", func(m means) float64 { return m.cost / 1000 }, nil},
-	{"figure1-excess.png", "Cost over the best lower bound, in %", func(m means) float64 { return max(100*m.overBound, 0.1) },
+	{"figure1-excess.png", "Cost over the best lower bound, in % (less is drawn as 0.1)", func(m means) float64 { return max(100*m.overBound, 0.1) },
 		[]float64{0.1, 0.3, 1, 3, 10, 30, 100, 300}},
 	{"figure1-time.png", "CPU time, in seconds", meanCPU, []float64{0.001, 0.01, 0.1, 1, 10}},
 }
@@ -77,6 +77,7 @@ func (c chart) draw(done results) error {
 	p.X.Tick.Marker, p.X.Max, p.Legend.Top, p.Legend.ThumbnailWidth = ticksAt(sizes), 128, true, vg.Points(30)
 	if c.ticks != nil {
 		p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, ticksAt(c.ticks)
+		p.Y.Min, p.Y.Max = min(p.Y.Min, c.ticks[0]), max(p.Y.Max, c.ticks[len(c.ticks)-1])
 	} else {
 		p.Y.Min = 0
 	}
