@@ -66,10 +66,10 @@ func (a answerScreen) causes(causes []string) {
 func (a answerScreen) conflict(c *explain.Conflict) {
 	if c.Minimal {
 		a.linef("These requirements cannot hold together. Without any one of them, the rest can.")
+		a.most = math.MaxInt
 	} else {
 		a.linef("These requirements cannot hold together. With more --time the list may shrink.")
 	}
-	a.most = math.MaxInt
 	tabulate(a, c.Requirements, "WHERE|REQUIREMENT", func(r explain.Requirement) []string {
 		return []string{cmp.Or(model.Position{File: r.File, Line: r.Line}.String(), "--max-moves"), r.Text}
 	})

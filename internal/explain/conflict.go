@@ -20,6 +20,8 @@ const (
 	// trial takes at most a trialShare of that.
 	conflictTime = time.Minute
 	trialShare   = 10
+	// briefConflict is the most requirements that need no summary.
+	briefConflict = 10
 )
 
 // Conflict is a set of requirements that are proved not to hold together.

@@ -42,7 +42,7 @@ type Answer struct {
 	Loss     *Loss     `json:"loss,omitzero"`
 
 	Conflict *Conflict `json:"conflict,omitzero"`
-	// Causes says what is in the way if there is neither a plan nor a Conflict.
+	// Causes says what is in the way if there is no plan, and no Conflict or a long one.
 	Causes []string `json:"causes,omitempty"`
 }
 
@@ -122,7 +122,8 @@ func (s *subject) explainFailure(ctx context.Context) (*Answer, error) {
 	answer := &Answer{Version: model.Version, Status: s.Plan.Status, Conflict: conflict}
 	if conflict != nil {
 		answer.Status = model.Infeasible
-	} else {
+	}
+	if conflict == nil || len(conflict.Requirements) > briefConflict {
 		answer.Causes = s.Plan.Causes
 	}
 	return answer, nil

@@ -70,6 +70,17 @@ func TestConflictsAreMinimal(t *testing.T) {
 	}
 }
 
+func TestALongConflictComesWithItsCause(t *testing.T) {
+	big := model.Operator{Name: "big", Demand: map[string]model.Figure{"cpu": {Value: 2}}}
+	p := &model.Problem{Queries: []model.Query{{Name: "q", Operators: []model.Operator{big}}}}
+	for _, name := range "abcdefghijkl" {
+		p.Nodes = append(p.Nodes, model.Node{Name: string(name), Capacity: map[string]model.Quantity{"cpu": 1}})
+	}
+	if answer := ask(t, Question{Problem: p}); len(answer.Conflict.Requirements) != 13 || len(answer.Causes) == 0 {
+		t.Errorf("conflict %+v, causes %q", answer.Conflict, answer.Causes)
+	}
+}
+
 func TestAllRequirementsTogetherAreTheProblem(t *testing.T) {
 	solved(t, 100, true, func(seed int, _ testkit.Case, in *instance.Instance, q Question) {
 		if conflict, err := findConflict(t.Context(), in, q.Options); conflict != nil || err != nil {
