@@ -64,7 +64,7 @@ func (v visitor) photograph(name, scheme string) {
 	}
 	_, err := chromedp.Call(v.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 	must(v.t, err)
-	time.Sleep(time.Second) // the frame draws in its own time
+	time.Sleep(2 * time.Second) // the frame draws in its own time
 	image, err := chromedp.Run(v.tab, chromedp.CaptureScreenshot())
 	must(v.t, err)
 	must(v.t, os.WriteFile(filepath.Join(folder, name+".png"), image, 0o600))

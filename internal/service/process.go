@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/berth-placement/berth/model"
@@ -25,7 +24,7 @@ type process struct {
 func startProcess(command []string) (*process, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stderr = os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that outside solvers end with it
+	isolate(cmd)
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -47,13 +46,11 @@ func startProcess(command []string) (*process, error) {
 			}
 			p.notices <- n
 		}
-		p.signal()
+		killGroup(p.cmd)
 		_ = cmd.Wait() // ProcessState says the same
 	}()
 	return p, nil
 }
-
-func (p *process) signal() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) } // it may have ended
 
 // ended reports whether a process that has no order is gone.
 func (p *process) ended() bool {
@@ -70,7 +67,7 @@ func (p *process) kill() {
 	if p.ended() {
 		return
 	}
-	p.signal()
+	killGroup(p.cmd)
 	for open := true; open; {
 		_, open = <-p.notices
 	}

@@ -117,6 +117,8 @@ function setSolving(now) {
 function showExample() {
   const { text, task } = examples[byId("example").selectedIndex];
   byId("problem").value = text;
+  byId("problem").setSelectionRange(0, 0);
+  byId("problem").scrollTo(0, 0);
   byId("task").value = task;
 }
 
