@@ -13,6 +13,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/testenv/browser"
 )
 
@@ -106,8 +108,21 @@ func TestTheHomePage(t *testing.T) {
 	v.await("status", "Optimal: cost 7,")
 
 	v.fill("time", "4m")
-	v.solve(largeProblem(t))
+	v.solve(unprovable(t))
 	v.await("status", "Solving: cost")
 	browser.Do(v.tab, t, chromedp.SendKeys(chromedp.CSS("#stop"), kb.Enter))
 	v.await("status", "Feasible: cost")
+}
+
+// unprovable is too large for the default solver to branch on, so its solve lasts
+// until it is stopped.
+func unprovable(t *testing.T) string {
+	t.Helper()
+	options := generate.DefaultEdge
+	options.Operators, options.Seed = 400, 1
+	problem, _, err := generate.Edge(options)
+	must(t, err)
+	var text strings.Builder
+	must(t, format.WriteProblem(&text, problem, format.JSON))
+	return text.String()
 }
