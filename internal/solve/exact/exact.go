@@ -20,12 +20,20 @@ var inf = math.Inf(1)
 // effort. Between stretches of branching it calls the search for better plans, so
 // an easy problem never pays for one.
 func Solve(ctx context.Context, run *solve.Run) error {
+	p := &prover{ctx: ctx, budget: math.MaxInt, improve: search.Solve}
+	// A large problem's relaxation may take all the time there is, so a plan comes first.
+	const large = 250 // replicas
+	if best, _ := run.Best(); best == nil && run.Timed() && run.Instance.Replicas() > large {
+		if err := p.search(run, 1, 0); err != nil {
+			return err
+		}
+	}
 	survey, err := bound.NewSurvey(ctx, run.Instance)
 	if err != nil {
 		return solve.UnlessEnded(ctx, err)
 	}
 	run.Raise(survey.Floor)
-	return (&prover{ctx: ctx, budget: math.MaxInt, improve: search.Solve}).prove(run, survey)
+	return p.prove(run, survey)
 }
 
 // Finish tries for a proof within the run's effort or time, on one thread. It

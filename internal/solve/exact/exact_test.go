@@ -173,3 +173,13 @@ func TestAHugeUtilityOutOfReach(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeProblemGetsAPlanBeforeAnyBound(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ctx, run := solve.Start(ctx, trees(t, 60), model.Options{Time: time.Hour, Progress: func(model.Progress) { cancel() }})
+	defer run.Stop()
+	if err := Solve(ctx, run); err != nil || run.Plan().Status != model.Feasible {
+		t.Errorf("%s, error %v", run.Plan().Status, err)
+	}
+}
