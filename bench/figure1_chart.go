@@ -44,7 +44,7 @@ var hues = []struct {
 
 func (c chart) draw(done results) error {
 	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text = "Nodes, with five operators for each", c.title
+	p.X.Label.Text, p.Title.Text = "Nodes, with five operators for each", c.title
 	p.Add(plotter.NewGrid())
 	drawn := map[color.RGBA]int{}
 	for _, contestant := range contestants {
