@@ -119,6 +119,22 @@ func TestCutFileGivesTheLastWholeSolution(t *testing.T) {
 	}
 }
 
+func TestTheBoundOfAStartIsNotTheProgramsBound(t *testing.T) {
+	const start = `Attempting to find feasible solution by solving MIP for user-supplied values of 219 / 225 discrete variables
+         0       0         0   0.00%   1626.0032       1626.0032          0.00%        0      0      0         0     0.0s
+  Dual bound        1626.0032
+Presolving model
+`
+	for n := range len(start) + 1 {
+		if bound := readBound(start[:n]); !math.IsInf(bound, -1) {
+			t.Fatalf("%q gives the bound %v", start[:n], bound)
+		}
+	}
+	if bound := readBound(start + " R 0 0 0 0.00% 977.5 1243.0464 21.32% 0 0 0 291 0.2s\n"); math.Abs(bound-977.5) > 1e-5 {
+		t.Errorf("bound %v, want 977.5", bound)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add("Model status\nOptimal\n" + twoSolutions)
 	f.Add(" L 0 0 0 0.00% -27428.2 -27056 1.38% 838 19 2 164 0.5s\n  Dual bound nan\n")

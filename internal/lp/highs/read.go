@@ -73,15 +73,24 @@ func readRecord(record string, columns int) ([]float64, float64) {
 // readBound returns the last lower bound in the log of a mixed-integer solve,
 // or -Inf. It stands in the closing report, and in each progress line after the
 // share of the tree explored. The log rounds it, so it is lowered to be safe.
+//
+// HiGHS completes a start by a solve of its own, with the same kind of log. That
+// one's bound holds only for the start's values.
 func readBound(log string) float64 {
 	const rounding = 1e-9
-	bound := math.Inf(-1)
+	bound, completing := math.Inf(-1), false
 	for line := range strings.Lines(log) {
 		fields, text := strings.Fields(line), ""
 		switch n := len(fields); {
 		case !strings.HasSuffix(line, "\n"):
+		case strings.Contains(line, "solving MIP for user-supplied values"):
+			completing = true
 		case n == 3 && fields[0] == "Dual" && fields[1] == "bound":
-			text = fields[2]
+			if !completing {
+				text = fields[2]
+			}
+			completing = false
+		case completing:
 		case (n == 12 || n == 13) && strings.HasSuffix(fields[n-9], "%"):
 			text = fields[n-8]
 		}

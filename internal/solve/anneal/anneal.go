@@ -44,12 +44,12 @@ func Solve(ctx context.Context, run *solve.Run) error {
 		run.Offer(a.Node)
 		return nil
 	}
-	scale := a.meanRise()
+	scale := a.meanRise(ctx)
 	a.penalty = scale
 	progress := schedule(run, a.Walk)
 	const offers = 20
 	for done, offered := 0.0, 0; done < 1 && ctx.Err() == nil; done = progress() {
-		a.round(scale * temperature(first, done))
+		a.round(ctx, scale*temperature(first, done))
 		if a.penalty > stuck*scale {
 			// No penalty leads out of a local minimum of the excess.
 			a.Repair(ctx, random.WorkPerEffort*int64(1+len(a.Node)/50))
@@ -116,11 +116,11 @@ type annealer struct {
 func (a *annealer) anyReplica() int32 { return int32(a.Random.IntN(len(a.Node))) }
 
 // meanRise returns the mean size of the change in cost that a move makes.
-func (a *annealer) meanRise() float64 {
+func (a *annealer) meanRise(ctx context.Context) float64 {
 	const samples = 400
 	cost, _ := a.Score()
 	total, count := 0.0, 0.0
-	for range samples {
+	for i := 0; i < samples && ctx.Err() == nil; i++ {
 		a.Move(a.anyReplica())
 		if after, _ := a.Score(); after != cost && len(a.Changes()) > 0 {
 			total, count = total+math.Abs(after-cost), count+1
@@ -135,12 +135,15 @@ func (a *annealer) meanRise() float64 {
 
 // round makes some moves by Metropolis's rule, then steers the penalty towards
 // feasibleShare.
-func (a *annealer) round(temperature float64) {
+func (a *annealer) round(ctx context.Context, temperature float64) {
 	cost, excess := a.Score()
 	feasible := 0
 	for move := range movesPerRound {
 		focused := move%8 == 0
 		if focused {
+			if ctx.Err() != nil { // a move of a wide operator can take a millisecond
+				return
+			}
 			_, excess = a.Score() // for Culprit, as the last Score may be of a move undone
 		}
 		if focused && excess > 0 {

@@ -81,3 +81,16 @@ func TestDeadlineEndsASlowSchedule(t *testing.T) {
 		t.Error("no plan")
 	}
 }
+
+func TestNoMoveIsMadeOnceTimeIsUp(t *testing.T) {
+	ctx, run := solve.Start(t.Context(), trees(t, 10), model.Options{})
+	a := annealer{Walk: random.NewWalk(run.Instance, run.Random(0))}
+	a.Scatter()
+	a.Score()
+	run.Stop()
+	before := a.Work
+	a.meanRise(ctx)
+	if a.round(ctx, 1); a.Work-before > 100 {
+		t.Errorf("%d more work", a.Work-before)
+	}
+}

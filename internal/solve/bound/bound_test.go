@@ -49,6 +49,9 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 	tight, cases := 0, testkit.Count(200)
 	for seed := range cases {
 		c := testkit.Tiny(seed)
+		if seed%4 == 3 {
+			c = testkit.Random(seed, testkit.Shape{Nodes: 3, Queries: 1, Replicas: 7, Parallelism: 4})
+		}
 		in := c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
 		s, best := survey(t, in), -inf
