@@ -37,7 +37,10 @@ func (s Span) Len() int { return int(s.End - s.First) }
 // All yields the indices in order.
 func (s Span) All() iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		for i := s.First; i < s.End && yield(i); i++ {
+		for i := s.First; i < s.End; i++ {
+			if !yield(i) {
+				return
+			}
 		}
 	}
 }

@@ -191,13 +191,13 @@ func (p *peer) read(l letter) error {
 	case l.err != nil:
 		// No tenant is believed about another. If it needs the message, it will stall.
 		p.log.Warn("ignored a message", "from", l.from, "error", l.err)
-		return nil
+		return nil //nolint:nilerr // ignored on purpose
 	case fromBank && l.kind == kindSettled:
 		return handle(l.envelope, func(m settled) error { p.settle(l.round, m); return nil })
 	case fromBank && l.kind == kindOpen:
 		return handle(l.envelope, func(m open) error { p.open(l.round, m); return nil })
 	case l.round != p.round.id || l.round == 0 || p.failed || l.ctx.Err() != nil:
-		return nil
+		return nil //nolint:nilerr // the round is over, and its messages with it
 	case fromBank && l.kind == kindStart:
 		return handle(l.envelope, func(m start) error { return p.start(l.ctx, m) })
 	case l.kind == kindMarket && p.stage != nil:

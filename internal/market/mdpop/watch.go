@@ -20,13 +20,12 @@ type Slot struct {
 // Slot returns the slot that a Util or a Value fills.
 func (m *Message) Slot() Slot { return Slot{m.Kind, m.Wave, m.Variable, m.Lane} }
 
-// ends returns the sender and the receiver of a slot whose variable has a parent.
-func (l *Layout) ends(s Slot) (from, to Party) {
-	from, to = l.speaker(s.Variable, s.Lane), l.speaker(l.Tree.Nodes[s.Variable].Parent, s.Lane)
+// filler returns the sender of a slot whose variable has a parent.
+func (l *Layout) filler(s Slot) Party {
 	if s.Kind == Value {
-		return to, from
+		return l.speaker(l.Tree.Nodes[s.Variable].Parent, s.Lane)
 	}
-	return from, to
+	return l.speaker(s.Variable, s.Lane)
 }
 
 // Sender returns who owes a party the message of a slot, if anyone does.
@@ -34,7 +33,7 @@ func (l *Layout) Sender(s Slot, to Party) (Party, bool) {
 	if s.Kind != Util && s.Kind != Value || s.Variable < 0 || s.Variable >= len(l.owner) || l.Tree.Nodes[s.Variable].Parent < 0 {
 		return Nobody, false
 	}
-	from, _ := l.ends(s)
+	from := l.filler(s)
 	return from, from != to && l.onEdge(&Message{From: from, To: to, Kind: s.Kind, Wave: s.Wave, Variable: s.Variable, Lane: s.Lane})
 }
 
@@ -59,7 +58,7 @@ func (a *Agent) Awaited() *Slot {
 	consider := func(kind Kind, edges []edge) {
 		for _, e := range edges {
 			slot := Slot{kind, a.waves[0], e.child, e.lane}
-			if from, _ := a.layout.ends(slot); from != a.self && (first.Kind == Open || a.layout.Rank(slot) < a.layout.Rank(first)) {
+			if a.layout.filler(slot) != a.self && (first.Kind == Open || a.layout.Rank(slot) < a.layout.Rank(first)) {
 				first = slot
 			}
 		}

@@ -275,7 +275,7 @@ func (r *Relaxation) applyRules() {
 			cost = r.in.RuleCost(rule.Rule, r.nodes)
 		case rule.members != nil && rule.excludes():
 			cost = r.exclude(rule)
-		case free == 1 && rule.Hard() && !(rule.Query == none && r.queries[r.vertices[last].query].mayReject):
+		case free == 1 && rule.Hard() && (rule.Query != none || !r.queries[r.vertices[last].query].mayReject):
 			r.keep(last, func(o option) bool {
 				r.nodes[r.vertices[last].replicas.First] = r.nodeOf[o.place]
 				return r.in.RuleCost(rule.Rule, r.nodes) < inf

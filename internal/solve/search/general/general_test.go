@@ -11,14 +11,15 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-func best(t *testing.T, in *instance.Instance, options model.Options) (instance.Assignment, float64) {
+func best(t *testing.T, in *instance.Instance, options model.Options) instance.Assignment {
 	t.Helper()
 	ctx, run := solve.Start(context.Background(), in, options)
 	defer run.Stop()
 	if err := Solve(ctx, run); err != nil {
 		t.Fatal(err)
 	}
-	return run.Best()
+	placement, _ := run.Best()
+	return placement
 }
 
 func TestThreadsDoNotChangeThePlacement(t *testing.T) {
@@ -26,8 +27,8 @@ func TestThreadsDoNotChangeThePlacement(t *testing.T) {
 	for seed := range 24 {
 		shape := testkit.Shape{Nodes: 10 + 4*seed, Queries: 60, Replicas: 40 + 20*seed, Parallelism: 16, Valued: true}
 		in := testkit.Random(seed, shape).Instance(t)
-		one, _ := best(t, in, model.Options{Effort: 15, Threads: 1})
-		three, _ := best(t, in, model.Options{Effort: 15, Threads: 3})
+		one := best(t, in, model.Options{Effort: 15, Threads: 1})
+		three := best(t, in, model.Options{Effort: 15, Threads: 3})
 		if !slices.Equal(one, three) {
 			t.Errorf("seed %d: one thread and three place differently", seed)
 		}
