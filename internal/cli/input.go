@@ -2,11 +2,14 @@ package cli
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
@@ -30,6 +33,9 @@ func loadProblem(cmd *cobra.Command, paths []string) (*model.Problem, error) {
 func loadPlan(cmd *cobra.Command, path string) (*model.Plan, error) {
 	if path == "" {
 		return nil, nil
+	}
+	if path == text.Stdin && slices.Contains(cmd.Flags().Args(), text.Stdin) {
+		return nil, usagef("standard input can hold the problem or a plan, not both")
 	}
 	return format.ReadPlan(cmd.InOrStdin(), path)
 }
@@ -86,6 +92,11 @@ func (f *optionFlags) options() (options model.Options, err error) {
 			return options, usagef("--max-moves needs --from, the plan from which replicas move")
 		}
 		options.MaxMoves = &f.maxMoves
+	}
+	for _, use := range [][2]string{{"relaxation", "rounding"}, {"schedule", "anneal"}} {
+		if f.cmd.Flags().Changed(use[0]) && !strings.Contains(options.Solver, use[1]) {
+			f.cmd.PrintErrf("berth: --%s has no effect without --solver %s\n", use[0], use[1])
+		}
 	}
 	options.From, err = loadPlan(f.cmd, f.from)
 	return options, err
