@@ -10,7 +10,6 @@ import (
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/format/text"
-	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
