@@ -106,7 +106,7 @@ func (s *search) rounds(ctx context.Context) {
 			s.prices = prices
 		}
 		for _, t := range s.teams {
-			t.prepare(progress, budget/float64(len(s.teams)))
+			t.prepare(ctx, progress, budget/float64(len(s.teams)))
 		}
 		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) { s.all[i].round(ctx) })
 		for _, t := range s.teams {

@@ -13,6 +13,9 @@ var inf = math.Inf(1)
 // score ranks assignments: by excess first, then by cost.
 type score struct{ cost, excess float64 }
 
+// tinyReplicas is the size below which a cycle takes only a few dozen moves.
+const tinyReplicas = 12
+
 // sameExcess is the difference in excess that is put down to rounding.
 const sameExcess = 1e-7
 
@@ -40,7 +43,6 @@ type team struct {
 	cycles     int
 	cycleStart float64 // the run's progress
 	cycleWork  int64
-	restart    bool
 	// heat is the temperature as a share of a typical move's loss.
 	heat float64
 	// thrift is the share of its price at which capacity left free counts as a gain. It
@@ -92,21 +94,44 @@ func (t *team) begin(ctx context.Context, start instance.Assignment) {
 
 // prepare sets the temperature for a round, given the share of the run that is
 // done and the team's work in all of it.
-func (t *team) prepare(progress, budget float64) {
+func (t *team) prepare(ctx context.Context, progress, budget float64) {
 	const (
 		hot, cold = 0.11, 0.008
 		// A cycle gains little from more effort than the replicas squared, over this.
-		cycleDivisor = 40
+		cycleDivisor = 60
 	)
 	replicas := float64(t.in.Replicas())
 	done := max(float64(t.cycleWork)/(replicas*replicas*workPerEffort/cycleDivisor), (progress-t.cycleStart)/(1-t.cycleStart))
-	if t.restart = done >= 1; t.restart {
+	if done >= 1 {
 		t.cycles, t.cycleStart, t.cycleWork, done = t.cycles+1, progress, 0, 0
+		t.startOver(ctx)
 	}
 	// With little work for each replica, there is no time to repay a loss.
 	patience := min(1, budget/replicas/workPerEffort)
 	t.thrift = patience * (1 - done)
 	t.heat = patience * hot * math.Pow(cold/hot, done)
+}
+
+// startOver begins a cycle, in turn from nothing and from the best assignment. A tiny
+// instance can also afford a random start, which reaches what no greedy one does.
+func (t *team) startOver(ctx context.Context) {
+	start, s := t.best.nodes, t.lead().s
+	switch {
+	case t.in.Replicas() < tinyReplicas && t.cycles%4 != 1:
+		for id := range t.in.Operators {
+			op := &t.in.Operators[id]
+			t.lead().scatter(op, op.Optional && t.lead().chance(0.3))
+		}
+		start = s.Node
+	case t.cycles%2 == 1:
+		start = t.in.Empty()
+	}
+	t.lead().build(ctx, start, true)
+	t.best.settle(s)
+	t.news = t.news[:0]
+	for replica, node := range s.Node {
+		t.news = append(t.news, state.Change{Replica: int32(replica), To: node})
+	}
 }
 
 // merge ends a round, and returns the work that it took.
@@ -135,7 +160,7 @@ func (t *team) merge() (work int64) {
 	} else {
 		t.roundWork = min(t.roundWork*9/8, workPerEffort*int64(max(1, min(8, t.in.Replicas()/100))))
 	}
-	if t.in.Replicas() < 12 {
+	if t.in.Replicas() < tinyReplicas {
 		t.roundWork = workPerEffort / 4
 	}
 	t.cycleWork += work

@@ -67,28 +67,15 @@ func (w *worker) chance(p float64) bool { return w.random.Float64() < p }
 func (w *worker) round(ctx context.Context) {
 	t := w.team
 	w.planner.Done = ctx.Done()
-	switch {
-	case w != t.lead():
+	if w != t.lead() {
 		for _, change := range t.news {
 			w.s.Set(change.Replica, change.To)
 		}
 		w.s.Forget()
-	case t.restart && len(t.workers) == 1:
-		w.startOver(ctx)
 	}
 	for end := w.s.Work + t.roundWork; w.s.Work < end; {
 		w.step()
 	}
-}
-
-// startOver begins a lone worker's cycle from its best assignment, or from nothing.
-func (w *worker) startOver(ctx context.Context) {
-	start := w.team.best.nodes
-	if w.team.cycles%2 == 1 {
-		start = w.in.Empty()
-	}
-	w.build(ctx, start, true)
-	w.team.best.settle(w.s)
 }
 
 func (w *worker) temperature() float64 {
