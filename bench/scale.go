@@ -9,7 +9,8 @@ import (
 func runScale(b *bench, s *section) error {
 	s.textf("`berth generate edge --operators N`, then `berth place` with no flags. Wall time and memory include reading " +
 		"the problem and writing the plan. The planted placement is the one that the generator cuts the limits to fit; " +
-		"it is drawn without regard to cost.")
+		"it is drawn without regard to cost. " +
+		"The default effort is the same from 250 to 29,000 operators, so 10,000 get more work for each than 100,000.")
 	var rows [][]string
 	results := map[string]outcome{}
 	for _, c := range []struct {

@@ -76,7 +76,7 @@ func Start(ctx context.Context, in *instance.Instance, options model.Options) (c
 // DefaultEffort grows with the square of a small problem's replicas, rests at
 // under a second of one core, and is linear for large ones.
 func DefaultEffort(replicas int) int {
-	return max(20, min(replicas*replicas/90, 800), replicas/48)
+	return max(20, min(replicas*replicas/90, 600), replicas/48)
 }
 
 // Stop ends the run's context.
