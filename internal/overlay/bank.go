@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/broker"
@@ -99,6 +101,14 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 		return err
 	}
 	defer b.office.Close()
+	// A second bank on one ledger would charge for periods that nobody heard of.
+	lock := flock.New(filepath.Join(o.Dir, "bank.lock"))
+	if held, err := lock.TryLock(); err != nil {
+		return err
+	} else if !held {
+		return &model.InputError{Cause: "another bank is running in " + o.Dir}
+	}
+	defer lock.Close()
 	if err := b.resume(); err != nil {
 		return err
 	}

@@ -51,6 +51,9 @@ func (p *period) serversAfter(repeated bool) map[party.ID]knownServer {
 	return servers
 }
 
+// errNoServer says that no server is present, and none is worth waiting for.
+var errNoServer = errors.New("no server is present")
+
 // draftTerms merges the servers' offers, and deals the tenants into cells.
 func (r *round) draftTerms() (*terms, error) {
 	t := &terms{Cluster: &model.Problem{}, Memory: r.options.Market.Memory}
@@ -73,7 +76,7 @@ func (r *round) draftTerms() (*terms, error) {
 		}
 	}
 	if len(t.Servers) == 0 {
-		return nil, errors.New("no server is present")
+		return nil, errNoServer
 	}
 	err := mergeOffers(t.Cluster, offers)
 	if err == nil {

@@ -95,6 +95,12 @@ func (p *period) run(ctx context.Context) error {
 		case err == nil:
 			p.metrics.Seconds.Observe(time.Since(r.opened).Seconds())
 			return p.commit(next, r)
+		case errors.Is(err, errNoServer) && p.standing.Solved:
+			p.log.Error("nothing runs", "period", p.report.Period, "cause", err)
+			p.report.Repeated, p.report.Cause = true, err.Error()
+			empty := firstStanding(nil)
+			empty.Solved = true
+			return p.commit(empty, r)
 		case !p.mend(err):
 			p.log.Error("the last plan repeats", "period", p.report.Period, "cause", err)
 			p.report.Repeated, p.report.Cause = true, err.Error()

@@ -182,6 +182,40 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 	agrees(t, w.next(), problem, model.Options{})
 }
 
+func TestChargesEndWhenEveryServerIsClosed(t *testing.T) {
+	problem := parse(rivals)
+	w := newWorld(t, problem)
+	w.next()
+	w.locked(func() {
+		w.tap = func(p *overlay.Packet) bool {
+			for _, server := range w.Servers {
+				if p.From == server {
+					p.Leave(server)
+				}
+			}
+			return true
+		}
+	})
+	for period := 2; period <= 6; period++ {
+		if r := w.next(); !r.Repeated || (len(r.Placement) == 0) != (period > 4) {
+			t.Fatalf("period %d is %+v", period, r)
+		}
+	}
+	office := must(overlay.OpenOffice(w.Bank(), false))
+	defer office.Close()
+	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 {
+		t.Errorf("the statement is %+v", paid)
+	}
+}
+
+func TestASecondBankIsRefused(t *testing.T) {
+	w := newWorld(t, parse(rivals))
+	w.next()
+	if err := overlay.RunBank(t.Context(), w.bank); err == nil || !strings.Contains(err.Error(), "another bank is running") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAMarketTooWideBlamesNobody(t *testing.T) {
 	w := newWorld(t, must(generate.Communities(12, 1)))
 	w.bank.Market.Memory = 64
