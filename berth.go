@@ -9,7 +9,6 @@ package berth
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 
@@ -49,17 +48,14 @@ func Place(ctx context.Context, problem *model.Problem, options model.Options) (
 	}
 	ctx, run := solve.Start(ctx, in, options)
 	defer run.Stop()
-	causes := cause.Find(in)
-	if len(causes) > 0 {
-		run.Raise(math.Inf(1))
-	} else if err := runChain(ctx, run, methods); err != nil {
+	plan, err := cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error { return runChain(ctx, run, methods) })
+	if err != nil {
 		return nil, err
 	}
-	plan := run.Plan()
 	if err := in.Fault(); err != nil {
 		return nil, err
 	}
-	plan.Solver, plan.Causes = strings.Join(names, ","), append(causes, plan.Causes...)
+	plan.Solver = strings.Join(names, ",")
 	return plan, nil
 }
 

@@ -111,15 +111,9 @@ func (s *subject) repair(ctx context.Context, variant *model.Problem, options mo
 	}
 	ctx, run := solve.Start(ctx, in.Replacing(options.From, options.MaxMoves), options)
 	defer run.Stop()
-	causes := cause.Find(run.Instance)
-	if len(causes) > 0 {
-		run.Raise(math.Inf(1))
-	} else if err := general.Improve(ctx, run, in.Replacing(s.Plan, nil).Home); err != nil {
-		return nil, err
-	}
-	plan := run.Plan()
-	plan.Causes = append(causes, plan.Causes...)
-	return plan, nil
+	return cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error {
+		return general.Improve(ctx, run, in.Replacing(s.Plan, nil).Home)
+	})
 }
 
 // barred returns a query that cannot run, and need not.
