@@ -3,7 +3,11 @@
 // [Load] reads a problem, [Place] solves it, [Market] also sets payments, and
 // [Check] evaluates a plan. The types that they take and return are in package
 // model. A fault in the input is a *[model.InputError]; finding no feasible plan
-// is not an error, but a plan whose status says so.
+// is not an error, but a plan whose status says so. The functions may be called from
+// several goroutines, also on one problem.
+//
+// Later releases keep every exported name here and in package model. They may add
+// fields, solvers and constants, so write struct literals with their field names.
 package berth
 
 import (
@@ -22,6 +26,9 @@ import (
 // Load reads YAML or JSON files, the files in folders, or standard input for
 // "-", merges them into one problem and validates it.
 func Load(paths ...string) (*model.Problem, error) {
+	if len(paths) == 0 {
+		return nil, &model.InputError{Cause: "no file was given"}
+	}
 	problem, err := format.Load(os.Stdin, paths...)
 	if err != nil {
 		return nil, err
@@ -36,9 +43,10 @@ func Load(paths ...string) (*model.Problem, error) {
 func LoadPlan(path string) (*model.Plan, error) { return format.ReadPlan(os.Stdin, path) }
 
 // Place returns the best plan that it finds. If ctx ends first, it returns the
-// best so far. The problem is not changed.
+// best so far, and no error. The plan holds a placement only if its Status is
+// Usable. The problem is not changed.
 func Place(ctx context.Context, problem *model.Problem, options model.Options) (*model.Plan, error) {
-	names, methods, err := chooseSolvers(options)
+	names, chain, err := chooseSolvers(options)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +54,12 @@ func Place(ctx context.Context, problem *model.Problem, options model.Options) (
 	if err != nil {
 		return nil, err
 	}
-	ctx, run := solve.Start(ctx, in, options)
+	runCtx, run := solve.Start(ctx, in, options)
 	defer run.Stop()
-	plan, err := cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error { return runChain(ctx, run, methods) })
+	if open := chain[0].open; open != nil && open(ctx, run) {
+		chain = chain[1:]
+	}
+	plan, err := cause.Solve(runCtx, run, func(ctx context.Context, run *solve.Run) error { return runChain(ctx, run, chain) })
 	if err != nil {
 		return nil, err
 	}
@@ -59,19 +70,19 @@ func Place(ctx context.Context, problem *model.Problem, options model.Options) (
 	return plan, nil
 }
 
-// runChain gives each method an equal share of the time that is left, or the
+// runChain gives each solver an equal share of the time that is left, or the
 // whole effort.
-func runChain(ctx context.Context, run *solve.Run, methods []solve.Method) error {
-	for i, method := range methods {
+func runChain(ctx context.Context, run *solve.Run, chain []steps) error {
+	for i, solver := range chain {
 		if run.Settled() {
 			break
 		}
 		share := 1.0
 		if run.Timed() {
-			share /= float64(len(methods) - i)
+			share /= float64(len(chain) - i)
 		}
 		partCtx, part, release := run.Part(ctx, share)
-		err := method(partCtx, part)
+		err := solver.solve(partCtx, part)
 		release()
 		if err != nil {
 			return err
@@ -99,23 +110,19 @@ func Check(ctx context.Context, problem *model.Problem, plan *model.Plan, option
 	return checked, nil
 }
 
-// compile checks the options, runs the estimator and builds the instance.
+// compile runs the estimator and builds the instance.
 func compile(ctx context.Context, problem *model.Problem, options model.Options) (*instance.Instance, error) {
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
 	if problem == nil {
 		return nil, &model.InputError{Cause: "no problem was given"}
 	}
 	if options.Estimator != nil {
+		if err := options.Validate(); err != nil { // before the estimator takes its time
+			return nil, err
+		}
 		problem = problem.Clone()
 		if err := options.Estimator.Estimate(ctx, problem); err != nil {
 			return nil, fmt.Errorf("estimator: %w", err)
 		}
 	}
-	in, err := instance.Compile(problem)
-	if err != nil {
-		return nil, err
-	}
-	return in.Replacing(options.From, options.MaxMoves), nil
+	return instance.Prepare(problem, options)
 }

@@ -74,7 +74,9 @@ func (lastNode) Solve(_ context.Context, problem *model.Problem, _ *model.Plan, 
 			if node == "" {
 				node = problem.Nodes[len(problem.Nodes)-1].Name
 			}
-			placement[query.Name+"/"+op.Name] = node
+			for i := range op.Replicas() {
+				placement[query.ReplicaName(&op, i)] = node
+			}
 		}
 	}
 	return &model.Plan{Placement: placement}, nil

@@ -1,4 +1,5 @@
-// Package examples holds the example problems, for the service's home page.
+// Package examples holds the example problems, for the service's home page. Which
+// problems they are may change between releases.
 package examples
 
 import "embed"

@@ -13,6 +13,10 @@ const (
 )
 
 // Stats describe a run of DPOP. Sizes count the costs that messages hold.
+//
+// A market that another solver clears sends no message, and has no Variant or Width.
+// Its Variables are the replicas, its Constraints the capacities, latency limits and
+// rules, and Reused is the share of the economies without one tenant that needed no solve.
 type Stats struct {
 	// Variant is the one that ran.
 	Variant     Variant `json:"variant,omitzero"`

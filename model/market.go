@@ -5,9 +5,9 @@ type Encoding string
 
 // The encodings.
 const (
-	Clique   Encoding = "clique"   // one constraint over all of a node's candidates, as in the paper
-	Helpers  Encoding = "helpers"  // one over a Boolean for each candidate or share key
-	Counters Encoding = "counters" // a chain of counters of the node's load
+	CliqueEncoding   Encoding = "clique"   // one constraint over all of a node's candidates, as in the paper
+	HelpersEncoding  Encoding = "helpers"  // one over a Boolean for each candidate or share key
+	CountersEncoding Encoding = "counters" // a chain of counters of the node's load
 )
 
 // MarketOptions steer a market, beside the Options that steer its solver.
@@ -18,18 +18,6 @@ type MarketOptions struct {
 	Redistribute bool
 	// NoReuse solves each economy without a tenant from scratch.
 	NoReuse bool
-}
-
-// Settlement is what a market adds to a plan.
-type Settlement struct {
-	// Tenants has an account for every tenant.
-	Tenants map[string]Account `json:"tenants"`
-	// Hosting is the cluster's cost: prices and fixed costs.
-	Hosting float64 `json:"hosting"`
-	// Surplus is payments less rebates and Hosting. It may be negative.
-	Surplus float64 `json:"surplus"`
-	// Cells is set if the market was split.
-	Cells *Cells `json:"cells,omitzero"`
 }
 
 // Account is a tenant's outcome. It gains Value - Payment + Rebate.

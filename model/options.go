@@ -12,7 +12,8 @@ type Options struct {
 	// Solver names a solver, or several joined by commas, each of which starts
 	// from the plan before it. If empty it is the first of Solvers, or "auto".
 	Solver string
-	// Solvers adds solvers from outside berth to those that Solver may name.
+	// Solvers adds solvers from outside berth to those that Solver may name. One
+	// with the name of a built-in solver replaces it. berth.Market uses none of them.
 	Solvers []Solver
 	// Estimator, if set, fills in a copy of the problem before it is solved or
 	// checked.
@@ -30,9 +31,9 @@ type Options struct {
 	// Gap ends the solve once the plan is proved that close to optimal.
 	Gap float64
 
-	// Relaxation is what the solver "rounding" rounds; Chang if empty.
+	// Relaxation is what the solver "rounding" rounds; ChangRelaxation if empty.
 	Relaxation Relaxation
-	// Schedule is how long the solver "anneal" cools; Medium if empty.
+	// Schedule is how long the solver "anneal" cools; MediumSchedule if empty.
 	Schedule Schedule
 
 	// Variant is the form of DPOP; AutoDPOP if empty.
@@ -61,9 +62,9 @@ type Relaxation string
 
 // The relaxations.
 const (
-	Chang     Relaxation = "chang"     // a linear program with Chang's rows for traffic
-	Quadratic Relaxation = "quadratic" // the true objective, by Frank-Wolfe; gives no bound
-	Tree      Relaxation = "tree"      // the Lagrangian relaxation of capacity
+	ChangRelaxation     Relaxation = "chang"     // a linear program with Chang's rows for traffic
+	QuadraticRelaxation Relaxation = "quadratic" // the true objective, by Frank-Wolfe; gives no bound
+	TreeRelaxation      Relaxation = "tree"      // the Lagrangian relaxation of capacity
 )
 
 // Schedule names an amount of annealing.
@@ -71,9 +72,9 @@ type Schedule string
 
 // The schedules, whose work is as 1 : 2 : 10.
 const (
-	Fast   Schedule = "fast"
-	Medium Schedule = "medium"
-	Slow   Schedule = "slow"
+	FastSchedule   Schedule = "fast"
+	MediumSchedule Schedule = "medium"
+	SlowSchedule   Schedule = "slow"
 )
 
 // Progress is the state of a solve that is under way.
@@ -93,6 +94,7 @@ type Solver interface {
 	// Solve returns a plan, of which berth reads Placement and Bound, or nil if
 	// it found none. start is the best plan of the solvers before it, or nil.
 	// It must not change problem, and should return its best when ctx ends.
+	// options has no Solver, Solvers or Estimator, so it can be passed to berth.Place.
 	Solve(ctx context.Context, problem *Problem, start *Plan, options Options) (*Plan, error)
 }
 
@@ -115,10 +117,10 @@ func (o *Options) Validate() error {
 		{o.Effort < 0, "effort must not be negative"},
 		{o.Threads < 0 || o.Threads > maxThreads, fmt.Sprintf("threads must be from 1 to %d, or 0 for every core", maxThreads)},
 		{!(o.Gap >= 0 && o.Gap <= 1), "gap must be from 0 to 1, as in 0.02 for 2%"},
-		{!slices.Contains([]Relaxation{"", Chang, Quadratic, Tree}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
-		{!slices.Contains([]Schedule{"", Fast, Medium, Slow}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
+		{!slices.Contains([]Relaxation{"", ChangRelaxation, QuadraticRelaxation, TreeRelaxation}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
+		{!slices.Contains([]Schedule{"", FastSchedule, MediumSchedule, SlowSchedule}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
 		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop or a-dpop, not %q", o.Variant)},
-		{!slices.Contains([]Encoding{"", Clique, Helpers, Counters}, o.Encoding), fmt.Sprintf("encoding must be clique, helpers or counters, not %q", o.Encoding)},
+		{!slices.Contains([]Encoding{"", CliqueEncoding, HelpersEncoding, CountersEncoding}, o.Encoding), fmt.Sprintf("encoding must be clique, helpers or counters, not %q", o.Encoding)},
 		{o.Memory < 0 || !(o.Work >= 0), "memory and work must not be negative"},
 		{o.Market.Cells < 0, "cells must not be negative"},
 		{o.Market.Redistribute && o.Market.Cells < 2, "redistribute needs 2 or more cells: a surplus may go only to tenants who could not influence it"},

@@ -7,6 +7,7 @@ type Plan struct {
 	Solver  string  `json:"solver,omitzero"`
 	Seconds float64 `json:"seconds"`
 
+	// Cost, Welfare and Breakdown mean nothing if Status is Infeasible or Unknown.
 	Cost float64 `json:"cost"`
 	// Bound is a proved lower bound on the cost of any plan; nil if there is none.
 	Bound *float64 `json:"bound,omitzero"`
@@ -16,8 +17,8 @@ type Plan struct {
 	Welfare   float64   `json:"welfare"`
 	Breakdown Breakdown `json:"breakdown"`
 
-	// Placement maps "query/operator", with "#index" after an operator that has
-	// several replicas, to a node. A replica that does not run is absent.
+	// Placement maps "query/operator", with "#index" after an operator that has several
+	// replicas (see Query.ReplicaName), to a node. A replica that does not run is absent.
 	Placement map[string]string `json:"placement"`
 	// Rejected names the queries that do not run.
 	Rejected []string `json:"rejected"`
@@ -30,9 +31,16 @@ type Plan struct {
 	// ForcedMoves lists those whose old node is gone or no longer allowed.
 	ForcedMoves []Move `json:"forced_moves,omitempty"`
 
-	// Settlement is set in a market's plan, whose file has its fields beside these.
-	*Settlement
-	// Stats is set if DPOP ran.
+	// Tenants has an account for every tenant of a market. In any other plan it is
+	// nil, as are Hosting and Surplus.
+	Tenants map[string]Account `json:"tenants,omitzero"`
+	// Hosting is the cluster's cost: prices and fixed costs.
+	Hosting *float64 `json:"hosting,omitzero"`
+	// Surplus is payments less rebates and Hosting. It may be negative.
+	Surplus *float64 `json:"surplus,omitzero"`
+	// Cells is set if the market was split.
+	Cells *Cells `json:"cells,omitzero"`
+	// Stats is set in a market's plan, and if DPOP ran.
 	Stats *Stats `json:"stats,omitzero"`
 
 	// Causes says why there is no placement, if Status is Infeasible or Unknown.

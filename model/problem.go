@@ -1,6 +1,14 @@
 // Package model defines problems, plans and the interfaces that extend berth,
 // as users see them in files and in Go. docs/format.md describes each field.
+//
+// Later releases may add fields to the structs, and constants to sets such as Status and
+// ViolationKind. The interfaces gain no methods.
 package model
+
+import (
+	"slices"
+	"strconv"
+)
 
 // Version is the newest format version of problems and plans.
 const Version = 1
@@ -21,8 +29,8 @@ type Problem struct {
 	Source Source `json:"-"`
 }
 
-// Operators is the built-in resource of which each running replica uses one.
-const Operators = "operators"
+// OperatorsResource is the built-in resource of which each running replica uses one.
+const OperatorsResource = "operators"
 
 // Node is a machine that can host operators.
 type Node struct {
@@ -31,7 +39,7 @@ type Node struct {
 	Site   string            `json:"site,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
 	// Capacity limits resources. A node has none of a resource that it omits
-	// and another node limits, except for Operators.
+	// and another node limits, except for OperatorsResource.
 	Capacity map[string]Quantity `json:"capacity,omitempty"`
 	// Price is the cost per unit of a resource used.
 	Price map[string]Quantity `json:"price,omitempty"`
@@ -67,6 +75,16 @@ type Network struct {
 	// the cheapest route over links.
 	Default *Hop   `json:"default,omitzero"`
 	Links   []Link `json:"links,omitempty"`
+}
+
+// SiteNames returns, in order and once each, Sites and the sites that links join.
+func (n *Network) SiteNames() []string {
+	sites := slices.Clone(n.Sites)
+	for _, link := range n.Links {
+		sites = append(append(sites, link.Between...), link.From, link.To)
+	}
+	slices.Sort(sites)
+	return slices.DeleteFunc(slices.Compact(sites), func(site string) bool { return site == "" })
 }
 
 // Hop is the cost per unit of rate, and the latency, between two nodes.
@@ -107,6 +125,15 @@ func (q *Query) TenantName() string {
 		return q.Name
 	}
 	return q.Tenant
+}
+
+// ReplicaName returns the key in Plan.Placement of a replica of one of the query's
+// operators. index is from 0 up to, but not including, op.Replicas().
+func (q *Query) ReplicaName(op *Operator, index int) string {
+	if op.Replicas() == 1 {
+		return q.Name + "/" + op.Name
+	}
+	return q.Name + "/" + op.Name + "#" + strconv.Itoa(index)
 }
 
 // Operator is one step of a query. Its figures are per replica.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"math/rand/v2"
 	"time"
 
@@ -33,17 +32,14 @@ repeat.`
 	var output outputPath
 	cmd.Flags().VarP(&output, "output", "o", "keep the last period's report in this `file`, atomically")
 	asJSON := cmd.Flags().Bool("json", false, "print each period's report as a line of JSON")
-	from := cmd.Flags().String("from", "", "the `plan` in force before the first period, with names as TENANT:QUERY/OPERATOR")
+	from := addPlanFlag(cmd, "from", "the `plan` in force before the first period, with names as TENANT:QUERY/OPERATOR")
 	o.Report = func(report *overlay.Report) error {
 		if *asJSON {
 			if err := json.NewEncoder(cmd.OutOrStdout()).Encode(report); err != nil {
 				return err
 			}
 		}
-		if output == "" {
-			return nil
-		}
-		return format.WriteFile(string(output), func(w io.Writer) error { return format.Write(w, report, format.SyntaxOf(string(output))) })
+		return save[any](output, report, format.Write)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if !cmd.Flags().Changed("seed") {

@@ -44,7 +44,8 @@ within a second. For an existing NATS, run 'berth bank permissions' again.`,
 		Args: cobra.ExactArgs(1),
 	}
 	var output outputPath
-	cmd.Flags().VarP(&output, "output", "o", "write them to this new `file`, for its owner alone (default: standard output)")
+	cmd.Flags().VarP(resultPath{&output}, "output", "o", "write them to this new `file`, for its owner alone (default: standard output)")
+	cmd.Flags().Bool("json", false, "write JSON, which credentials always are")
 	named := addPartyArgument(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id, err := named(args[0])
@@ -53,7 +54,7 @@ within a second. For an existing NATS, run 'berth bank permissions' again.`,
 		}
 		return inOffice(*dir, true, func(office *overlay.Office) error {
 			return office.Issue(id, func(c party.Credentials) error {
-				if output == "" || output == "-" {
+				if output == "" {
 					return c.Write(cmd.OutOrStdout())
 				}
 				return c.Save(string(output))
@@ -83,15 +84,14 @@ func newBankPermissions(dir *string) *cobra.Command {
 		Example: `  berth bank permissions -o berth-users.conf && nats-server --signal reload`,
 		Args:    cobra.NoArgs,
 	}
-	out := &output{cmd: cmd}
-	cmd.Flags().VarP(&out.path, "output", "o", "write to this `file`, atomically")
+	emit := addTextOutput(cmd, "nats")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return inOffice(*dir, false, func(office *overlay.Office) error {
 			users, err := office.Users()
 			if err != nil {
 				return err
 			}
-			return out.write(func(w io.Writer) error { return party.WriteUsers(w, users) })
+			return emit(func(w io.Writer) error { return party.WriteUsers(w, users) })
 		})
 	}
 	return cmd
@@ -108,9 +108,10 @@ A credit is positive and a debit negative. It fails if the ledger does not balan
   berth bank statement --period 12`,
 		Args: cobra.MaximumNArgs(1),
 	}
+	cmd.PersistentPreRun = func(*cobra.Command, []string) {} // NAME is no file for spareInputs to spare
 	out, named := addOutput(cmd), addPartyArgument(cmd)
 	out.format.allowed = append(out.format.allowed, "csv")
-	cmd.Flags().Lookup("format").Usage = "write `table`, json, csv or yaml (default: by the -o name, otherwise a table)"
+	cmd.Flags().Lookup("format").Usage = "the result's `format`: table, json, csv or yaml (default: by the -o name, otherwise a table)"
 	period := cmd.Flags().Int64("period", 0, "only period `N` (default: all)")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		var account party.ID

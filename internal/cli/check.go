@@ -15,13 +15,13 @@ func newCheck() *cobra.Command {
 		Args: problemFiles,
 	}
 	out, flags := addOutput(cmd), addMoveFlags(cmd)
-	planPath := cmd.Flags().String("plan", "", "the `plan` to evaluate")
+	planPath := addPlanFlag(cmd, "plan", "the `plan` to evaluate")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}
-		if !cmd.Flags().Changed("plan") {
+		if *planPath == "" {
 			if _, err := berth.Check(cmd.Context(), problem, nil, options); err != nil {
 				return err
 			}
@@ -30,9 +30,6 @@ func newCheck() *cobra.Command {
 				s.linef("The problem is valid.")
 				result.show(s)
 			})
-		}
-		if *planPath == "" {
-			return usagef("--plan needs a file")
 		}
 		plan, err := loadPlan(cmd, *planPath)
 		if err != nil {

@@ -18,14 +18,14 @@ func addDPOPFlags(cmd *cobra.Command, options *model.Options) {
 
 func addEncodingFlag(cmd *cobra.Command, options *model.Options) {
 	cmd.Flags().StringVar((*string)(&options.Encoding), "encoding", "",
-		"how DPOP sees capacity: `clique`, helpers or counters (default: the one with the least work)")
-	completeWith(cmd, "encoding", string(model.Clique), string(model.Helpers), string(model.Counters))
+		"the `encoding` of capacity for DPOP: clique, helpers or counters (default: the one with the least work)")
+	completeWith(cmd, "encoding", string(model.CliqueEncoding), string(model.HelpersEncoding), string(model.CountersEncoding))
 }
 
 // addEngineFlags gives a command --variant, --memory and --work.
 func addEngineFlags(cmd *cobra.Command, options *model.Options) {
 	flags := cmd.Flags()
-	flags.Func("variant", "the form of DPOP: `dpop`, h-dpop, mb-dpop or a-dpop (default: an exact one that fits)", func(name string) (err error) {
+	flags.Func("variant", "the `form` of DPOP: dpop, h-dpop, mb-dpop or a-dpop (default: an exact one that fits)", func(name string) (err error) {
 		options.Variant, err = dcop.ParseVariant(name)
 		return err
 	})
@@ -39,16 +39,4 @@ func addEngineFlags(cmd *cobra.Command, options *model.Options) {
 		options.Work = float64(cells)
 		return err
 	})
-}
-
-// setBytes returns the parser of a flag that is an amount of memory.
-func setBytes(target *int64) func(string) error {
-	return func(text string) error {
-		bytes, err := model.ParseQuantity(text)
-		if err == nil && (bytes < 1 || bytes > 1<<47) {
-			return errors.New("give from 1 byte to 128Ti, as in 512Mi")
-		}
-		*target = int64(bytes)
-		return err
-	}
 }

@@ -21,14 +21,11 @@ infeasible gives a minimal set of requirements in conflict.`,
 	}
 	out, flags := addOutput(cmd), addSolveFlags(cmd)
 	var question explain.Question
-	planPath := cmd.Flags().String("plan", "", "the `plan` to explain (default: solve the problem)")
+	planPath := addPlanFlag(cmd, "plan", "the `plan` to explain (default: solve the problem)")
 	cmd.Flags().StringVar(&question.Operator, "operator", "", "say why this `query/name` is where it is")
 	cmd.Flags().StringArrayVar(&question.Without, "without", nil, "say whether everything fits without this `node` or site; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if question.Problem, err = loadProblem(cmd, args); err != nil {
-			return err
-		}
-		if question.Options, err = flags.options(); err != nil {
+		if question.Problem, question.Options, err = flags.load(args); err != nil {
 			return err
 		}
 		if question.Plan, err = loadPlan(cmd, *planPath); err != nil {
@@ -39,6 +36,9 @@ infeasible gives a minimal set of requirements in conflict.`,
 		answer, err := explain.Explain(ctx, question)
 		if err != nil {
 			return err
+		}
+		if answer.StalePayments != "" {
+			printWarnings(cmd, []string{"the payments are stale, and left out: " + answer.StalePayments})
 		}
 		// An explanation is for a person, also through a pager.
 		whole := out.format.value == "table"

@@ -24,12 +24,12 @@ func newExportFlink() *cobra.Command {
 		Args:    problemFiles,
 	}
 	var (
-		slot               flink.Slot
-		java               outputPath
-		planPath, pkg, job string
+		slot     flink.Slot
+		java     outputPath
+		pkg, job string
 	)
 	out, flags := addOutput(cmd), cmd.Flags()
-	flags.StringVar(&planPath, "plan", "", "the `plan` to enforce")
+	planPath := addPlanFlag(cmd, "plan", "the `plan` to enforce")
 	flags.Var(&java, "java", "also write the groups as a Java class, named after this `file`")
 	flags.StringVar(&pkg, "package", "", "the class's Java `package`")
 	flags.StringVar(&job, "job", "", "the `name` of the job for --java, if the plan has several")
@@ -43,7 +43,7 @@ func newExportFlink() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		plan, err := format.ReadPlan(cmd.InOrStdin(), planPath)
+		plan, err := loadPlan(cmd, *planPath)
 		if err != nil {
 			return err
 		}

@@ -25,8 +25,7 @@ and node each variable stands for.`,
 		Example: "  berth export " + kind + " cluster.yaml queries/ -o problem." + kind,
 		Args:    problemFiles,
 	}
-	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
-	cmd.Flags().VarP(&out.path, "output", "o", "write the program to this `file`, atomically")
+	emit, flags := addTextOutput(cmd, kind), addMoveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in, err := flags.compile(args)
 		if err != nil {
@@ -36,7 +35,7 @@ and node each variable stands for.`,
 		if err != nil {
 			return err
 		}
-		return out.write(func(w io.Writer) error { return write(&program.Problem, w) })
+		return emit(func(w io.Writer) error { return write(&program.Problem, w) })
 	}
 	return cmd
 }

@@ -22,8 +22,7 @@ first word, and is 0 unless the problem has utilities or negative costs.`,
 		Example: "  berth export wcsp cluster.yaml queries/ -o problem.wcsp",
 		Args:    problemFiles,
 	}
-	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
-	cmd.Flags().VarP(&out.path, "output", "o", "write the problem to this `file`, atomically")
+	emit, flags := addTextOutput(cmd, "wcsp"), addMoveFlags(cmd)
 	addEncodingFlag(cmd, &flags.values)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in, err := flags.compile(args)
@@ -43,7 +42,7 @@ first word, and is 0 unless the problem has utilities or negative costs.`,
 		if file.Offset != 0 {
 			cmd.PrintErrf("WCSP has no negative costs: add %d to the optimum, then divide by 1000000.\n", file.Offset)
 		}
-		return out.write(file.Write)
+		return emit(file.Write)
 	}
 	return cmd
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -80,21 +79,16 @@ func newImportFlink() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	out, flags := addOutput(cmd), addFlinkImportFlags(cmd)
-	var current outputPath
-	cmd.Flags().Var(&current, "current", "also write the placement in force to this `file`")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if current != "" && !flink.IsAddress(args[0]) {
+	current := addCurrentFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *current != "" && !flink.IsAddress(args[0]) {
 			return usagef("--current needs the URL of a running job")
 		}
 		imported, err := flags.read(args)
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, imported.Warnings)
-		if err := savePlan(current, imported.Current); err != nil {
-			return err
-		}
-		return out.problem(imported.Problem)
+		return out.imported(imported.Problem, imported.Warnings, imported.Current, *current)
 	}
 	return cmd
 }
@@ -116,16 +110,15 @@ func newFlinkAudit() *cobra.Command {
 		if !flink.IsAddress(args[0]) {
 			return usagef("an audit needs a running job: give the JobManager's address, such as http://localhost:8081")
 		}
+		if err := options.Validate(); err != nil {
+			return err
+		}
 		imported, err := flags.read(args)
 		if err != nil {
 			return err
 		}
-		if problemPath != "" {
-			if err := format.WriteFile(string(problemPath), func(w io.Writer) error {
-				return format.WriteProblem(w, imported.Problem, format.SyntaxOf(string(problemPath)))
-			}); err != nil {
-				return err
-			}
+		if err := save(problemPath, imported.Problem, format.WriteProblem); err != nil {
+			return err
 		}
 		audit, err := imported.Audit(cmd.Context(), options)
 		if err != nil {
@@ -182,7 +175,7 @@ The problem's files are needed only if its nodes are not named after zones.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	out, flags := addOutput(cmd), addFlinkFlags(cmd)
-	planPath := cmd.Flags().String("plan", "", "the `plan` that should be in force")
+	planPath := addPlanFlag(cmd, "plan", "the `plan` that should be in force")
 	cobra.CheckErr(cmd.MarkFlagRequired("plan"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := flink.NewClient(args[0], flags.timeout)
@@ -193,7 +186,7 @@ The problem's files are needed only if its nodes are not named after zones.`,
 		if err != nil {
 			return err
 		}
-		plan, err := format.ReadPlan(cmd.InOrStdin(), *planPath)
+		plan, err := loadPlan(cmd, *planPath)
 		if err != nil {
 			return err
 		}

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/internal/memory"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -35,18 +33,18 @@ func newGenerateTrees() *cobra.Command {
 }
 
 func newGenerateEdge() *cobra.Command {
+	const bytesPerOperator = 1200
 	options := generate.DefaultEdge
 	var plantedPath outputPath
 	cmd := generator("edge --operators N", "Make sensor queries on edge, region and cloud tiers",
 		func(seed uint64) (*model.Problem, error) {
 			options.Seed = seed
+			memory.Expect(bytesPerOperator * min(options.Operators, mostExpected/bytesPerOperator))
 			problem, planted, err := generate.Edge(options)
-			if err != nil || plantedPath == "" {
-				return problem, err
+			if err != nil {
+				return nil, err
 			}
-			return problem, format.WriteFile(string(plantedPath), func(w io.Writer) error {
-				return format.WritePlan(w, planted, format.SyntaxOf(string(plantedPath)))
-			})
+			return problem, savePlan(plantedPath, planted)
 		})
 	cmd.Example = `  berth generate edge --operators 100000 -o large.json
   berth generate edge --queries 200 --valued 1 -o market.yaml`
@@ -69,5 +67,35 @@ func newGenerateCommunities() *cobra.Command {
 		func(seed uint64) (*model.Problem, error) { return generate.Communities(tenants, seed) })
 	cmd.Flags().IntVar(&tenants, "tenants", 0, "make `N` tenants, with one query each")
 	cobra.CheckErr(cmd.MarkFlagRequired("tenants"))
+	return cmd
+}
+
+func newGenerateWorkload() *cobra.Command {
+	var (
+		cmd         *cobra.Command
+		networkPath string
+		queries     int
+		load        float64
+		plantedPath outputPath
+	)
+	cmd = generator("workload --network FILE", "Make pipelines with latency limits on an imported network",
+		func(seed uint64) (*model.Problem, error) {
+			given, err := loadNetwork(cmd, networkPath)
+			if err != nil {
+				return nil, err
+			}
+			problem, planted, err := generate.Workload(given.Network, queries, load, seed)
+			if err != nil {
+				return nil, err
+			}
+			return problem, savePlan(plantedPath, planted)
+		})
+	cmd.Example = "  berth import graphml map.graphml | berth generate workload --network - --queries 200 | berth place -"
+	flags := cmd.Flags()
+	flags.StringVar(&networkPath, "network", "", "take the network of this problem `file`, and put a node at each site")
+	flags.IntVar(&queries, "queries", 100, "make `N` queries")
+	flags.Float64Var(&load, "load", generate.DefaultEdge.Load, "the `share` of the busier nodes' capacity that is needed; up to 1, every query fits")
+	flags.Var(&plantedPath, "planted", "also write the placement that the limits were cut to fit to this `file`")
+	cobra.CheckErr(cmd.MarkFlagRequired("network"))
 	return cmd
 }

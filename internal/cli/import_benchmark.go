@@ -16,6 +16,7 @@ func importer(kind, short string, read func(text.File) (*model.Problem, error)) 
 	cmd := &cobra.Command{Use: kind + " FILE", Short: short, Args: cobra.ExactArgs(1)}
 	out := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		expectInput(args)
 		file, err := text.Open(cmd.InOrStdin(), args[0])
 		if err != nil {
 			return err

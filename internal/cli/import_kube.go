@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth/internal/engine/kube"
 	"github.com/berth-placement/berth/internal/format"
-	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -24,9 +22,8 @@ file, berth reads the cluster that the kubeconfig names.`,
   kubectl get nodes,pods,pv -A -o json | berth import kube -`,
 	}
 	out, flags := addOutput(cmd), addKubeFlags(cmd)
-	var current outputPath
-	cmd.Flags().Var(&current, "current", "write the placement in force to this `file`, as a plan")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	current := addCurrentFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		costs, err := flags.costs()
 		if err != nil {
 			return err
@@ -39,13 +36,7 @@ file, berth reads the cluster that the kubeconfig names.`,
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, imported.Warnings)
-		if err := out.problem(imported.Problem); err != nil || current == "" {
-			return err
-		}
-		return format.WriteFile(string(current), func(w io.Writer) error {
-			return format.WritePlan(w, imported.Current, format.SyntaxOf(string(current)))
-		})
+		return out.imported(imported.Problem, imported.Warnings, imported.Current, *current)
 	}
 	return cmd
 }
@@ -75,13 +66,11 @@ func (f *kubeFlags) costs() (costs kube.Costs, err error) {
 	if f.network == "" {
 		return costs, nil
 	}
-	problem, err := loadProblem(f.cmd, []string{f.network})
+	problem, err := loadNetwork(f.cmd, f.network)
 	if err != nil {
 		return costs, err
 	}
-	if costs.Network = problem.Network; costs.Network == nil {
-		return costs, usagef("%s has no network", f.network)
-	}
+	costs.Network = problem.Network
 	return costs, nil
 }
 
@@ -114,11 +103,9 @@ func (f *kubeFlags) snapshot(paths []string) (*kube.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := make([]text.File, len(paths))
-	for i, path := range paths {
-		if files[i], err = text.Open(f.cmd.InOrStdin(), path); err != nil {
-			return nil, err
-		}
+	files, err := openAll(f.cmd, paths)
+	if err != nil {
+		return nil, err
 	}
 	return kube.Read(files...)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/format/topology"
-	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -70,8 +69,8 @@ func newImportMatrix() *cobra.Command {
 	flags.BoolVar(&options.Symmetric, "symmetric", false, "let an entry stand for its missing reverse")
 	flags.Float64Var((*float64)(&cost), "cost", 0, "the `cost` of links that the tables do not price")
 	latencyFlag(cmd, &options.Latency, "the one-way `latency` of links that the tables do not time")
-	repeats.add(cmd, "repeats", "take the `min`, mean or max of entries for one pair (default: they must agree)")
-	decimal.add(cmd, "decimal", "the decimal mark is a `point` or a comma (default: as the table shows)")
+	repeats.add(cmd, "repeats", "the `rule` for entries of one pair that differ: min, mean or max (default: they must agree)")
+	decimal.add(cmd, "decimal", "the decimal `mark`: point or comma (default: as the table shows)")
 	cmd.MarkFlagsMutuallyExclusive("round-trip", "one-way")
 	return networkImporter(cmd, func(files []text.File) (*topology.Import, error) {
 		if len(files)+len(prices) == 0 {
@@ -98,34 +97,4 @@ func newImportGraphML() *cobra.Command {
 	flags.BoolVar(&options.Bandwidth, "bandwidth", false, "limit links to their LinkSpeedRaw, in Mbit/s")
 	latencyFlag(cmd, &options.Latency, "keep the nodes without coordinates, with this `latency` on their edges")
 	return networkImporter(cmd, func(files []text.File) (*topology.Import, error) { return topology.GraphML(files[0], options) })
-}
-
-func newGenerateWorkload() *cobra.Command {
-	var (
-		cmd         *cobra.Command
-		networkPath string
-		queries     int
-		load        float64
-		plantedPath outputPath
-	)
-	cmd = generator("workload --network FILE", "Make pipelines with latency limits on an imported network",
-		func(seed uint64) (*model.Problem, error) {
-			given, err := loadNetwork(cmd, networkPath)
-			if err != nil {
-				return nil, err
-			}
-			problem, planted, err := generate.Workload(given.Network, queries, load, seed)
-			if err != nil {
-				return nil, err
-			}
-			return problem, savePlan(plantedPath, planted)
-		})
-	cmd.Example = "  berth import graphml map.graphml | berth generate workload --network - --queries 200 | berth place -"
-	flags := cmd.Flags()
-	flags.StringVar(&networkPath, "network", "", "take the network of this problem `file`, and put a node at each site")
-	flags.IntVar(&queries, "queries", 100, "make `N` queries")
-	flags.Float64Var(&load, "load", generate.DefaultEdge.Load, "the `share` of the busier nodes' capacity that is needed; up to 1, every query fits")
-	flags.Var(&plantedPath, "planted", "also write the placement that the limits were cut to fit to this `file`")
-	cobra.CheckErr(cmd.MarkFlagRequired("network"))
-	return cmd
 }

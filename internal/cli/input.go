@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/memory"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -25,7 +27,24 @@ func problemFiles(_ *cobra.Command, args []string) error {
 // loadProblem merges a command's FILE arguments. Placing, checking or compiling
 // the problem validates it.
 func loadProblem(cmd *cobra.Command, paths []string) (*model.Problem, error) {
+	expectInput(paths)
 	return format.Load(cmd.InOrStdin(), paths...)
+}
+
+// mostExpected is the most bytes for which the heap is readied.
+const mostExpected = 768 << 20
+
+// expectInput readies the heap for the problem in some files, and for its solve.
+func expectInput(paths []string) {
+	const base, perByte = 32 << 20, 24
+	expected := int64(base)
+	files, _ := format.Files(paths...) // reading them will report any fault
+	for _, path := range files {
+		if info, err := os.Stat(path); err == nil {
+			expected += perByte * info.Size()
+		}
+	}
+	memory.Expect(int(min(expected, mostExpected)))
 }
 
 // loadPlan reads the plan that a flag names; nil if path is empty.
@@ -43,14 +62,14 @@ func loadPlan(cmd *cobra.Command, path string) (*model.Plan, error) {
 type optionFlags struct {
 	cmd      *cobra.Command
 	values   model.Options
-	from     string
+	from     *string
 	maxMoves int
 }
 
 // addMoveFlags gives a command that costs a plan --from and --max-moves.
 func addMoveFlags(cmd *cobra.Command) *optionFlags {
 	f := &optionFlags{cmd: cmd}
-	cmd.Flags().StringVar(&f.from, "from", "", "the `plan` in force, against which moves are counted")
+	f.from = addPlanFlag(cmd, "from", "the `plan` in force, against which moves are counted")
 	cmd.Flags().IntVar(&f.maxMoves, "max-moves", 0, "let at most `N` replicas leave their node in --from (default: no limit)")
 	return f
 }
@@ -58,11 +77,11 @@ func addMoveFlags(cmd *cobra.Command) *optionFlags {
 // addSolveFlags gives a command that solves those flags, and the solver's.
 func addSolveFlags(cmd *cobra.Command) *optionFlags {
 	f, flags := addMoveFlags(cmd), cmd.Flags()
-	flags.StringVar(&f.values.Solver, "solver", "", "the solver's `name`, or several joined by commas (default auto)")
+	flags.StringVar(&f.values.Solver, "solver", "", "the solver's `name`, or several joined by commas: "+strings.Join(berth.Solvers(), ", ")+" (default auto)")
 	completeWith(cmd, "solver", berth.Solvers()...)
-	flags.StringVar((*string)(&f.values.Relaxation), "relaxation", "", "what the solver rounding rounds: `chang` (the default), quadratic or tree")
+	flags.StringVar((*string)(&f.values.Relaxation), "relaxation", "", "the `relaxation` that the solver rounding rounds: chang (the default), quadratic or tree")
 	completeWith(cmd, "relaxation", "chang", "quadratic", "tree")
-	flags.StringVar((*string)(&f.values.Schedule), "schedule", "", "how long the solver anneal cools: `fast`, medium (the default) or slow")
+	flags.StringVar((*string)(&f.values.Schedule), "schedule", "", "the `schedule` on which the solver anneal cools: fast, medium (the default) or slow")
 	completeWith(cmd, "schedule", "fast", "medium", "slow")
 	addDPOPFlags(cmd, &f.values)
 	flags.DurationVar(&f.values.Time, "time", 0, "stop after this long, such as 10s (default: bounded by --effort)")
@@ -87,7 +106,7 @@ func (f *optionFlags) load(paths []string) (*model.Problem, model.Options, error
 func (f *optionFlags) options() (options model.Options, err error) {
 	options = f.values
 	if f.cmd.Flags().Changed("max-moves") {
-		if f.from == "" {
+		if *f.from == "" {
 			return options, usagef("--max-moves needs --from, the plan from which replicas move")
 		}
 		options.MaxMoves = &f.maxMoves
@@ -97,7 +116,7 @@ func (f *optionFlags) options() (options model.Options, err error) {
 			f.cmd.PrintErrf("berth: --%s has no effect without --solver %s\n", use[0], use[1])
 		}
 	}
-	options.From, err = loadPlan(f.cmd, f.from)
+	options.From, err = loadPlan(f.cmd, *f.from)
 	return options, err
 }
 
@@ -107,14 +126,7 @@ func (f *optionFlags) compile(paths []string) (*instance.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
-	in, err := instance.Compile(problem)
-	if err != nil {
-		return nil, err
-	}
-	return in.Replacing(options.From, options.MaxMoves), nil
+	return instance.Prepare(problem, options)
 }
 
 // loadNetwork reads a problem file that must have a network.

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +26,7 @@ a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
 	}
 	out, flags, market := addOutput(cmd), addMarketFlags(cmd), addDistributedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		problem, err := loadProblem(cmd, args)
-		if err != nil {
-			return err
-		}
-		options, err := flags.options()
+		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}
@@ -88,28 +81,4 @@ func addDistributedFlags(cmd *cobra.Command) func(context.Context, *model.Proble
 		}
 		return local.Clear(ctx, problem, options, o)
 	}
-}
-
-// accountRows lists a market's tenants by name.
-func accountRows(plan *model.Plan) (rows [][]string) {
-	if plan.Settlement == nil {
-		return nil
-	}
-	for _, tenant := range slices.Sorted(maps.Keys(plan.Tenants)) {
-		a := plan.Tenants[tenant]
-		rows = append(rows, []string{tenant, number(a.Value), number(a.Payment), number(a.Rebate), number(a.Value - a.Payment + a.Rebate)})
-	}
-	return rows
-}
-
-// settlementSummary is a market's part of a plan's headline.
-func settlementSummary(plan *model.Plan) string {
-	if plan.Settlement == nil {
-		return ""
-	}
-	summary := "; welfare " + number(plan.Welfare)
-	if cells := plan.Cells; cells != nil && cells.Share != nil {
-		summary += fmt.Sprintf(" in %d cells, %s of the bound", cells.Count, percent(*cells.Share))
-	}
-	return summary + fmt.Sprintf(", hosting %s, surplus %s", number(plan.Hosting), number(plan.Surplus))
 }

@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/berth-placement/berth/internal/format"
-	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -28,15 +24,42 @@ type output struct {
 // addOutput gives cmd the flags -o, --json and --format.
 func addOutput(cmd *cobra.Command) *output {
 	o := &output{cmd: cmd, format: choice{allowed: []string{"table", "yaml", "json"}}}
-	cmd.Flags().VarP(&o.path, "output", "o", "write the result to this `file`, atomically; JSON if it ends in .json")
+	cmd.Flags().VarP(resultPath{&o.path}, "output", "o", "write the result to this `file`, atomically; JSON if it ends in .json")
 	cmd.Flags().BoolVar(&o.json, "json", false, "write JSON")
-	o.format.add(cmd, "format", "write `table`, yaml or json (default: a table on a terminal, otherwise yaml)")
+	o.format.add(cmd, "format", "the result's `format`: table, yaml or json (default: a table on a terminal, otherwise yaml)")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return o
 }
 
+// addTextOutput gives -o and --json to a command whose result is in a format that is not
+// berth's, and returns the function that writes it.
+func addTextOutput(cmd *cobra.Command, formatName string) func(produce func(io.Writer) error) error {
+	o := &output{cmd: cmd}
+	cmd.Flags().VarP(resultPath{&o.path}, "output", "o", "write the result to this `file`, atomically; as for --json if it ends in .json")
+	cmd.Flags().BoolVar(&o.json, "json", false, "write a JSON object that holds the result as its field text")
+	return func(produce func(io.Writer) error) error {
+		if o.syntax() != format.JSON {
+			return o.write(produce)
+		}
+		var text strings.Builder
+		if err := produce(&text); err != nil {
+			return err
+		}
+		return o.write(func(w io.Writer) error {
+			return format.Write(w, wrappedText{model.Version, formatName, text.String()}, format.JSON)
+		})
+	}
+}
+
+// wrappedText is a file of another format, as JSON.
+type wrappedText struct {
+	Version int    `json:"version"`
+	Format  string `json:"format"`
+	Text    string `json:"text"`
+}
+
 // toFile reports whether -o names a file.
-func (o *output) toFile() bool { return o.path != "" && o.path != text.Stdin }
+func (o *output) toFile() bool { return o.path != "" }
 
 func (o *output) syntax() format.Syntax {
 	switch {
@@ -50,7 +73,7 @@ func (o *output) syntax() format.Syntax {
 
 // wantsTable reports whether a person, not a program, will read the result.
 func (o *output) wantsTable() bool {
-	return o.format.value == "table" || o.format.value == "" && !o.json && o.path == "" && isTerminal(o.cmd.OutOrStdout())
+	return o.format.value == "table" || o.format.value == "" && !o.json && !o.cmd.Flags().Changed("output") && isTerminal(o.cmd.OutOrStdout())
 }
 
 // write sends whatever produce writes to the -o file, or standard output.
@@ -79,6 +102,23 @@ func (o *output) problem(problem *model.Problem) error {
 		}
 		return format.WriteProblem(w, problem, o.syntax())
 	})
+}
+
+// addCurrentFlag gives --current to a command that imports a running system.
+func addCurrentFlag(cmd *cobra.Command) *outputPath {
+	path := new(outputPath)
+	cmd.Flags().Var(path, "current", "also write the placement in force to this `file`, as a plan")
+	return path
+}
+
+// imported writes the warnings and the problem of a running system, and its placement
+// in force to the file that --current names.
+func (o *output) imported(problem *model.Problem, warnings []string, current *model.Plan, currentPath outputPath) error {
+	printWarnings(o.cmd, warnings)
+	if err := savePlan(currentPath, current); err != nil {
+		return err
+	}
+	return o.problem(problem)
 }
 
 // plan writes a plan, and returns a noPlanError if it is not usable. Such a
@@ -111,52 +151,6 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// outputPath is a flag that names a file to write. It refuses one that cannot
-// be there before any time is spent on its content.
-type outputPath string
-
-func (p *outputPath) String() string { return string(*p) }
-func (p *outputPath) Type() string   { return "file" }
-
-func (p *outputPath) Set(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder", path)
-	}
-	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
-	}
-	*p = outputPath(path)
-	return nil
-}
-
-// choice is a flag that takes one of a few words.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-// add declares the flag on cmd, with shell completion.
-func (c *choice) add(cmd *cobra.Command, name, usage string) {
-	cmd.Flags().Var(c, name, usage)
-	completeWith(cmd, name, c.allowed...)
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "word" }
-
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.allowed, value) {
-		return fmt.Errorf("choose one of %s", strings.Join(c.allowed, ", "))
-	}
-	c.value = value
-	return nil
-}
-
-// completeWith has shells offer words for a flag that cmd has.
-func completeWith(cmd *cobra.Command, flag string, words ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
-}
-
 // printWarnings writes each on a line of standard error.
 func printWarnings(cmd *cobra.Command, warnings []string) {
 	for _, warning := range warnings {
@@ -164,10 +158,12 @@ func printWarnings(cmd *cobra.Command, warnings []string) {
 	}
 }
 
-// savePlan writes a plan to the file that a flag names, if it names one.
-func savePlan(path outputPath, plan *model.Plan) error {
+// save writes to the file that a flag names, if it names one, in the syntax of that name.
+func save[T any](path outputPath, value T, write func(io.Writer, T, format.Syntax) error) error {
 	if path == "" {
 		return nil
 	}
-	return format.WriteFile(string(path), func(w io.Writer) error { return format.WritePlan(w, plan, format.SyntaxOf(string(path))) })
+	return format.WriteFile(string(path), func(w io.Writer) error { return write(w, value, format.SyntaxOf(string(path))) })
 }
+
+func savePlan(path outputPath, plan *model.Plan) error { return save(path, plan, format.WritePlan) }

@@ -25,6 +25,9 @@ with the best plan so far.`,
 		if watcher.enabled {
 			return watcher.run(args)
 		}
+		if cmd.Flags().Changed("min-saving") {
+			return usagef("--min-saving needs --watch")
+		}
 		problem, options, err := flags.load(args)
 		if err != nil {
 			return err

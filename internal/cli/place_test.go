@@ -1,10 +1,16 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"math"
 	"os"
+	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -69,5 +75,32 @@ func TestProgressLine(t *testing.T) {
 		if got := progressLine(progress, 1500*time.Millisecond); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestASignalsEchoDoesNotLoseThePlan(t *testing.T) {
+	const replicas = 20000 // the plan overfills a pipe, so berth lives until it is read
+	cmd := exec.CommandContext(t.Context(), "berth", "place", "-", "--effort", "1")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("{nodes: [{name: a}], queries: [{name: q, operators: [{name: op, parallelism: %d}]}]}", replicas))
+	pipe, err := cmd.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stdout := bufio.NewReader(pipe)
+	_, peekErr := stdout.Peek(1)
+	began, firstErr := time.Now(), cmd.Process.Signal(os.Interrupt)
+	time.Sleep(echo / 10)
+	secondErr, apart := cmd.Process.Signal(os.Interrupt), time.Since(began)
+	written, readErr := io.ReadAll(stdout)
+	if err := errors.Join(peekErr, firstErr, secondErr, readErr, cmd.Wait()); err != nil && apart > echo/2 {
+		t.Skipf("the machine is too busy to send an echo: the signals were %v apart", apart)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	if plan, err := format.ParsePlan("stdout", written); err != nil || len(plan.Placement) != replicas {
+		t.Errorf("the plan is not whole: %v", err)
 	}
 }

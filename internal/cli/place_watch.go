@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,7 +77,7 @@ func (w *watcher) prepare(paths []string) (err error) {
 	if !(w.minSaving >= 0 && w.minSaving <= 1) {
 		return usagef("--min-saving must be from 0 to 1, as in 0.01 for 1%%")
 	}
-	from, target := w.flags.from, string(w.out.path)
+	from, target := *w.flags.from, string(w.out.path)
 	if w.out.toFile() {
 		for _, path := range paths {
 			if sameFile(path, target) || sameFile(path, filepath.Dir(target)) {
@@ -103,12 +102,6 @@ func (w *watcher) prepare(paths []string) (err error) {
 	return err
 }
 
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
 func (w *watcher) say(message string) {
 	w.cmd.PrintErrln(time.Now().Format(time.TimeOnly), harmlessLines(message))
 }
@@ -120,9 +113,10 @@ func (w *watcher) update(ctx context.Context, paths []string) error {
 		options.MaxMoves = &w.flags.maxMoves
 	}
 	var plan *model.Plan
-	problem, err := loadProblem(w.cmd, paths)
+	// Not loadProblem, which readies the heap for a single solve.
+	problem, err := format.Load(w.cmd.InOrStdin(), paths...)
 	if err == nil {
-		plan, err = replan(ctx, problem, options, w.minSaving)
+		plan, err = watch.Replan(ctx, problem, options, w.minSaving)
 	}
 	if err == nil && !plan.Status.Usable() {
 		err = verdict(plan, true)
@@ -149,38 +143,4 @@ func (w *watcher) update(ctx context.Context, paths []string) error {
 	w.options.From, w.written = plan, true
 	w.say(fmt.Sprintf("new plan: %d moved by choice, %d by force", len(plan.Moves), len(plan.ForcedMoves)))
 	return nil
-}
-
-// replan returns the best plan if its moves save more than a share of the cost,
-// or are needed. Otherwise it returns the best in which no replica chooses to move.
-func replan(ctx context.Context, problem *model.Problem, options model.Options, minSaving float64) (*model.Plan, error) {
-	best, err := berth.Place(ctx, problem, options)
-	if err != nil || options.From == nil {
-		return best, err
-	}
-	// The problem is valid by now, so an error means that the old plan names something that is gone.
-	still, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From})
-	fits := err == nil && still.Status.Usable()
-	if !fits || len(still.Rejected)+len(still.Dropped) > 0 {
-		extended := best
-		if len(best.Moves) > 0 {
-			options.Solver, options.MaxMoves = "", new(0)
-			if extended, err = berth.Place(ctx, problem, options); err != nil {
-				return nil, err
-			}
-		}
-		if !fits || saves(extended, still, 0) {
-			still = extended
-		}
-	}
-	if best.Status.Usable() && !still.Status.Usable() || saves(best, still, minSaving) {
-		return best, nil
-	}
-	return still, nil
-}
-
-// saves reports whether a plan is usable, and cheaper than another by more than a share.
-func saves(plan, other *model.Plan, share float64) bool {
-	const rounding = 1e-9
-	return plan.Status.Usable() && other.Cost-plan.Cost > max(share, rounding)*math.Abs(other.Cost)
 }

@@ -11,22 +11,17 @@ import (
 )
 
 func newReport() *cobra.Command {
-	cmd := drawing(&cobra.Command{
+	cmd := drawing("html", &cobra.Command{
 		Use:     "report FILE... --plan PLAN",
 		Short:   "Draw a plan as one HTML page that works offline",
 		Example: "  berth report problem.yaml --plan plan.yaml -o report.html",
-	}, func(w io.Writer, in *instance.Instance, plan *model.Plan) error {
-		if plan == nil {
-			return usagef("--plan needs a file")
-		}
-		return report.Write(w, in, plan)
-	})
+	}, report.Write)
 	cobra.CheckErr(cmd.MarkFlagRequired("plan"))
 	return cmd
 }
 
 func newExportDOT() *cobra.Command {
-	return drawing(&cobra.Command{
+	return drawing("dot", &cobra.Command{
 		Use:     "dot FILE...",
 		Short:   "Write the queries, or a plan, as a Graphviz graph",
 		Example: "  berth export dot problem.yaml --plan plan.yaml | dot -Tsvg > plan.svg",
@@ -43,10 +38,9 @@ func newExportDOT() *cobra.Command {
 }
 
 // drawing completes a command that draws a problem, and the plan that --plan names or nil.
-func drawing(cmd *cobra.Command, draw func(io.Writer, *instance.Instance, *model.Plan) error) *cobra.Command {
-	out, flags := &output{cmd: cmd}, addMoveFlags(cmd)
-	cmd.Flags().VarP(&out.path, "output", "o", "write to this `file`, atomically")
-	planPath := cmd.Flags().String("plan", "", "the `plan` to draw")
+func drawing(formatName string, cmd *cobra.Command, draw func(io.Writer, *instance.Instance, *model.Plan) error) *cobra.Command {
+	emit, flags := addTextOutput(cmd, formatName), addMoveFlags(cmd)
+	planPath := addPlanFlag(cmd, "plan", "the `plan` to draw")
 	cmd.Args = problemFiles
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in, err := flags.compile(args)
@@ -57,7 +51,7 @@ func drawing(cmd *cobra.Command, draw func(io.Writer, *instance.Instance, *model
 		if err != nil {
 			return err
 		}
-		return out.write(func(w io.Writer) error { return draw(w, in, plan) })
+		return emit(func(w io.Writer) error { return draw(w, in, plan) })
 	}
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -58,7 +59,7 @@ func newRoot() *cobra.Command {
 		newFlink(),
 		newSchema(),
 	)
-	root.Version = version()
+	root.Version, root.PersistentPreRunE = version(), spareInputs
 	root.SilenceErrors, root.SilenceUsage = true, true
 	return root
 }
@@ -85,7 +86,12 @@ func usagef(format string, args ...any) error {
 // Main runs the command that os.Args names, and returns its exit status.
 func Main() int {
 	root, started := newRoot(), false
-	onStart(root, func() { started = true })
+	onStart(root, func(cmd *cobra.Command) {
+		started = true
+		if threads := threadsOf(cmd); 0 < threads && threads < runtime.GOMAXPROCS(0) {
+			runtime.GOMAXPROCS(threads) // for reading, compiling and collecting garbage too
+		}
+	})
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return exitDone
@@ -104,11 +110,17 @@ func Main() int {
 	return exitUnfinished
 }
 
+// threadsOf returns a command's --threads; 0 if it has none.
+func threadsOf(cmd *cobra.Command) int {
+	threads, _ := cmd.Flags().GetInt("threads")
+	return threads
+}
+
 // onStart has every command under cmd call started before it does its work.
-func onStart(cmd *cobra.Command, started func()) {
+func onStart(cmd *cobra.Command, started func(*cobra.Command)) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			started()
+			started(cmd)
 			return run(cmd, args)
 		}
 	}
@@ -143,13 +155,14 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// echo is the time within which two signals count as one, even if the work ends in
+// between: timeout(1) signals the process and then its group.
+const echo = time.Second
+
 // interruptible returns a context that ends at the first Ctrl-C or SIGTERM, so
-// that work can end in good order. A second one, like one that comes before
+// that work can end in good order. One that comes after its echo, or before
 // this call, ends the process.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	// timeout(1) signals the process and then its group, which must count as
-	// one signal even if the work ends in between.
-	const echo = 300 * time.Millisecond
 	signalled, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(signalled)
 	context.AfterFunc(ctx, func() { time.AfterFunc(echo, release) })

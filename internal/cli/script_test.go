@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +15,15 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"berth": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){
+		"berth": func() { os.Exit(Main()) },
+		"berth-of-4-cores": func() { // says how many it has kept
+			runtime.GOMAXPROCS(4)
+			status := Main()
+			fmt.Fprintln(os.Stderr, "cores:", runtime.GOMAXPROCS(0))
+			os.Exit(status)
+		},
+	})
 }
 
 // TestScripts runs each file of testdata/script. A script finds the

@@ -3,7 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -114,10 +115,7 @@ func placementRows(problem *model.Problem, plan *model.Plan) [][]string {
 	for _, query := range problem.Queries {
 		for _, operator := range query.Operators {
 			for i := range operator.Replicas() {
-				name := query.Name + "/" + operator.Name
-				if operator.Replicas() > 1 {
-					name += "#" + strconv.Itoa(i)
-				}
+				name := query.ReplicaName(&operator, i)
 				if node, ok := plan.Placement[name]; ok {
 					rows = append(rows, []string{name, node, cmp.Or(sites[node], node)})
 				}
@@ -141,4 +139,25 @@ func termRows(b model.Breakdown) [][]string {
 		}
 	}
 	return rows
+}
+
+// accountRows lists a market's tenants by name.
+func accountRows(plan *model.Plan) (rows [][]string) {
+	for _, tenant := range slices.Sorted(maps.Keys(plan.Tenants)) {
+		a := plan.Tenants[tenant]
+		rows = append(rows, []string{tenant, number(a.Value), number(a.Payment), number(a.Rebate), number(a.Value - a.Payment + a.Rebate)})
+	}
+	return rows
+}
+
+// settlementSummary is a market's part of a plan's headline.
+func settlementSummary(plan *model.Plan) string {
+	if plan.Hosting == nil || plan.Surplus == nil {
+		return ""
+	}
+	summary := "; welfare " + number(plan.Welfare)
+	if cells := plan.Cells; cells != nil && cells.Share != nil {
+		summary += fmt.Sprintf(" in %d cells, %s of the bound", cells.Count, percent(*cells.Share))
+	}
+	return summary + fmt.Sprintf(", hosting %s, surplus %s", number(*plan.Hosting), number(*plan.Surplus))
 }

@@ -53,6 +53,9 @@ func (d *denseRun) count(n *Node, size, times float64) {
 	}
 }
 
+// nobody is the variable of a step that joins and eliminates nothing.
+var nobody = Variable{ID: -1, Size: 1}
+
 // pass is a cluster's steps over the variables that have no given value.
 type pass struct {
 	steps   []Step

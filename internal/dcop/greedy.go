@@ -16,10 +16,7 @@ const hopelessWidth = 96
 type graph struct {
 	sizes      []int
 	neighbours [][]int32 // ascending
-	// stage, if not nil, orders the vertices coarsely: lower stages go first.
-	stage []int
-	// free is the number of vertices to eliminate. The others have the
-	// highest numbers and the highest stage.
+	// free is the number of vertices to eliminate. The others have the highest numbers.
 	free int
 }
 
@@ -95,23 +92,24 @@ func (g *graph) eliminate(h heuristic, random *rand.Rand, bound float64) (order 
 	return order, work, e.steps
 }
 
-// byDegree orders vertices by stage, then by their number of neighbours.
+// byDegree orders vertices by their number of neighbours, the free ones first.
 func (g *graph) byDegree(vertices []int32) []int {
 	order := make([]int, len(vertices))
 	for i, v := range vertices {
 		order[i] = int(v)
 	}
 	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(g.compareStages(a, b), len(g.neighbours[a])-len(g.neighbours[b]), a-b)
+		return cmp.Or(g.freeFirst(a, b), len(g.neighbours[a])-len(g.neighbours[b]), a-b)
 	})
 	return order
 }
 
-func (g *graph) compareStages(a, b int) int {
-	if g.stage == nil {
+// freeFirst orders a free vertex before one that is not.
+func (g *graph) freeFirst(a, b int) int {
+	if (a < g.free) == (b < g.free) {
 		return 0
 	}
-	return cmp.Compare(g.stage[a], g.stage[b])
+	return a - b
 }
 
 func (e *elimination) start(random *rand.Rand, budget int) {
@@ -246,7 +244,7 @@ func (e *elimination) Len() int { return len(e.queue) }
 
 func (e *elimination) Less(i, j int) bool {
 	a, b := e.queue[i], e.queue[j]
-	if c := e.compareStages(int(a), int(b)); c != 0 {
+	if c := e.freeFirst(int(a), int(b)); c != 0 {
 		return c < 0
 	}
 	x, y := &e.vertices[a], &e.vertices[b]

@@ -15,9 +15,6 @@ type OrderOptions struct {
 	Given []int
 	// Candidates are orders that compete with those of the heuristics.
 	Candidates [][]int
-	// Stage, if not nil, constrains the heuristics: it has a number for each
-	// variable, and lower numbers are eliminated first.
-	Stage []int
 	// Runs is how many times the tree's joins will be computed; 1 if 0. The
 	// search stops once it has taken a fraction of their time.
 	Runs float64
@@ -42,16 +39,13 @@ func Order(ctx context.Context, p *Problem, o OrderOptions) ([]int, error) {
 		_, err := ranks(o.Given, len(p.Domains))
 		return o.Given, err
 	}
-	if o.Stage != nil && len(o.Stage) != len(p.Domains) {
-		return nil, errors.New("an order's stages must cover each variable")
-	}
 	s := orderSearch{problem: p, options: o, work: math.Inf(1), random: rand.New(rand.NewPCG(1, 1))}
 	for _, order := range o.Candidates {
 		if err := s.consider(order); err != nil {
 			return nil, err
 		}
 	}
-	g, whole := newGraph(p, o.Stage)
+	g, whole := newGraph(p)
 	for h := heuristic(0); h < heuristics && ctx.Err() == nil; h++ {
 		order, work, steps := g.eliminate(h, nil, s.work)
 		if s.steps += steps; order != nil {
@@ -75,19 +69,10 @@ func Order(ctx context.Context, p *Problem, o OrderOptions) ([]int, error) {
 	return s.order, ctx.Err()
 }
 
-// Arrange returns the pseudo-tree of the order that Order finds.
-func Arrange(ctx context.Context, p *Problem, o OrderOptions) (*Tree, error) {
-	order, err := Order(ctx, p, o)
-	if err != nil {
-		return nil, err
-	}
-	return NewTree(p, order)
-}
-
 // newGraph returns the problem's graph, and whether it has every relation: the
 // edges of very wide ones may not fit.
-func newGraph(p *Problem, stage []int) (g *graph, whole bool) {
-	g = &graph{sizes: p.Domains, neighbours: make([][]int32, len(p.Domains)), stage: stage, free: len(p.Domains)}
+func newGraph(p *Problem) (g *graph, whole bool) {
+	g = &graph{sizes: p.Domains, neighbours: make([][]int32, len(p.Domains)), free: len(p.Domains)}
 	whole = true
 	var clique []int32
 	entries := 0
@@ -181,9 +166,8 @@ func (s *orderSearch) reorderRegions() []int {
 	return order
 }
 
-// grow claims a connected part of the tree within one stage, heavy nodes first.
+// grow claims a connected part of the tree, heavy nodes first.
 func (s *orderSearch) grow(seed, size int, works []float64, claimed []bool) (region []int, top int) {
-	stage := s.options.Stage
 	top = seed
 	for edge := []int{seed}; len(edge) > 0 && len(region) < size; {
 		best := 0
@@ -201,7 +185,7 @@ func (s *orderSearch) grow(seed, size int, works []float64, claimed []bool) (reg
 		}
 		n := &s.tree.Nodes[id]
 		for _, next := range append(slices.Clip(n.Children), n.Parent) {
-			if next >= 0 && !claimed[next] && (stage == nil || stage[next] == stage[seed]) {
+			if next >= 0 && !claimed[next] {
 				edge = append(edge, next)
 			}
 		}
@@ -213,24 +197,24 @@ func (s *orderSearch) grow(seed, size int, works []float64, claimed []bool) (reg
 func (s *orderSearch) reorder(region []int, works []float64) []int {
 	g := &graph{free: len(region)}
 	local := make(map[int]int32, 2*len(region))
-	vertexOf := func(v Variable, stage int) int32 {
+	vertexOf := func(v Variable) int32 {
 		at, ok := local[v.ID]
 		if !ok {
 			at, local[v.ID] = int32(len(g.sizes)), int32(len(g.sizes))
-			g.sizes, g.stage, g.neighbours = append(g.sizes, v.Size), append(g.stage, stage), append(g.neighbours, nil)
+			g.sizes, g.neighbours = append(g.sizes, v.Size), append(g.neighbours, nil)
 		}
 		return at
 	}
 	bound := 0.0
 	for _, id := range region {
-		vertexOf(s.problem.Variable(id), 0)
+		vertexOf(s.problem.Variable(id))
 		bound += works[id]
 	}
 	var clique []int32
 	connect := func(scope Scope) {
 		clique = clique[:0]
 		for _, v := range scope {
-			clique = append(clique, vertexOf(v, 1))
+			clique = append(clique, vertexOf(v))
 		}
 		g.connect(clique)
 		s.steps += 16 * len(scope) * len(scope)

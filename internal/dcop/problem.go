@@ -111,6 +111,12 @@ type span struct {
 	hard        bool // some tuple may be Forbidden
 }
 
+// Range returns a relation's least and greatest finite cost; zeros if it has none.
+func Range(r Relation) (least, most Cost) {
+	s := r.span()
+	return s.least, s.most
+}
+
 // Problem asks for the assignment with the least sum of relations.
 type Problem struct {
 	// Domains holds each variable's size, by ID.

@@ -152,25 +152,30 @@ func TestOverflowIsRefusedUnlessTopHidesIt(t *testing.T) {
 	}
 }
 
-func TestTreesHoldEachScopeOnOnePathAndKeepStages(t *testing.T) {
+func arrange(t testing.TB, p *Problem, o OrderOptions) *Tree {
+	t.Helper()
+	order, err := Order(t.Context(), p, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree, err := NewTree(p, order)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+func TestTreesHoldEachScopeOnOnePath(t *testing.T) {
 	for seed := range 40 {
-		random := seeded(seed)
-		p := randomProblem(random, 5+seed)
-		stage := make([]int, len(p.Domains))
-		for id := range stage {
-			stage[id] = random.IntN(1 + seed%3)
-		}
-		tree, err := Arrange(t.Context(), p, OrderOptions{Stage: stage, Runs: 1e-3})
-		if err != nil || !slices.IsSortedFunc(tree.Order, func(a, b int) int { return stage[a] - stage[b] }) {
-			t.Fatalf("seed %d: the stages are out of order, error %v", seed, err)
-		}
+		p := randomProblem(seeded(seed), 5+seed)
+		tree := arrange(t, p, OrderOptions{Runs: 1e-3})
 		for id, n := range tree.Nodes {
 			var path Scope
 			for at := id; at >= 0; at = tree.Nodes[at].Parent {
 				path = append(path, p.Variable(at))
 			}
 			for _, i := range n.Relations {
-				if len(union(p.Relations[i:i+1], path)) > 0 {
+				if slices.ContainsFunc(p.Relations[i].Scope(), func(v Variable) bool { return path.Index(v.ID) < 0 }) {
 					t.Fatalf("seed %d: relation %d leaves the path above variable %d", seed, i, id)
 				}
 			}
@@ -184,10 +189,9 @@ func TestOrderKeepsABetterCandidateAndRejectsABadOne(t *testing.T) {
 	for i := range p.Domains {
 		sweep = append(sweep, i%9*30+i/9)
 	}
-	given, _ := Arrange(t.Context(), p, OrderOptions{Given: sweep})
-	best, err := Arrange(t.Context(), p, OrderOptions{Candidates: [][]int{sweep}})
-	if err != nil || given.Stats().Width != 9 || best.Stats().Work > given.Stats().Work {
-		t.Errorf("given %+v, best %+v, error %v", given.Stats(), best.Stats(), err)
+	given, best := arrange(t, p, OrderOptions{Given: sweep}).Stats(), arrange(t, p, OrderOptions{Candidates: [][]int{sweep}}).Stats()
+	if given.Width != 9 || best.Work > given.Work {
+		t.Errorf("given %+v, best %+v", given, best)
 	}
 	if _, err := Order(t.Context(), p, OrderOptions{Given: append(sweep[1:], 5)}); err == nil {
 		t.Error("an order with a variable twice was accepted")
@@ -197,9 +201,7 @@ func TestOrderKeepsABetterCandidateAndRejectsABadOne(t *testing.T) {
 func BenchmarkOrder(b *testing.B) {
 	p := grid(5, 4000, 3, 0)
 	for b.Loop() {
-		if _, err := Arrange(b.Context(), p, OrderOptions{}); err != nil {
-			b.Fatal(err)
-		}
+		arrange(b, p, OrderOptions{})
 	}
 }
 

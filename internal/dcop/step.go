@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 )
 
 // Step is the work of one variable of a pseudo-tree.
@@ -104,74 +101,4 @@ func addCosts(sums []Cost, id int, relations []Relation, value func(id int) int)
 			sums[x] = sums[x].Plus(r.At(tuple))
 		}
 	}
-}
-
-// nobody is the variable of a step that joins and eliminates nothing.
-var nobody = Variable{ID: -1, Size: 1}
-
-// Project returns, for each tuple over onto, the least sum of the inputs over
-// all their other variables. It eliminates those one at a time, the one with
-// the smallest message first. It suits a downward pass over a pseudo-tree.
-func Project(ctx context.Context, onto Scope, inputs []Relation, o StepOptions) (*Table, error) {
-	inputs = slices.Clone(inputs)
-	for {
-		var next Step
-		for _, v := range union(inputs, onto) {
-			step := Step{Variable: v}
-			for _, r := range inputs {
-				if r.Scope().Index(v.ID) >= 0 {
-					step.Inputs = append(step.Inputs, r)
-				}
-			}
-			step.Separator = union(step.Inputs, Scope{v})
-			if next.Inputs == nil || step.Separator.Cells() < next.Separator.Cells() {
-				next = step
-			}
-		}
-		if next.Inputs == nil {
-			return Step{nobody, onto, inputs}.Util(ctx, o)
-		}
-		if len(union(inputs, onto)) == 1 && len(next.Separator) == len(onto) {
-			return Step{next.Variable, onto, inputs}.Util(ctx, o)
-		}
-		message, err := next.Util(ctx, o)
-		if err != nil {
-			return nil, err
-		}
-		inputs = slices.DeleteFunc(inputs, func(r Relation) bool { return r.Scope().Index(next.Variable.ID) >= 0 })
-		inputs = append(inputs, message)
-	}
-}
-
-// union returns the variables of the relations, less those of except.
-func union(relations []Relation, except Scope) Scope {
-	var all Scope
-	for _, r := range relations {
-		for _, v := range r.Scope() {
-			if all.Index(v.ID) < 0 && except.Index(v.ID) < 0 {
-				all = append(all, v)
-			}
-		}
-	}
-	return all
-}
-
-// share runs tasks 0 to n-1 on up to threads goroutines, each of which calls
-// worker once and takes tasks from next until that fails, as it does when ctx ends.
-func share(ctx context.Context, n, threads int, worker func(next func() (int, bool))) error {
-	var taken atomic.Int64
-	next := func() (int, bool) {
-		task := int(taken.Add(1)) - 1
-		return task, task < n && ctx.Err() == nil
-	}
-	if threads <= 0 {
-		threads = runtime.GOMAXPROCS(0)
-	}
-	var group sync.WaitGroup
-	for range min(threads, n) - 1 {
-		group.Go(func() { worker(next) })
-	}
-	worker(next)
-	group.Wait()
-	return ctx.Err()
 }

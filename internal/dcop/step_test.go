@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// naiveProject is the obvious twin of Project, and so of Step.Util.
+// naiveProject is the obvious twin of Step.Util.
 func naiveProject(p *Problem, onto Scope) *Table {
 	want := Tabulate(onto, func([]int) Cost { return Forbidden })
 	all, assignment := allOf(p), make([]int, len(p.Domains))
@@ -77,16 +77,12 @@ func TestLargeJoinsAreSharedAmongCores(t *testing.T) {
 	}
 }
 
-func TestProjectAndFixMatchTheirDefinitions(t *testing.T) {
+func TestFixChangesNoCost(t *testing.T) {
 	for seed := range 300 {
 		random := seeded(seed)
 		p := randomProblem(random, 1+seed%6)
 		p.Top = nil
 		onto := randomScope(random, allOf(p), 4)
-		got, err := Project(t.Context(), onto, p.Relations, StepOptions{Sparse: seed%2 == 0})
-		if err != nil || !got.dense().Equal(naiveProject(p, onto)) {
-			t.Fatalf("seed %d: wrong projection, error %v", seed, err)
-		}
 		assignment := make([]int, len(p.Domains))
 		allOf(p).seek(assignment, random.IntN(1000))
 		for _, r := range p.Relations {

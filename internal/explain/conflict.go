@@ -77,11 +77,10 @@ func findConflict(ctx context.Context, in *instance.Instance, options model.Opti
 // decide finds any plan for a problem with no negative cost, or proves that there
 // is none, within options.Time.
 func decide(ctx context.Context, problem *model.Problem, options model.Options) (model.Status, error) {
-	in, err := instance.Compile(problem)
+	in, err := instance.Prepare(problem, options)
 	if err != nil {
 		return model.Unknown, err
 	}
-	in = in.Replacing(options.From, options.MaxMoves)
 	if len(cause.Find(in)) > 0 {
 		return model.Infeasible, nil
 	}

@@ -37,6 +37,8 @@ type Answer struct {
 	Violations []model.Violation `json:"violations,omitempty"`
 	Rejections []Rejection       `json:"rejections,omitempty"`
 	Payments   []Payment         `json:"payments,omitempty"`
+	// StalePayments says why a market's payments are left out, if they are.
+	StalePayments string `json:"-"`
 
 	Replicas []Replica `json:"replicas,omitempty"`
 	Loss     *Loss     `json:"loss,omitzero"`
@@ -59,14 +61,11 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 	if q.Operator != "" && len(q.Without) > 0 {
 		return nil, &model.InputError{Cause: "ask about an operator or about a loss, not both at once"}
 	}
-	if err := q.Options.Validate(); err != nil {
-		return nil, err
-	}
-	in, err := instance.Compile(q.Problem)
+	in, err := instance.Prepare(q.Problem, q.Options)
 	if err != nil {
 		return nil, err
 	}
-	s := &subject{Question: q, in: in.Replacing(q.Options.From, q.Options.MaxMoves)}
+	s := &subject{Question: q, in: in}
 	if err := s.checkNames(); err != nil {
 		return nil, err
 	}
@@ -92,7 +91,8 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 	case len(q.Without) > 0:
 		answer.Loss, err = s.loss(ctx)
 	default:
-		answer.Costs, answer.Limits, answer.Payments = s.costs(), s.limits(ctx), s.payments()
+		answer.Costs, answer.Limits = s.costs(), s.limits(ctx)
+		answer.Payments, answer.StalePayments = s.payments()
 		answer.Rejections, err = s.rejections(ctx, s.rejected())
 	}
 	if err == nil {

@@ -17,10 +17,13 @@ type Payment struct {
 	Hosting float64 `json:"hosting"`
 }
 
-// payments is nil unless the plan is a market's. The largest come first.
-func (s *subject) payments() (payments []Payment) {
-	if s.Plan.Settlement == nil {
-		return nil
+// payments returns those of a market's plan, largest first, or else why they are stale.
+func (s *subject) payments() (payments []Payment, stale string) {
+	if s.Plan.Tenants == nil {
+		return nil, ""
+	}
+	if stale = Stale(s.in, s.at, s.Evaluation, s.Plan); stale != "" {
+		return nil, stale
 	}
 	for _, tenant := range slices.Sorted(maps.Keys(s.Plan.Tenants)) {
 		account := s.Plan.Tenants[tenant]
@@ -32,5 +35,5 @@ func (s *subject) payments() (payments []Payment) {
 		payments = append(payments, p)
 	}
 	descending(payments, func(p *Payment) float64 { return p.Payment })
-	return payments
+	return payments, ""
 }

@@ -105,11 +105,11 @@ func (s *subject) admit(ctx context.Context, q int32, r *Rejection, trials int) 
 // repair solves a variant of the problem, with the same replicas and nodes, starting
 // from the plan.
 func (s *subject) repair(ctx context.Context, variant *model.Problem, options model.Options) (*model.Plan, error) {
-	in, err := instance.Compile(variant)
+	in, err := instance.Prepare(variant, options)
 	if err != nil {
 		return nil, err
 	}
-	ctx, run := solve.Start(ctx, in.Replacing(options.From, options.MaxMoves), options)
+	ctx, run := solve.Start(ctx, in, options)
 	defer run.Stop()
 	return cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error {
 		return general.Improve(ctx, run, in.Replacing(s.Plan, nil).Home)

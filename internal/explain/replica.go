@@ -13,10 +13,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-const (
-	// maxReplicas is how many replicas of one operator are explained unasked.
-	maxReplicas = 8
-)
+// maxReplicas is how many replicas of one operator are explained unasked.
+const maxReplicas = 8
 
 // Replica says why one replica is where it is. Every figure is for moving it alone.
 type Replica struct {

@@ -32,7 +32,7 @@ func QAPLIB(file text.File) (*model.Problem, error) {
 	names := numberNames(n)
 	problem, query := numberedProblem(names, names)
 	for i := range n {
-		problem.Nodes[i].Capacity = map[string]model.Quantity{model.Operators: 1}
+		problem.Nodes[i].Capacity = map[string]model.Quantity{model.OperatorsResource: 1}
 		// An operator's flow to itself meets its node's distance to itself.
 		query.Operators[i].Cost = figureOver(names, func(node int) model.Quantity {
 			return traffic[i][i] * distance[node][node]

@@ -1,102 +1,122 @@
 package format
 
-import (
-	"bytes"
-	"iter"
-	"path/filepath"
-	"strings"
-	"unicode/utf8"
+import "github.com/berth-placement/berth/internal/format/text"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/berth-placement/berth/internal/format/text"
-)
-
-// shape is what a value looks like, whatever its syntax.
+// shape is what a token looks like, whatever its syntax.
 type shape uint8
 
 const (
-	scalarShape shape = iota // also the shape of a syntax error, which scalar reports
-	listShape
-	mapShape
+	scalarShape shape = iota
+	listShape         // then the items, and an end
+	mapShape          // then a key and a value for each member, and an end
 	nullShape
 	blankShape // a YAML key with nothing after it
+	keyShape
+	endShape   // of a list, a map or the file
+	faultShape // a syntax error, which nothing follows
 )
 
 func (s shape) String() string {
-	return [...]string{"a single value", "a list", "a map", "null", "nothing"}[s]
+	return [...]string{"a single value", "a list", "a map", "null", "nothing", "a key", "the end", "a fault"}[s]
 }
 
-// cursor walks one YAML or JSON document, so that a single decoder gives both
-// the same meaning. It stands on a value, which exactly one call of scalar,
-// items, members or skip consumes.
-type cursor interface {
-	shape() shape
-	// line is where the current value starts.
-	line() int
-	// scalar returns the value as it is written, less any quoting.
-	scalar() (string, error)
-	// items and members stand on each element in turn and call visit, which
-	// must consume it.
-	items(visit func() error) error
-	members(visit func(key string, line int) error) error
-	skip() error
-	// restart returns a new cursor at the start of the document.
-	restart() cursor
+// token is a piece of a YAML or JSON file.
+type token struct {
+	// text is a scalar or a key as it is written, less any quoting. It may be a
+	// part of the file, and must be copied to be kept.
+	text string
+	line int32
+	// size counts the elements of a list or a map that ends in the same batch.
+	size  uint16
+	shape shape
 }
 
-// documents yields a cursor for each document of a file. The caller consumes
-// each one before it asks for the next.
-func documents(file text.File) iter.Seq2[cursor, error] {
-	if !utf8.Valid(file.Data) {
-		return failed(file.Errorf(file.LineAt(validPrefix(file.Data)), "the file is not UTF-8 text; save it as UTF-8"))
+const (
+	batchTokens = 4096
+	// batchesAhead is how far the scanner may run ahead of the decoder.
+	batchesAhead = 8
+)
+
+// cursor walks the tokens of a file, so that a single decoder gives YAML and
+// JSON the same meaning. Another goroutine scans them meanwhile.
+type cursor struct {
+	*token
+	depth int // the lists and maps that the token is in; an end is in its own
+
+	batch []token
+	index int // of the token in batch
+	feed  *feed
+}
+
+// startCursor stands on the file's first token.
+func startCursor(file text.File) cursor {
+	f := &feed{
+		batch: make([]token, 0, min(batchTokens, len(file.Data)+1)),
+		full:  make(chan []token, batchesAhead), spent: make(chan []token, batchesAhead+3), quit: make(chan struct{}),
 	}
-	if isJSON(file) {
-		return jsonDocuments(file)
-	}
-	return yamlDocuments(file)
-}
-
-func failed(err error) iter.Seq2[cursor, error] {
-	return func(yield func(cursor, error) bool) { yield(nil, err) }
-}
-
-// excerpt returns the text around a syntax error, from its line. Quoted, it
-// shows what an editor may not, such as a no-break space.
-func excerpt(data []byte, offset int) string {
-	const reach = 24
-	offset = min(offset, len(data))
-	before, after := data[max(0, offset-reach):offset], data[offset:min(len(data), offset+reach)]
-	before = before[bytes.LastIndexByte(before, '\n')+1:]
-	after, _, _ = bytes.Cut(after, []byte("\n"))
-	return strings.Trim(strings.ToValidUTF8(string(before)+string(after), ""), " \r")
-}
-
-// validPrefix returns the number of bytes before the first that is not UTF-8.
-func validPrefix(data []byte) int {
-	offset := 0
-	for offset < len(data) {
-		r, size := utf8.DecodeRune(data[offset:])
-		if r == utf8.RuneError && size == 1 {
-			break
+	go func() {
+		defer close(f.full)
+		last := endShape
+		if f.err = scan(file, f); f.err != nil {
+			last = faultShape
 		}
-		offset += size
-	}
-	return offset
+		f.push(last, "", 0)
+		f.flush()
+	}()
+	batch := <-f.full
+	return cursor{token: &batch[0], batch: batch, feed: f}
 }
 
-// isJSON goes by content, since output that was redirected to a file may have
-// any name. A file named as YAML may start like JSON and go on as YAML.
-func isJSON(file text.File) bool {
-	rest, ok := bytes.CutPrefix(bytes.TrimSpace(file.Data), []byte("{"))
+// stop ends the scanner, and waits until it has let go of the file.
+func (c *cursor) stop() {
+	close(c.feed.quit)
+	for batch := range c.feed.full {
+		c.batch = batch
+	}
+}
+
+// next moves to the next token. The last one repeats.
+func (c *cursor) next() {
+	switch c.shape {
+	case listShape, mapShape:
+		c.depth++
+	case endShape:
+		c.depth--
+	}
+	if c.index++; c.index == len(c.batch) {
+		c.nextBatch()
+	}
+	c.token = &c.batch[c.index]
+}
+
+func (c *cursor) nextBatch() {
+	batch, ok := <-c.feed.full
 	if !ok {
-		return false
+		c.index--
+		return
 	}
-	switch strings.ToLower(filepath.Ext(file.Name)) {
-	case ".json":
-		return true
-	case ".yaml", ".yml":
-		return jsontext.Value(file.Data).IsValid(jsontext.AllowDuplicateNames(true))
+	c.feed.spent <- c.batch
+	c.batch, c.index = batch, 0
+}
+
+// fault returns the syntax error on which the cursor stands.
+func (c *cursor) fault() error { return c.feed.err }
+
+// leave moves past the end of a list or a map, unless a fault stands in its place.
+func (c *cursor) leave() error {
+	if c.shape == faultShape {
+		return c.fault()
 	}
-	return bytes.HasPrefix(bytes.TrimSpace(rest), []byte(`"`))
+	c.next()
+	return nil
+}
+
+// skip moves past the current value.
+func (c *cursor) skip() error {
+	for depth := c.depth; c.shape != faultShape; {
+		if c.next(); c.depth == depth {
+			return nil
+		}
+	}
+	return c.fault()
 }

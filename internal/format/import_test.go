@@ -13,6 +13,7 @@ import (
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/testenv"
+	"github.com/berth-placement/berth/internal/testenv/property"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -47,7 +48,7 @@ func numbers(values ...any) string {
 }
 
 func TestQAPLIBCostsAsItsDefinition(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, 5).Draw(t, "n")
 		flow, distance := drawMatrix(t, n, n), drawMatrix(t, n, n)
 		header := rapid.SampledFrom([][]int{{n}, {n, 77}}).Draw(t, "header")
@@ -65,7 +66,7 @@ func TestQAPLIBCostsAsItsDefinition(t *testing.T) {
 }
 
 func TestGAPAndGQAPCostAsTheirDefinitions(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		tasks, nodes := rapid.IntRange(1, 4).Draw(t, "tasks"), rapid.IntRange(1, 3).Draw(t, "nodes")
 		at := rapid.SliceOfN(rapid.IntRange(0, nodes-1), tasks, tasks).Draw(t, "at")
 		capacity := drawMatrix(t, 1, nodes)[0]
@@ -101,7 +102,7 @@ func TestGAPAndGQAPCostAsTheirDefinitions(t *testing.T) {
 }
 
 func TestNodesOfAHierarchyMeetAtTheRightLevel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		sizes := rapid.SliceOfN(rapid.IntRange(1, 3), 1, 4).Draw(t, "sizes")
 		machine := Machine{Hierarchy: sizes, Distances: []float64{2, 700, 30, 5000}[:len(sizes)]}
 		at := rapid.SliceOfN(rapid.IntRange(0, machine.parts()-1), 2, 2).Draw(t, "at")
@@ -131,7 +132,7 @@ func TestMETISWeightsAndLines(t *testing.T) {
 		}
 	}
 	isolated := must(METIS(fileOf("4 1\n3\n\n1\n\n"), halves))
-	if q := isolated.Queries[0]; len(q.Operators) != 4 || q.Streams[0].To != "3" || isolated.Nodes[0].Capacity[model.Operators] != 2 {
+	if q := isolated.Queries[0]; len(q.Operators) != 4 || q.Streams[0].To != "3" || isolated.Nodes[0].Capacity[model.OperatorsResource] != 2 {
 		t.Errorf("got %+v", isolated)
 	}
 }

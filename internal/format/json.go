@@ -3,130 +3,75 @@ package format
 import (
 	"bytes"
 	"errors"
-	"hash/maphash"
 	"io"
-	"iter"
+	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-placement/berth/internal/format/text"
 )
 
-// jsonCursor reads tokens straight from the file's bytes, and builds no tree.
-type jsonCursor struct {
-	file    text.File
-	decoder *jsontext.Decoder
-	base    int // offset in the file of the decoder's input
-	start   int // offset of the current document
-
-	counted, newlines int // file.Data[:counted] holds this many line breaks
-
-	// recent lets a name that recurs, as keys and node names do, be stored once.
-	recent [1024]string
-	seed   maphash.Seed
-}
-
-func newJSONCursor(file text.File, base int) *jsonCursor {
-	// The decoder finds duplicate keys itself, more cheaply.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(file.Data[base:]), jsontext.AllowDuplicateNames(true))
-	return &jsonCursor{file: file, decoder: decoder, base: base, seed: maphash.MakeSeed()}
-}
-
-func jsonDocuments(file text.File) iter.Seq2[cursor, error] {
+// scanJSON builds no tree and copies no text: tokens point into the file.
+func scanJSON(file text.File, out *feed) error {
 	file.Data = bytes.TrimRight(file.Data, " \t\r\n") // so that a cut inside a string reads as one
-	return func(yield func(cursor, error) bool) {
-		c := newJSONCursor(file, 0)
-		for c.start < len(file.Data) && yield(c, nil) {
-			c.start = len(file.Data) - len(bytes.TrimLeft(file.Data[c.offset():], " \t\r\n"))
+	data := unsafe.String(unsafe.SliceData(file.Data), len(file.Data))
+	// The decoder finds duplicate keys itself, more cheaply.
+	reader := jsontext.NewDecoder(bytes.NewBuffer(file.Data), jsontext.AllowDuplicateNames(true))
+	line, lineEnd, escape := int32(1), indexFrom(data, 0, '\n'), indexFrom(data, 0, '\\')
+	for end := 0; !out.stopped; {
+		if _, err := reader.ReadToken(); err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return jsonFault(file, end, err)
+		}
+		start := end
+		for data[start] <= ' ' || data[start] == ',' || data[start] == ':' {
+			start++
+		}
+		end = int(reader.InputOffset())
+		for ; lineEnd < start; line++ {
+			lineEnd = indexFrom(data, lineEnd+1, '\n')
+		}
+		switch data[start] {
+		case '"':
+			unquoted := data[start+1 : end-1]
+			if escape < end {
+				unescaped, _ := jsontext.AppendUnquote(nil, data[start:end]) // the reader has checked it
+				unquoted, escape = string(unescaped), indexFrom(data, end, '\\')
+			}
+			out.add(scalarShape, unquoted, line)
+		case '{':
+			out.open(mapShape, line)
+		case '[':
+			out.open(listShape, line)
+		case '}', ']':
+			out.close()
+		case 'n':
+			out.add(nullShape, "", line)
+		default:
+			out.add(scalarShape, data[start:end], line)
 		}
 	}
+	return nil
 }
 
-func (c *jsonCursor) restart() cursor { return newJSONCursor(c.file, c.start) }
-
-// offset is the end of the last token read.
-func (c *jsonCursor) offset() int { return c.base + int(c.decoder.InputOffset()) }
-
-func (c *jsonCursor) shape() shape {
-	switch c.decoder.PeekKind() {
-	case '{':
-		return mapShape
-	case '[':
-		return listShape
-	case 'n':
-		return nullShape
+// indexFrom returns the offset of the first c from start on, or else len(s).
+func indexFrom(s string, start int, c byte) int {
+	if i := strings.IndexByte(s[start:], c); i >= 0 {
+		return start + i
 	}
-	return scalarShape
+	return len(s)
 }
 
-func (c *jsonCursor) line() int {
-	data, next := c.file.Data, c.offset()
-	for next < len(data) && (data[next] <= ' ' || data[next] == ',' || data[next] == ':') {
-		next++
+// jsonFault gives a line to a syntax error that came after offset.
+func jsonFault(file text.File, offset int, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return file.Errorf(file.LineAt(len(file.Data)), "invalid JSON: unexpected end of file; is it truncated?")
 	}
-	c.newlines += bytes.Count(data[c.counted:next], []byte{'\n'})
-	c.counted = next
-	return c.newlines + 1
-}
-
-func (c *jsonCursor) scalar() (string, error) {
-	raw, err := c.decoder.ReadValue()
-	if err != nil {
-		return "", c.fault(err)
-	}
-	if raw[0] == '"' {
-		if bytes.IndexByte(raw, '\\') >= 0 {
-			unquoted, err := jsontext.AppendUnquote(nil, raw)
-			return string(unquoted), c.fault(err)
-		}
-		raw = raw[1 : len(raw)-1]
-	}
-	slot := &c.recent[maphash.Bytes(c.seed, raw)%uint64(len(c.recent))]
-	if *slot != string(raw) {
-		*slot = string(raw)
-	}
-	return *slot, nil
-}
-
-func (c *jsonCursor) items(visit func() error) error { return c.elements(']', visit) }
-
-func (c *jsonCursor) members(visit func(key string, line int) error) error {
-	return c.elements('}', func() error {
-		line := c.line()
-		key, err := c.scalar()
-		if err != nil {
-			return err
-		}
-		return visit(key, line)
-	})
-}
-
-func (c *jsonCursor) elements(closing jsontext.Kind, visit func() error) error {
-	if _, err := c.decoder.ReadToken(); err != nil {
-		return c.fault(err)
-	}
-	for c.decoder.PeekKind() != closing {
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	_, err := c.decoder.ReadToken()
-	return c.fault(err)
-}
-
-func (c *jsonCursor) skip() error { return c.fault(c.decoder.SkipValue()) }
-
-// fault gives a syntax error its line.
-func (c *jsonCursor) fault(err error) error {
-	if err == nil {
-		return nil
-	}
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return c.file.Errorf(c.file.LineAt(len(c.file.Data)), "invalid JSON: unexpected end of file; is it truncated?")
-	}
-	offset := c.offset()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = c.base+int(syntax.ByteOffset), syntax.Err
+		offset, err = int(syntax.ByteOffset), syntax.Err
 	}
-	return c.file.Errorf(c.file.LineAt(offset), "invalid JSON: %v, near %q", err, excerpt(c.file.Data, offset))
+	return file.Errorf(file.LineAt(offset), "invalid JSON: %v, near %q", err, excerpt(file.Data, offset))
 }

@@ -31,7 +31,7 @@ func METIS(file text.File, machine Machine) (*model.Problem, error) {
 
 	capacity := map[string]model.Quantity{}
 	if g.constraints == 0 {
-		capacity[model.Operators] = machine.capacity(float64(len(names)))
+		capacity[model.OperatorsResource] = machine.capacity(float64(len(names)))
 	}
 	for c := range g.constraints {
 		resource, total := "weight", 0.0
@@ -87,6 +87,8 @@ func readGraph(file text.File) (*graph, error) {
 	header := tokens.Line()
 	edges := intOnLine(tokens, "the number of edges", math.MaxInt32)
 	g.readFlags(tokens)
+	expected := min(edges, len(file.Data)/len("1 2 ")) // the header may be wrong
+	g.edges, g.mirrors = make([]edge, 0, expected), make([]edge, 0, expected)
 
 	for line := header + 1; len(g.lines) < g.vertices && tokens.Err() == nil; line++ {
 		if !tokens.NextLine() {
@@ -175,11 +177,32 @@ func (g *graph) readVertex(tokens *text.Tokens) {
 	}
 }
 
+// sortEdges sorts edges by counting those of each lower end, among which few are left to compare.
+func sortEdges(edges []edge, vertices int) []edge {
+	next := make([]int, vertices+1) // by lower end, where its next edge goes
+	for _, e := range edges {
+		next[e.low+1]++
+	}
+	for v := range vertices {
+		next[v+1] += next[v]
+	}
+	sorted := make([]edge, len(edges))
+	for _, e := range edges {
+		sorted[next[e.low]] = e
+		next[e.low]++
+	}
+	first := 0
+	for _, end := range next[:vertices] {
+		slices.SortFunc(sorted[first:end], compareEdges)
+		first = end
+	}
+	return sorted
+}
+
 // checkSymmetry sorts the edges, and checks that both ends list each one once,
 // with the same weight.
 func (g *graph) checkSymmetry(file text.File) error {
-	slices.SortFunc(g.edges, compareEdges)
-	slices.SortFunc(g.mirrors, compareEdges)
+	g.edges, g.mirrors = sortEdges(g.edges, g.vertices), sortEdges(g.mirrors, g.vertices)
 	oneSided := func(from, to int32) error {
 		return file.Errorf(g.lines[from], "vertex %d lists %d more often than %d lists %d", from+1, to+1, to+1, from+1)
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,16 +16,17 @@ import (
 type outline struct {
 	marks []mark
 	roots []root
-	keys  map[string]int32 // the step of each map key: a negative number
+	keys  []string // of the marks in maps, in order
 
 	indexOnce sync.Once
 	index     map[branch]int32 // to a position in marks
+	keySteps  map[string]int32 // a negative number for each distinct key
 }
 
 // branch leads from a mark to one of its elements.
 type branch struct {
 	parent int32
-	step   int32 // an index in the merged list, or a value of outline.keys
+	step   int32 // an index in the merged list, or negative in a map
 }
 
 type mark struct {
@@ -37,24 +39,41 @@ type root struct {
 	mark int32
 }
 
-func newOutline() *outline { return &outline{keys: map[string]int32{}} }
-
-func (o *outline) addRoot(file string, line int) int32 {
-	o.marks = append(o.marks, mark{branch{parent: -1}, int32(line)})
+func (o *outline) addRoot(file string, line int32) int32 {
+	o.marks = append(o.marks, mark{branch{parent: -1}, line})
 	o.roots = append(o.roots, root{file, int32(len(o.marks) - 1)})
 	return int32(len(o.marks) - 1)
 }
 
-func (o *outline) add(parent int32, s step) int32 {
-	code := int32(s.index)
+func (o *outline) add(parent int32, s *step) int32 {
 	if s.index < 0 {
-		if code = o.keys[s.key]; code == 0 {
-			code = int32(-1 - len(o.keys))
-			o.keys[s.key] = code
-		}
+		o.keys = append(doubled(o.keys), s.key)
 	}
-	o.marks = append(o.marks, mark{branch{parent, code}, int32(s.line)})
+	o.marks = append(doubled(o.marks), mark{branch{parent, s.index}, s.line})
 	return int32(len(o.marks) - 1)
+}
+
+// doubled makes room in a full slice. append alone would copy a long one some five times over.
+func doubled[T any](items []T) []T {
+	if len(items) < cap(items) {
+		return items
+	}
+	return slices.Grow(items, len(items))
+}
+
+func (o *outline) buildIndex() {
+	o.index, o.keySteps = make(map[branch]int32, len(o.marks)), map[string]int32{}
+	keys := o.keys
+	for i, m := range o.marks {
+		if m.step < 0 {
+			if m.step = o.keySteps[keys[0]]; m.step == 0 {
+				m.step = int32(-1 - len(o.keySteps))
+				o.keySteps[keys[0]] = m.step
+			}
+			keys = keys[1:]
+		}
+		o.index[m.branch] = int32(i)
+	}
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
@@ -62,12 +81,7 @@ var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 // Locate implements model.Source. The first call indexes the marks; later ones
 // take time in proportion to the number of documents.
 func (o *outline) Locate(pointer string) model.Position {
-	o.indexOnce.Do(func() {
-		o.index = make(map[branch]int32, len(o.marks))
-		for i, m := range o.marks {
-			o.index[m.branch] = int32(i)
-		}
-	})
+	o.indexOnce.Do(o.buildIndex)
 	parts := strings.Split(pointer, "/")[1:]
 	best, bestDepth := model.Position{}, -1
 	for _, r := range o.roots {
@@ -87,7 +101,7 @@ func (o *outline) Locate(pointer string) model.Position {
 }
 
 func (o *outline) child(parent int32, part string) (int32, bool) {
-	if code, ok := o.keys[part]; ok {
+	if code, ok := o.keySteps[part]; ok {
 		if child, ok := o.index[branch{parent, code}]; ok {
 			return child, true
 		}

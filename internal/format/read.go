@@ -77,23 +77,20 @@ func Files(paths ...string) ([]string, error) {
 }
 
 func newProblem() (*model.Problem, *outline) {
-	positions := newOutline()
+	positions := &outline{}
 	return &model.Problem{Source: positions}, positions
 }
 
 func merge(problem *model.Problem, positions *outline, file text.File) error {
-	empty := true
-	for document, err := range documents(file) {
-		if err != nil {
-			return err
-		}
-		if err := decodeDocument(file, document, positions, problem); err != nil {
-			return err
-		}
-		empty = false
-	}
-	if empty {
+	d := newDecoder(file, positions)
+	defer d.stop()
+	if d.shape == endShape {
 		return file.Errorf(0, "the file is empty")
+	}
+	for d.shape != endShape {
+		if err := d.document(reflect.ValueOf(problem).Elem()); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -117,60 +114,22 @@ func ParsePlan(name string, data []byte) (*model.Plan, error) {
 }
 
 func decodePlan(file text.File) (*model.Plan, error) {
-	var plan *model.Plan
-	for document, err := range documents(file) {
-		if err != nil {
-			return nil, err
-		}
-		if plan != nil {
-			return nil, file.Errorf(document.line(), "a plan is one document, but a second starts here")
-		}
-		positions := newOutline()
-		plan = &model.Plan{Source: positions}
-		if err := decodeDocument(file, document, positions, plan); err != nil {
-			return nil, err
-		}
+	positions := &outline{}
+	d, plan := newDecoder(file, positions), &model.Plan{Source: positions}
+	defer d.stop()
+	if d.shape == endShape {
+		return nil, file.Errorf(0, "the file is empty")
+	}
+	if err := d.document(reflect.ValueOf(plan).Elem()); err != nil {
+		return nil, err
 	}
 	switch {
-	case plan == nil:
-		return nil, file.Errorf(0, "the file is empty")
+	case d.shape == faultShape:
+		return nil, d.fault()
+	case d.shape != endShape:
+		return nil, file.Errorf(int(d.line), "a plan is one document, but a second starts here")
 	case plan.Placement == nil && (plan.Status == "" || plan.Status.Usable() && len(plan.Rejected) == 0):
 		return nil, file.Errorf(0, "the plan has no placement")
 	}
 	return plan, nil
-}
-
-func decodeDocument[T model.Problem | model.Plan](file text.File, document cursor, positions *outline, target *T) error {
-	top := step{line: document.line()}
-	top.mark = positions.addRoot(file.Name, top.line)
-	d := decoder{cursor: document, file: file, path: []step{top}, outline: positions}
-	err := d.object(reflect.ValueOf(target).Elem())
-	if err == nil {
-		return nil
-	}
-	// A newer format explains any other fault, and its version may come last.
-	d = decoder{cursor: document.restart(), file: file, path: []step{top}}
-	if newer := d.findNewerVersion(); newer != nil {
-		return newer
-	}
-	return err
-}
-
-// findNewerVersion returns a fault if the document states a version that this
-// release does not read. It passes over every other fault.
-func (d *decoder) findNewerVersion() (newer error) {
-	if d.shape() != mapShape {
-		return nil
-	}
-	_ = d.members(func(key string, line int) error {
-		if key != "version" {
-			return d.skip()
-		}
-		d.push(key, -1, line)
-		if version, err := parsed(d, "a whole number", parseWhole); err == nil {
-			newer = d.checkVersion(version)
-		}
-		return io.EOF
-	})
-	return newer
 }

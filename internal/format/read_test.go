@@ -176,6 +176,33 @@ func TestFoldersMergeAndKeepPositions(t *testing.T) {
 	wantFault(t, err, "absent.yaml: no such file")
 }
 
+// A long file is scanned in many batches, and in YAML in several runs.
+func TestALongFileKeepsItsLines(t *testing.T) {
+	const documents, nodes = 3, 3000
+	for name, form := range map[string]struct{ head, node, tail, broken string }{
+		"p.yaml": {"---\nnodes:\n", "- {name: n%d, site: " + strings.Repeat("s", 80) + "}\n", "\n", "---\nnodes: [a\n"},
+		"p.json": {"{\n\"nodes\": [{}\n", `, {"name": "\u006e%d"}` + "\n", "]}\n", "{\n\"nodes\": [a\n"},
+	} {
+		var file strings.Builder
+		for range documents {
+			file.WriteString(form.head)
+			for i := range nodes {
+				fmt.Fprintf(&file, form.node, i)
+			}
+			file.WriteString(form.tail)
+		}
+		lines, p := strings.Count(file.String(), "\n"), must(Parse(name, []byte(file.String())))
+		last := len(p.Nodes) - 1
+		if at := p.Locate(fmt.Sprint("/nodes/", last, "/name")); last < documents*nodes-1 || p.Nodes[last].Name != "n2999" || at.Line != lines-1 {
+			t.Errorf("%s: node %d is %q at %v, want line %d", name, last, p.Nodes[last].Name, at, lines-1)
+		}
+		_, err := Parse(name, []byte(file.String()+form.broken))
+		wantFault(t, err, fmt.Sprintf("%s:%d: invalid", name, lines+2))
+		_, err = Parse(name, []byte(strings.Replace(file.String(), "name", "nam", 1)))
+		wantFault(t, err, name+`:3: unknown field "nam"`)
+	}
+}
+
 func TestPlans(t *testing.T) {
 	plan := must(ParsePlan("p", []byte("placement: {main/1: 2}")))
 	if plan.Placement["main/1"] != "2" {

@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/berth-placement/berth/internal/testenv/property"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -28,7 +29,7 @@ func planContent(data []byte) (*model.Plan, error) {
 func TestAnyNameSurvivesAPlan(t *testing.T) {
 	name := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-z#:*&<,\[{ .1-]{0,4}`),
 		rapid.SampledFrom([]string{"null", "~", "<<", "No", "1e3", "[{", strings.Repeat("k", 2000)}))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		want := &model.Plan{
 			Version:    1,
 			Cost:       rapid.Float64().Draw(t, "cost"),
@@ -56,7 +57,7 @@ func fill(v reflect.Value) {
 		fill(v.Elem())
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			fill(f.of(v))
+			fill(v.FieldByIndex(f.Index))
 		}
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
@@ -122,6 +123,34 @@ queries:
 		if err := WriteProblem(&out, problem, syntax); err != nil || out.String() != want {
 			t.Errorf("got %v and:\n%s", err, &out)
 		}
+	}
+}
+
+func TestBracketsAndQuotesInANameAreText(t *testing.T) {
+	value := map[string][]any{"list": {
+		map[string]any{`a"}`: `\`, "b": []any{}, "c": "],"}, map[string]any{"d": "é\x7f", "Off": "of_", "e": []any{nil, true, -1e21}}, 7,
+	}}
+	want := `list:
+  - {"a\"}": "\\", b: [], c: "],"}
+  - {"Off": of_, d: "é\x7f", e: [null, true, -1.0e+21]}
+  - 7
+`
+	var out strings.Builder
+	if err := Write(&out, value, YAML); err != nil || out.String() != want {
+		t.Errorf("got %v and:\n%s", err, &out)
+	}
+}
+
+func TestALargePlacementIsWrittenInOrder(t *testing.T) {
+	plan := &model.Plan{Placement: map[string]string{}}
+	var lines strings.Builder
+	for i := range 5000 {
+		plan.Placement[fmt.Sprintf("q/%04d", i)] = "node"
+		fmt.Fprintf(&lines, "  q/%04d: node\n", i)
+	}
+	var out strings.Builder
+	if err := WritePlan(&out, plan, YAML); err != nil || !strings.Contains(out.String(), "placement:\n"+lines.String()+"rejected:") {
+		t.Errorf("got %v and:\n%.400s", err, &out)
 	}
 }
 

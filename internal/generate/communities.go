@@ -44,7 +44,7 @@ func Communities(tenants int, seed uint64) (*model.Problem, error) {
 	server := func(class, i int) string { return fmt.Sprintf("s%d-%d", class, i) }
 	for class := range classes {
 		for i := range classServers {
-			capacity := map[string]model.Quantity{model.Operators: model.Quantity(c.between(1, 3))}
+			capacity := map[string]model.Quantity{model.OperatorsResource: model.Quantity(c.between(1, 3))}
 			problem.Nodes = append(problem.Nodes, model.Node{Name: server(class, i), Capacity: capacity})
 		}
 		for kind := range classOperators {

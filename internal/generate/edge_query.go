@@ -230,12 +230,9 @@ func (q *edgeQuery) limitLatency(sink *stage) {
 // plant adds the query's planted placement to a plan's.
 func (q *edgeQuery) plant(placement map[string]string) {
 	for _, s := range q.stages {
+		operator := model.Operator{Name: s.name, Parallelism: len(s.hosts)}
 		for i, h := range s.hosts {
-			name := q.Name + "/" + s.name
-			if len(s.hosts) > 1 {
-				name = fmt.Sprint(name, "#", i)
-			}
-			placement[name] = h.name
+			placement[q.ReplicaName(&operator, i)] = h.name
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/testenv/property"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -66,7 +67,7 @@ func TestTreesKeepToTheirRanges(t *testing.T) {
 }
 
 func TestThePlantedPlacementMeetsEveryLimit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		options := EdgeOptions{
 			Operators: rapid.IntRange(1, 1500).Draw(t, "operators"),
 			Valued:    rapid.Float64Range(0, 1).Draw(t, "valued"),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
@@ -30,15 +29,11 @@ func Workload(network *model.Network, queries int, load float64, seed uint64) (*
 		return nil, nil, err
 	}
 	problem := &model.Problem{Version: model.Version, Network: network}
-	sites := slices.Clone(network.Sites)
-	for _, link := range network.Links {
-		sites = append(append(sites, link.Between...), link.From, link.To)
+	for _, site := range network.SiteNames() {
+		problem.Nodes = append(problem.Nodes, model.Node{Name: site})
 	}
-	slices.Sort(sites)
-	for _, site := range slices.Compact(sites) {
-		if site != "" {
-			problem.Nodes = append(problem.Nodes, model.Node{Name: site})
-		}
+	if problem.Nodes == nil {
+		return nil, nil, &model.InputError{Cause: "the network names no site; give it links or sites"}
 	}
 	in, err := instance.Compile(problem)
 	if err != nil {

@@ -2,6 +2,10 @@ package instance_test
 
 import (
 	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,6 +63,8 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{twoOperators + "rules: [{over: [read], must: 'raed.name == \"east\"'}]}", `did you mean "read"?`},
 		{twoOperators + "rules: [{over: [read], must: 'op[\"filter\"].name == \"east\"'}]}", `"filter" is not listed under over`},
 		{twoOperators + "rules: [{over: [read], utility: 'read.capacity.cpus'}]}", `did you mean "cpu"?`},
+		{twoOperators + "rules: [{over: [read], must: 'read.labels.zoen == \"a\"'}]}", `:4: must: no node has label "zoen"; did you mean "zone"?`},
+		{twoOperators + "rules: [{over: [read], must: 'op.read.labels[\"accelerator\"] == \"\"'}]}", `no node has label "accelerator"; if that is as meant`},
 		{twoOperators + "rules: [{over: [read], must: 'read.name'}]}", "expected bool"},
 		{twoOperators + "rules: [{over: [read], utility: 'now().Unix()'}]}", "now"},
 		{twoOperators + "rules: [{over: [read], table: [{at: [east]}, {at: [east]}]}]}", "duplicate table row"},
@@ -77,6 +83,58 @@ func TestAnOperatorMayHaveTheNameOfABuiltIn(t *testing.T) {
 	}
 	if got := in.Evaluate(instance.Assignment{0, 1, 0, 0}).Cost; got != -1 {
 		t.Errorf("cost %v, want -1", got)
+	}
+}
+
+func TestALabelMayBeAbsent(t *testing.T) {
+	in, err := compile(t, twoOperators+`rules: [{over: [read], must: 'read.labels.zone + read.labels?.gpu + read.labels?.["a/b"] + read.labels.site == "west"'}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !in.Evaluate(instance.Assignment{1, 0, 0, 0}).Feasible() {
+		t.Errorf("the rule is broken; fault: %v", in.Fault())
+	}
+}
+
+// A plan is the same whether it amends the old placement or is built anew, and a
+// problem this large is validated and compiled on several cores.
+func TestALargeReplacement(t *testing.T) {
+	problem := &model.Problem{Nodes: []model.Node{{Name: "a"}, {Name: "b"}, {Name: "c"}}}
+	for q := range 5000 {
+		problem.Queries = append(problem.Queries, model.Query{
+			Name: strconv.Itoa(q), Operators: []model.Operator{{Name: "x"}, {Name: "y", Parallelism: 2}},
+			Streams: []model.Stream{{From: "x", To: "y", Rate: 2}},
+		})
+	}
+	in, err := instance.Compile(problem)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, after, random := in.Empty(), in.Empty(), rand.New(rand.NewPCG(1, 2))
+	for replica := range before {
+		before[replica], after[replica] = random.Int32N(4)-1, random.Int32N(4)-1
+	}
+	old, want := in.Plan(before), in.Plan(after)
+	for _, stale := range []bool{false, true} {
+		if stale {
+			old.Placement["gone/x"] = "a"
+		}
+		kept, replacing := maps.Clone(old.Placement), in.Replacing(old, nil)
+		if got := replacing.Plan(after); !slices.Equal(replacing.Home, before) || !maps.Equal(got.Placement, want.Placement) || !maps.Equal(old.Placement, kept) {
+			t.Errorf("with a stale name: %t: the homes or a placement differ", stale)
+		}
+	}
+
+	problem.Queries[4000].Operators[0].Pin, problem.Queries[4999].Operators[0].Pin = "first", "second"
+	if err := problem.Validate(); err == nil || !strings.Contains(err.Error(), `"first"`) {
+		t.Errorf("got %v, want the first fault", err)
+	}
+	problem.Queries = problem.Queries[:4000]
+	for q := range problem.Queries {
+		problem.Queries[q].Operators[1].Parallelism = 1500 // no half of the queries has too many
+	}
+	if err := problem.Validate(); err == nil || !strings.Contains(err.Error(), `"y" takes the problem past the limit`) {
+		t.Errorf("got %v, want the limit on replicas", err)
 	}
 }
 

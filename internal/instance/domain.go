@@ -1,7 +1,7 @@
 package instance
 
 import (
-	"maps"
+	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -27,15 +27,18 @@ func (d *Domain) Has(node int32) bool {
 
 // domains builds one Domain for each distinct restriction.
 type domains struct {
-	in    *Instance
-	all   *Domain
-	known map[string]*Domain
-	count int32
-	key   []byte
+	in     *Instance
+	all    *Domain
+	pinned []*Domain          // by node, for operators with a pin alone
+	known  map[string]*Domain // by key, for the others
+	count  int32
+
+	key    []byte
+	labels []string
 }
 
 func newDomains(in *Instance) *domains {
-	ds := &domains{in: in, known: map[string]*Domain{}}
+	ds := &domains{in: in, pinned: make([]*Domain, len(in.Nodes)), known: map[string]*Domain{}}
 	nodes := make([]int32, len(in.Nodes))
 	for i := range nodes {
 		nodes[i] = int32(i)
@@ -57,36 +60,51 @@ func (ds *domains) add(nodes []int32) *Domain {
 }
 
 func (ds *domains) of(op *model.Operator) *Domain {
-	if op.Pin == "" && op.Nodes == nil && len(op.Require) == 0 {
+	switch onlyPin := op.Nodes == nil && len(op.Require) == 0; {
+	case onlyPin && op.Pin == "":
 		return ds.all
+	case onlyPin:
+		node := ds.in.nodeIndex.Find(op.Pin)
+		if ds.pinned[node] == nil {
+			ds.pinned[node] = ds.build(op)
+		}
+		return ds.pinned[node]
 	}
 	ds.writeKey(op)
-	if d, ok := ds.known[string(ds.key)]; ok {
-		return d
+	d, ok := ds.known[string(ds.key)]
+	if !ok {
+		d = ds.build(op)
+		ds.known[string(ds.key)] = d
 	}
-	d := ds.all
-	if nodes := ds.allowed(op); len(nodes) < len(ds.all.Nodes) {
-		d = ds.add(nodes)
-	}
-	ds.known[string(ds.key)] = d
 	return d
+}
+
+func (ds *domains) build(op *model.Operator) *Domain {
+	if nodes := ds.allowed(op); len(nodes) < len(ds.all.Nodes) {
+		return ds.add(nodes)
+	}
+	return ds.all
 }
 
 // writeKey spells out an operator's restrictions so that no two differ silently.
 func (ds *domains) writeKey(op *model.Operator) {
-	list := func(name string, items []string) {
-		ds.key = append(strconv.AppendQuote(ds.key, name), '[')
-		for _, item := range items {
-			ds.key = strconv.AppendQuote(ds.key, item)
-		}
-		ds.key = append(ds.key, ']')
+	ds.key, ds.labels = strconv.AppendBool(ds.key[:0], op.Nodes == nil), ds.labels[:0]
+	ds.writeList(op.Pin, op.Nodes)
+	for label := range op.Require {
+		ds.labels = append(ds.labels, label)
 	}
-	ds.key = strconv.AppendBool(ds.key[:0], op.Nodes == nil)
-	list(op.Pin, op.Nodes)
-	if len(op.Require) > 0 {
-		for _, label := range slices.Sorted(maps.Keys(op.Require)) {
-			list(label, op.Require[label])
-		}
+	slices.Sort(ds.labels)
+	for _, label := range ds.labels {
+		ds.writeList(label, op.Require[label])
+	}
+}
+
+func (ds *domains) writeList(name string, items []string) {
+	write := func(s string) { ds.key = append(binary.AppendUvarint(ds.key, uint64(len(s))), s...) }
+	write(name)
+	ds.key = binary.AppendUvarint(ds.key, uint64(len(items)))
+	for _, item := range items {
+		write(item)
 	}
 }
 
@@ -96,13 +114,12 @@ func (ds *domains) allowed(op *model.Operator) []int32 {
 		candidates = nil
 		for _, name := range op.Nodes {
 			if op.Pin == "" || op.Pin == name {
-				candidates = append(candidates, ds.in.nodeIndex[name])
+				candidates = append(candidates, ds.in.nodeIndex.Find(name))
 			}
 		}
-		slices.Sort(candidates)
-		candidates = slices.Compact(candidates)
+		candidates = distinct(candidates)
 	} else if op.Pin != "" {
-		candidates = []int32{ds.in.nodeIndex[op.Pin]}
+		candidates = []int32{ds.in.nodeIndex.Find(op.Pin)}
 	}
 	var nodes []int32
 	for _, node := range candidates {

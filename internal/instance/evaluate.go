@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -33,15 +34,15 @@ func (a Assignment) Runs(replicas Span) bool {
 // Evaluate costs an assignment from scratch. It is the reference for every
 // solver, and every plan passes through it.
 func (in *Instance) Evaluate(a Assignment) *Evaluation {
-	e := evaluator{in: in, a: a, Evaluation: &Evaluation{
-		QueryCost: make([]float64, len(in.Queries)), Load: make([]float64, len(in.Capacity)),
-	}}
+	e := evaluator{in: in, a: a, Evaluation: &Evaluation{QueryCost: make([]float64, len(in.Queries))}}
 	if in.Network.Limited {
 		e.LinkLoad = make([]float64, len(in.Network.Links))
 	}
-	for q := range in.Queries {
-		e.query(int32(q))
-	}
+	parallel.Both(len(a) >= parallelGrain, func() { e.Load = in.Load(a) }, func() {
+		for q := range in.Queries {
+			e.query(int32(q))
+		}
+	})
 	for i := range in.Rules {
 		if rule := &in.Rules[i]; rule.Query == None {
 			e.rule(rule)
@@ -135,12 +136,13 @@ func (e *evaluator) operator(id int32) {
 
 // stream reports whether all of a stream's traffic has a route.
 func (e *evaluator) stream(q int32, s *Stream) bool {
-	network, cost, stranded := e.in.Network, 0.0, 0
-	for flow := range e.in.cliqueFlows(s, e.a) {
+	cost, stranded := 0.0, 0
+	carry := func(flow Flow) bool {
+		network := e.in.Network
 		unit := network.Cost(flow.From, flow.To)
 		if math.IsInf(unit, 1) {
 			stranded++
-			continue
+			return true
 		}
 		cost += unit * flow.Rate
 		if network.Limited {
@@ -148,7 +150,9 @@ func (e *evaluator) stream(q int32, s *Stream) bool {
 				e.LinkLoad[link] += flow.Rate
 			}
 		}
+		return true
 	}
+	e.in.cliqueFlows(s, e.a, carry)
 	e.charge(q, &e.Breakdown.Traffic, cost)
 	if stranded > 0 {
 		e.violate(model.ViolatesRoute, e.in.OperatorName(s.From)+"->"+e.in.Operators[s.To].Name, 0, float64(stranded))
@@ -172,22 +176,15 @@ func (e *evaluator) rule(rule *Rule) {
 	}
 }
 
-// hosting adds up the load of each node, and charges and checks it.
+// hosting charges and checks the load of each node.
 func (e *evaluator) hosting() {
 	in, resources := e.in, len(e.in.Resources)
 	used := make([]bool, len(in.Nodes))
-	for replica, node := range e.a {
-		if node == None {
-			continue
-		}
-		used[node] = true
-		if in.ShareOf[replica] == None {
-			for r, demand := range in.Operator(int32(replica)).Demand {
-				e.Load[int(node)*resources+r] += demand.On(node)
-			}
+	for _, node := range e.a {
+		if node != None {
+			used[node] = true
 		}
 	}
-	e.addSharedLoad()
 	for node := range in.Nodes {
 		if used[node] {
 			e.Breakdown.Fixed += in.Nodes[node].FixedCost
@@ -202,8 +199,21 @@ func (e *evaluator) hosting() {
 	}
 }
 
-func (e *evaluator) addSharedLoad() {
-	in := e.in
+// Load returns what an assignment uses of each Capacity.
+func (in *Instance) Load(a Assignment) []float64 {
+	load, resources := make([]float64, len(in.Capacity)), len(in.Resources)
+	for replica, node := range a {
+		if node != None && in.ShareOf[replica] == None {
+			for r, demand := range in.Operator(int32(replica)).Demand {
+				load[int(node)*resources+r] += demand.On(node)
+			}
+		}
+	}
+	in.addSharedLoad(load, a)
+	return load
+}
+
+func (in *Instance) addSharedLoad(load []float64, a Assignment) {
 	if len(in.Shares) == 0 {
 		return
 	}
@@ -211,13 +221,13 @@ func (e *evaluator) addSharedLoad() {
 	for _, group := range in.Shares {
 		for r := range in.Resources {
 			for _, replica := range group {
-				if node := e.a[replica]; node != None {
+				if node := a[replica]; node != None {
 					largest[node] = max(largest[node], in.Operator(replica).Demand[r].On(node))
 				}
 			}
 			for _, replica := range group {
-				if node := e.a[replica]; node != None {
-					e.Load[int(node)*len(in.Resources)+r] += largest[node]
+				if node := a[replica]; node != None {
+					load[int(node)*len(in.Resources)+r] += largest[node]
 					largest[node] = 0
 				}
 			}

@@ -13,7 +13,7 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 
-	"github.com/berth-placement/berth/internal/suggest"
+	"github.com/berth-placement/berth/internal/names"
 )
 
 // Limits on expressions; docs/format.md states all but the last.
@@ -37,14 +37,15 @@ type nodeView struct {
 // expressions compiles each distinct expression once. Its value depends only on
 // the nodes, so that rules of many queries share one program and its results.
 type expressions struct {
-	in    *Instance
-	views []*nodeView
-	known map[string]*expression
+	in     *Instance
+	views  []*nodeView
+	labels names.Index
+	known  map[string]*expression
 }
 
 type expression struct {
 	program     *vm.Program
-	names       []string
+	operators   []string
 	views       []*nodeView
 	usesLatency bool
 
@@ -55,22 +56,22 @@ type expression struct {
 // reserved are the names that an operator cannot hide; op["cost"] reaches it.
 var reserved = []string{"op", "cost", "latency", "bandwidth", "hops"}
 
-func (es *expressions) compile(source string, names []string, condition bool) (*expression, error) {
+func (es *expressions) compile(source string, operators []string, condition bool) (*expression, error) {
 	if len(source) > maxExpressionLength {
 		return nil, fmt.Errorf("an expression of %d bytes is past the limit of %d", len(source), maxExpressionLength)
 	}
-	key := fmt.Sprintf("%q %q %t", source, names, condition)
+	key := fmt.Sprintf("%q %q %t", source, operators, condition)
 	if e, ok := es.known[key]; ok {
 		return e, nil
 	}
 	if es.views == nil {
 		es.addViews()
 	}
-	e := &expression{names: names, views: es.views, results: map[string]float64{}}
-	scan := nameScan{operators: names, resources: es.in.Resources}
+	e := &expression{operators: operators, views: es.views, results: map[string]float64{}}
+	scan := nameScan{operators: operators, resources: es.in.Resources, labels: &es.labels}
 	network := es.in.Network
 	options := []expr.Option{
-		expr.Env(e.environment(make([]int32, len(names)))), expr.Patch(&scan), expr.Patch(loopMeter{}), expr.AsFloat64(),
+		expr.Env(e.environment(make([]int32, len(operators)))), expr.Patch(&scan), expr.Patch(loopMeter{}), expr.AsFloat64(),
 		// A rule must give the same value whenever it is asked.
 		expr.DisableBuiltin("now"),
 		pairFunction("cost", network.Cost), pairFunction("latency", network.Latency),
@@ -97,6 +98,9 @@ func (es *expressions) addViews() {
 		view := &nodeView{Name: node.Name, Site: node.SiteName(), index: int32(i), Capacity: map[string]float64{}}
 		view.Labels = map[string]string{"site": view.Site}
 		maps.Copy(view.Labels, node.Labels)
+		for label := range view.Labels {
+			es.labels.Add(label)
+		}
 		for r, resource := range in.Resources {
 			view.Capacity[resource] = in.Capacity[i*len(in.Resources)+r]
 		}
@@ -118,7 +122,7 @@ func pairFunction[T int | float64](name string, f func(a, b int32) T) expr.Optio
 func (e *expression) environment(nodes []int32) map[string]any {
 	byName := make(map[string]*nodeView, len(nodes))
 	env := map[string]any{"op": byName, stepName: stepCounter()}
-	for i, name := range e.names {
+	for i, name := range e.operators {
 		byName[name] = e.views[nodes[i]]
 		if !slices.Contains(reserved, name) {
 			env[name] = byName[name]
@@ -195,43 +199,4 @@ func oneLine(err error) error {
 		return fmt.Errorf("%s, at character %d", located.Message, located.From+1)
 	}
 	return err
-}
-
-// nameScan finds the misspelt names that expr would read as nil or zero, and a
-// hint for those that it refuses.
-type nameScan struct {
-	operators, resources []string
-
-	usesLatency bool
-	hint        string
-	err         error
-}
-
-func (s *nameScan) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		s.usesLatency = s.usesLatency || n.Value == "latency"
-		if known := slices.Concat(s.operators, reserved); s.hint == "" && !slices.Contains(known, n.Value) {
-			s.hint = suggest.Hint(n.Value, slices.Values(known))
-		}
-	case *ast.MemberNode:
-		key, constant := n.Property.(*ast.StringNode)
-		if !constant || s.err != nil {
-			return
-		}
-		if base, ok := n.Node.(*ast.IdentifierNode); ok && base.Value == "op" && !slices.Contains(s.operators, key.Value) {
-			s.err = fmt.Errorf("operator %q is not listed under over%s", key.Value, suggest.Hint(key.Value, slices.Values(s.operators)))
-		}
-		if base, ok := n.Node.(*ast.MemberNode); ok && s.isCapacity(base) && !slices.Contains(s.resources, key.Value) {
-			s.err = fmt.Errorf("no node limits or prices resource %q%s", key.Value, suggest.Hint(key.Value, slices.Values(s.resources)))
-		}
-	}
-}
-
-func (s *nameScan) isCapacity(member *ast.MemberNode) bool {
-	if base, ok := member.Node.(*ast.IdentifierNode); ok && base.Value == "op" {
-		return false // an operator that is named capacity
-	}
-	key, constant := member.Property.(*ast.StringNode)
-	return constant && key.Value == "capacity"
 }

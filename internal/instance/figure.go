@@ -30,6 +30,26 @@ func (f Figure) On(node int32) float64 {
 // Uniform returns the figure and true if it was given as one number.
 func (f Figure) Uniform() (float64, bool) { return f.rest, f.table == nil }
 
+// Table returns the figure on every node if it is stored so, and otherwise nil.
+func (f Figure) Table() []float64 {
+	if f.table == nil || f.table.nodes != nil {
+		return nil
+	}
+	return f.table.values
+}
+
+// Listed returns the nodes that may have a value of their own: those that the problem
+// names or, if they are many, a whole domain.
+func (f Figure) Listed(d *Domain) []int32 {
+	switch {
+	case f.table == nil:
+		return nil
+	case f.table.nodes == nil:
+		return d.Nodes
+	}
+	return f.table.nodes
+}
+
 // Range returns the least and the greatest value over a domain that is not empty.
 func (f Figure) Range(d *Domain) (least, greatest float64) {
 	if f.table == nil {
@@ -58,40 +78,41 @@ func (t *figureTable) on(node int32, rest float64) float64 {
 // for every node: that takes no more memory than the map it came from.
 const denseShare = 8
 
-// figure compiles f, and returns a node of the domain that it does not cover,
-// or None.
-func (in *Instance) figure(f model.Figure, d *Domain) (Figure, int32) {
-	if f.ByNode == nil {
-		return Figure{rest: float64(f.Value)}, None
-	}
-	rest, hasRest := f.ByNode[model.OtherNodes]
-	if !hasRest {
+// figureByNode compiles a figure, and returns a node of the domain that it does
+// not cover, or None.
+func (in *Instance) figureByNode(amounts map[string]model.Quantity, d *Domain) (f Figure, uncovered int32) {
+	rest, hasRest := amounts[model.OtherNodes]
+	named := len(amounts)
+	if hasRest {
+		named--
+	} else if named < len(in.Nodes) {
 		for _, node := range d.Nodes {
-			if _, ok := f.ByNode[in.Nodes[node].Name]; !ok {
-				return Figure{}, node
+			if _, ok := amounts[in.Nodes[node].Name]; !ok {
+				return f, node
 			}
 		}
 	}
-	table := &figureTable{}
+	f.rest = float64(rest)
 	switch {
-	case len(f.ByNode) == 0 || hasRest && len(f.ByNode) == 1:
-		table = nil
-	case len(f.ByNode)*denseShare >= len(in.Nodes):
-		table.values = make([]float64, len(in.Nodes))
-		for node := range in.Nodes {
-			value, _ := f.On(in.Nodes[node].Name)
-			table.values[node] = float64(value)
+	case named == 0:
+	case len(amounts)*denseShare >= len(in.Nodes):
+		f.table = &figureTable{values: slices.Repeat([]float64{f.rest}, len(in.Nodes))}
+		for name, amount := range amounts {
+			if node := in.nodeIndex.Find(name); node != None {
+				f.table.values[node] = float64(amount)
+			}
 		}
 	default:
-		for name := range f.ByNode {
-			if name != model.OtherNodes {
-				table.nodes = append(table.nodes, in.nodeIndex[name])
+		f.table = &figureTable{nodes: make([]int32, 0, named), values: make([]float64, named)}
+		for name := range amounts {
+			if node := in.nodeIndex.Find(name); node != None {
+				f.table.nodes = append(f.table.nodes, node)
 			}
 		}
-		slices.Sort(table.nodes)
-		for _, node := range table.nodes {
-			table.values = append(table.values, float64(f.ByNode[in.Nodes[node].Name]))
+		slices.Sort(f.table.nodes)
+		for i, node := range f.table.nodes {
+			f.table.values[i] = float64(amounts[in.Nodes[node].Name])
 		}
 	}
-	return Figure{rest: float64(rest), table: table}, None
+	return f, None
 }

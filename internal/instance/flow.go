@@ -14,54 +14,54 @@ type Flow struct {
 // Flows yields a stream's traffic between running replicas. A shuffle takes time
 // in proportion to the pairs of nodes in use, not the pairs of replicas.
 func (in *Instance) Flows(s *Stream, a Assignment) iter.Seq[Flow] {
-	return func(yield func(Flow) bool) {
-		from, to := in.Operators[s.From].Replicas, in.Operators[s.To].Replicas
-		if s.Forward {
-			for i := range int32(from.Len()) {
-				x, y := a[from.First+i], a[to.First+i]
-				if x != None && y != None && !yield(Flow{x, y, s.Rate}) {
-					return
-				}
+	return func(yield func(Flow) bool) { in.flows(s, a, yield) }
+}
+
+func (in *Instance) flows(s *Stream, a Assignment, yield func(Flow) bool) {
+	from, to := in.replicasOf[s.From], in.replicasOf[s.To]
+	if s.Forward || from.Len() == 1 && to.Len() == 1 {
+		for i := range int32(from.Len()) {
+			x, y := a[from.First+i], a[to.First+i]
+			if x != None && y != None && !yield(Flow{x, y, s.Rate}) {
+				return
 			}
-			return
 		}
-		var senders, receivers [16]crowd
-		receiving := crowds(receivers[:0], a[to.First:to.End])
-		for _, x := range crowds(senders[:0], a[from.First:from.End]) {
-			for _, y := range receiving {
-				if !yield(Flow{x.node, y.node, s.Rate * float64(x.count) * float64(y.count)}) {
-					return
-				}
+		return
+	}
+	var senders, receivers [16]crowd
+	receiving := crowds(receivers[:0], a[to.First:to.End])
+	for _, x := range crowds(senders[:0], a[from.First:from.End]) {
+		for _, y := range receiving {
+			if !yield(Flow{x.node, y.node, s.Rate * float64(x.count) * float64(y.count)}) {
+				return
 			}
 		}
 	}
 }
 
-// cliqueFlows is Flows for those who need only the costs and routes. It merges a wide
+// cliqueFlows is flows for those who need only the costs and routes. It merges a wide
 // shuffle's flows between two cliques into one, between nodes that stand for them, and
 // may leave out those on one node.
-func (in *Instance) cliqueFlows(s *Stream, a Assignment) iter.Seq[Flow] {
+func (in *Instance) cliqueFlows(s *Stream, a Assignment, yield func(Flow) bool) {
 	const wide = 16
-	from, to := in.Operators[s.From].Replicas, in.Operators[s.To].Replicas
-	return func(yield func(Flow) bool) {
-		if s.Forward || min(from.Len(), to.Len()) < wide {
-			in.Flows(s, a)(yield)
-			return
-		}
-		clique := in.Network.CliqueOf
-		receivers := in.cliqueCrowds(a[to.First:to.End])
-		for _, x := range in.cliqueCrowds(a[from.First:from.End]) {
-			for _, y := range receivers {
-				flow, pairs := Flow{From: x.nodes[0].node, To: y.nodes[0].node}, x.count*y.count
-				if clique[flow.From] == clique[flow.To] {
-					pairs -= pairsOnOneNode(x.nodes, y.nodes)
-					if flow.To = y.nodes[len(y.nodes)-1].node; flow.From == flow.To {
-						flow.From, flow.To = x.nodes[len(x.nodes)-1].node, y.nodes[0].node
-					}
+	from, to := in.replicasOf[s.From], in.replicasOf[s.To]
+	if s.Forward || min(from.Len(), to.Len()) < wide {
+		in.flows(s, a, yield)
+		return
+	}
+	clique := in.Network.CliqueOf
+	receivers := in.cliqueCrowds(a[to.First:to.End])
+	for _, x := range in.cliqueCrowds(a[from.First:from.End]) {
+		for _, y := range receivers {
+			flow, pairs := Flow{From: x.nodes[0].node, To: y.nodes[0].node}, x.count*y.count
+			if clique[flow.From] == clique[flow.To] {
+				pairs -= pairsOnOneNode(x.nodes, y.nodes)
+				if flow.To = y.nodes[len(y.nodes)-1].node; flow.From == flow.To {
+					flow.From, flow.To = x.nodes[len(x.nodes)-1].node, y.nodes[0].node
 				}
-				if flow.Rate = s.Rate * float64(pairs); !yield(flow) {
-					return
-				}
+			}
+			if flow.Rate = s.Rate * float64(pairs); !yield(flow) {
+				return
 			}
 		}
 	}

@@ -10,9 +10,11 @@ package instance
 import (
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
+	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -34,6 +36,9 @@ type Span struct{ First, End int32 }
 // Len returns the number of indices.
 func (s Span) Len() int { return int(s.End - s.First) }
 
+// next returns the n indices that follow.
+func (s Span) next(n int) Span { return Span{s.End, s.End + int32(n)} }
+
 // All yields the indices in order.
 func (s Span) All() iter.Seq[int32] {
 	return func(yield func(int32) bool) {
@@ -51,7 +56,7 @@ type Instance struct {
 	Problem *model.Problem
 
 	Nodes []Node
-	// Resources are sorted by name. model.Operators is among them only if some
+	// Resources are sorted by name. model.OperatorsResource is among them only if some
 	// node limits or prices it, and every operator then demands 1 of it.
 	Resources []string
 	// Capacity and Price are indexed by node*len(Resources) + resource. A
@@ -83,10 +88,14 @@ type Instance struct {
 	// TotalValue is the sum of the values of all queries and operators.
 	TotalValue float64
 
-	from      map[string]string // the old placement, by name
-	nodeIndex map[string]int32
-	incident  adjacency
-	fault     *atomic.Pointer[model.InputError]
+	from map[string]string // the old placement, by name
+	// fromFits says that every key of from is a replica's name.
+	fromFits  bool
+	nodeIndex names.Index
+	// replicasOf repeats Operator.Replicas where a walk over streams finds it in the cache.
+	replicasOf []Span
+	incident   adjacency
+	fault      *atomic.Pointer[model.InputError]
 }
 
 // Node is a machine.
@@ -215,13 +224,7 @@ func (in *Instance) FitsAlone(op *Operator, node int32) bool {
 func (q *Query) HasLatencyLimit() bool { return !math.IsInf(q.MaxLatency, 1) }
 
 // Empty returns an assignment in which nothing runs.
-func (in *Instance) Empty() Assignment {
-	a := make(Assignment, in.Replicas())
-	for i := range a {
-		a[i] = None
-	}
-	return a
-}
+func (in *Instance) Empty() Assignment { return slices.Repeat(Assignment{None}, in.Replicas()) }
 
 // OperatorName returns "query/operator".
 func (in *Instance) OperatorName(op int32) string {
@@ -230,17 +233,23 @@ func (in *Instance) OperatorName(op int32) string {
 
 // ReplicaName returns a replica's name in a plan.
 func (in *Instance) ReplicaName(replica int32) string {
-	name, replicas := in.OperatorName(in.OperatorOf[replica]), in.Operator(replica).Replicas
-	if replicas.Len() == 1 {
+	var buffer [64]byte
+	return string(in.appendReplicaName(buffer[:0], replica))
+}
+
+func (in *Instance) appendReplicaName(name []byte, replica int32) []byte {
+	op := in.Operator(replica)
+	name = append(append(append(name, in.Queries[op.Query].Name...), '/'), op.Name...)
+	if op.Replicas.Len() == 1 {
 		return name
 	}
-	return name + "#" + strconv.Itoa(int(replica-replicas.First))
+	return strconv.AppendInt(append(name, '#'), int64(replica-op.Replicas.First), 10)
 }
 
 // NodeIndex returns the node with a name.
 func (in *Instance) NodeIndex(name string) (int32, bool) {
-	node, ok := in.nodeIndex[name]
-	return node, ok
+	node := in.nodeIndex.Find(name)
+	return node, node != None
 }
 
 // Fault returns the first error that a rule's expression has raised, or nil.
@@ -251,27 +260,4 @@ func (in *Instance) Fault() error {
 		return err
 	}
 	return nil
-}
-
-// adjacency lists the streams at each operator, in compressed rows.
-type adjacency struct{ start, items []int32 }
-
-func (a adjacency) of(i int32) []int32 { return a.items[a.start[i]:a.start[i+1]] }
-
-func incidentStreams(operators int, streams []Stream) adjacency {
-	a := adjacency{start: make([]int32, operators+2), items: make([]int32, 2*len(streams))}
-	for _, s := range streams {
-		a.start[s.From+2]++
-		a.start[s.To+2]++
-	}
-	for i := 2; i < len(a.start); i++ {
-		a.start[i] += a.start[i-1]
-	}
-	for i, s := range streams {
-		for _, op := range [2]int32{s.From, s.To} {
-			a.items[a.start[op+1]] = int32(i)
-			a.start[op+1]++
-		}
-	}
-	return a
 }

@@ -24,7 +24,7 @@ type Timer struct {
 func (in *Instance) NewTimer() *Timer {
 	return &Timer{
 		in: in, Finish: make([]float64, in.Replicas()), before: make([]int32, in.Replicas()),
-		latest: filled(len(in.Nodes), None), arrival: filled(len(in.Nodes), None),
+		latest: slices.Repeat([]int32{None}, len(in.Nodes)), arrival: slices.Repeat([]int32{None}, len(in.Nodes)),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
@@ -182,29 +183,23 @@ func (n *Network) addCliques(hasDefault bool) {
 	n.Cliques = len(distinct(slices.Clone(n.CliqueOf)))
 }
 
-func (n *Network) addSites(nodes []model.Node, extra []string) map[string]int32 {
-	index := map[string]int32{}
-	add := func(name string) int32 {
-		site, ok := index[name]
-		if !ok {
-			site = int32(len(n.Sites))
-			index[name], n.Sites = site, append(n.Sites, name)
-		}
-		return site
-	}
+func (n *Network) addSites(nodes []model.Node, extra []string) *names.Index {
+	sites := new(names.Index)
 	n.SiteOf = make([]int32, len(nodes))
 	for i := range nodes {
-		n.SiteOf[i] = add(nodes[i].SiteName())
+		n.SiteOf[i], _ = sites.Add(nodes[i].SiteName())
 	}
 	for _, name := range extra {
-		add(name)
+		sites.Add(name)
 	}
-	return index
+	n.Sites = sites.List()
+	return sites
 }
 
 // addLinks compiles the links and zones, and returns the site of each linked zone.
-func (n *Network) addLinks(spec *model.Network, sites map[string]int32) (zoneSites []int32) {
+func (n *Network) addLinks(spec *model.Network, sites *names.Index) (zoneSites []int32) {
 	linked := make([]bool, len(n.Sites))
+	n.Links = make([]Link, 0, 2*len(spec.Links))
 	for i, l := range spec.Links {
 		link := Link{Index: i, Bandwidth: valueOr(l.Bandwidth, math.Inf(1))}
 		var fallback model.Hop
@@ -218,11 +213,11 @@ func (n *Network) addLinks(spec *model.Network, sites map[string]int32) (zoneSit
 		}
 		n.Limited = n.Limited || l.Bandwidth != nil
 		if l.Between != nil {
-			link.From, link.To = sites[l.Between[0]], sites[l.Between[1]]
+			link.From, link.To = sites.Find(l.Between[0]), sites.Find(l.Between[1])
 			n.Links = append(n.Links, link)
 			link.From, link.To = link.To, link.From
 		} else {
-			link.From, link.To = sites[l.From], sites[l.To]
+			link.From, link.To = sites.Find(l.From), sites.Find(l.To)
 		}
 		n.Links = append(n.Links, link)
 		linked[link.From], linked[link.To] = true, true
@@ -258,7 +253,8 @@ func (n *Network) fillTables(spec *model.Network) {
 		cost, latency = float64(spec.Default.Cost), valueOr(spec.Default.Latency, 0)
 	}
 	cells := n.Zones * n.Zones
-	n.ZoneCost, n.ZoneLatency, n.direct = filled(cells, cost), filled(cells, latency), filled(cells, None)
+	n.ZoneCost, n.ZoneLatency = slices.Repeat([]float64{cost}, cells), slices.Repeat([]float64{latency}, cells)
+	n.direct = slices.Repeat([]int32{None}, cells)
 	for zone := range n.Zones - 1 {
 		cell := zone*n.Zones + zone
 		n.ZoneCost[cell], n.ZoneLatency[cell] = n.WithinCost, n.WithinLatency

@@ -3,62 +3,30 @@ package instance
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/names"
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
 )
 
-// Replacing returns the instance as a re-placement of an old plan, which may
-// name replicas and nodes that are gone. Either argument may be nil.
-func (in *Instance) Replacing(from *model.Plan, maxMoves *int) *Instance {
-	next := *in
-	next.from, next.Home, next.MaxMoves = nil, in.Empty(), math.MaxInt
-	if maxMoves != nil {
-		next.MaxMoves = *maxMoves
-	}
-	if from == nil {
-		return &next
-	}
-	next.from = from.Placement
-	for replica := range int32(in.Replicas()) {
-		if node, ok := in.nodeIndex[next.oldNode(replica)]; ok && in.Operator(replica).Domain.Has(node) {
-			next.Home[replica] = node
-		}
-	}
-	return &next
-}
-
-// oldNode names a replica's node in the old plan, or is empty. The first replica
-// keeps its place when a change of parallelism adds or removes its "#0".
-func (in *Instance) oldNode(replica int32) string {
-	node, ok := in.from[in.ReplicaName(replica)]
-	replicas := in.Operator(replica).Replicas
-	if ok || replica != replicas.First {
-		return node
-	}
-	name := in.OperatorName(in.OperatorOf[replica])
-	if replicas.Len() == 1 {
-		name += "#0"
-	}
-	return in.from[name]
-}
-
 // Assignment reads a plan's placement. A name that the problem lacks is an
 // *model.InputError.
 func (in *Instance) Assignment(plan *model.Plan) (Assignment, error) {
 	a, found := in.Empty(), 0
+	var name []byte
 	for replica := range int32(len(a)) {
-		name := in.ReplicaName(replica)
-		nodeName, placed := plan.Placement[name]
+		name = in.appendReplicaName(name[:0], replica)
+		nodeName, placed := plan.Placement[string(name)]
 		if !placed {
 			continue
 		}
-		node, ok := in.nodeIndex[nodeName]
+		node, ok := in.NodeIndex(nodeName)
 		if !ok {
-			return nil, planFault(plan, name, fmt.Sprintf("the plan puts %q on unknown node %q%s", name, nodeName, suggest.Hint(nodeName, maps.Keys(in.nodeIndex))))
+			hint := suggest.Hint(nodeName, slices.Values(in.nodeIndex.List()))
+			return nil, planFault(plan, string(name), fmt.Sprintf("the plan puts %q on unknown node %q%s", name, nodeName, hint))
 		}
 		a[replica] = node
 		found++
@@ -88,44 +56,77 @@ func planFault(plan *model.Plan, replica, cause string) error {
 }
 
 // Plan evaluates an assignment and names it. Its status is Feasible or Violated.
-func (in *Instance) Plan(a Assignment) *model.Plan {
-	e := in.Evaluate(a)
-	plan := &model.Plan{
-		Version: model.Version, Status: model.Feasible, Cost: e.Cost, Welfare: in.TotalValue - e.Cost, Breakdown: e.Breakdown,
-		Placement: make(map[string]string, len(a)), Rejected: []string{}, Violations: []model.Violation{},
+func (in *Instance) Plan(a Assignment) *model.Plan { return in.EvaluatedPlan(a, nil) }
+
+// EvaluatedPlan is Plan for one who may have the assignment's evaluation already.
+func (in *Instance) EvaluatedPlan(a Assignment, e *Evaluation) *model.Plan {
+	plan := &model.Plan{Version: model.Version, Status: model.Feasible, Rejected: []string{}, Violations: []model.Violation{}}
+	parallel.Both(len(a) >= parallelGrain, func() { plan.Placement = in.placement(a) }, func() {
+		if e == nil {
+			e = in.Evaluate(a)
+		}
+		plan.Cost, plan.Welfare, plan.Breakdown = e.Cost, in.TotalValue-e.Cost, e.Breakdown
+		if !e.Feasible() {
+			plan.Status, plan.Violations = model.Violated, e.Violations
+		}
+		in.addIdle(plan, a)
+		if in.from != nil {
+			in.addMoves(plan, a)
+		}
+	})
+	return plan
+}
+
+// placement names the node of each running replica. Copying the old placement, where
+// that can be amended, takes a tenth of the time of filling a new map.
+func (in *Instance) placement(a Assignment) (placement map[string]string) {
+	amend := in.fromFits && len(in.from) > len(a)/2
+	if amend {
+		placement = maps.Clone(in.from)
+	} else {
+		placement = make(map[string]string, len(a))
 	}
-	if !e.Feasible() {
-		plan.Status, plan.Violations = model.Violated, e.Violations
+	var name []byte
+	var keys names.Store
+	for replica, node := range a {
+		switch {
+		case node == None && amend:
+			delete(placement, in.ReplicaName(int32(replica)))
+		case node != None && (!amend || node != in.Home[replica]):
+			name = in.appendReplicaName(name[:0], int32(replica))
+			placement[keys.KeepBytes(name)] = in.Nodes[node].Name
+		}
 	}
-	for _, query := range in.Queries {
+	return placement
+}
+
+// addIdle lists the queries and operators that do not run.
+func (in *Instance) addIdle(plan *model.Plan, a Assignment) {
+	for q := range in.Queries {
+		query := &in.Queries[q]
 		if !a.Runs(query.Replicas) {
 			plan.Rejected = append(plan.Rejected, query.Name)
 			continue
 		}
 		for op := range query.Operators.All() {
-			if !a.Runs(in.Operators[op].Replicas) {
+			if !a.Runs(in.replicasOf[op]) {
 				plan.Dropped = append(plan.Dropped, in.OperatorName(op))
 			}
 		}
 	}
-	for replica, node := range a {
-		if node != None {
-			in.addPlacement(plan, int32(replica), node)
-		}
-	}
-	return plan
 }
 
-func (in *Instance) addPlacement(plan *model.Plan, replica, node int32) {
-	move := model.Move{Operator: in.ReplicaName(replica), To: in.Nodes[node].Name}
-	plan.Placement[move.Operator] = move.To
-	if in.from == nil || in.Home[replica] == node {
-		return
-	}
-	switch move.From = in.oldNode(replica); {
-	case in.Home[replica] != None:
-		plan.Moves = append(plan.Moves, move)
-	case move.From != "" && move.From != move.To:
-		plan.ForcedMoves = append(plan.ForcedMoves, move)
+func (in *Instance) addMoves(plan *model.Plan, a Assignment) {
+	for replica, node := range a {
+		if node == None || node == in.Home[replica] {
+			continue
+		}
+		move := model.Move{Operator: in.ReplicaName(int32(replica)), From: in.oldNode(int32(replica)), To: in.Nodes[node].Name}
+		switch {
+		case in.Home[replica] != None:
+			plan.Moves = append(plan.Moves, move)
+		case move.From != "" && move.From != move.To:
+			plan.ForcedMoves = append(plan.ForcedMoves, move)
+		}
 	}
 }

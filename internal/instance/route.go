@@ -2,6 +2,7 @@ package instance
 
 import (
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/heap"
 )
@@ -19,7 +20,7 @@ func (n *Network) addRoutes(zoneSites []int32) {
 			continue
 		}
 		if n.last == nil {
-			n.last = filled(n.Zones*n.Zones, None)
+			n.last = slices.Repeat([]int32{None}, n.Zones*n.Zones)
 		}
 		row := from * n.Zones
 		r.last = n.last[row : row+n.Zones]

@@ -1,11 +1,13 @@
 package instance
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
 )
@@ -26,28 +28,42 @@ func ruleMembers(spec *model.Rule) (RuleKind, []string) {
 	return Utility, spec.Over
 }
 
-func (c *compiler) addSharedRules() error {
+// addRules compiles the rules of each query, and then those across queries.
+func (c *compiler) addRules() error {
+	for q := range c.Queries {
+		spec := &c.Problem.Queries[q]
+		if len(spec.Rules) > 0 {
+			indexOperators(&c.members, spec)
+		}
+		for i := range spec.Rules {
+			if err := c.addRule(int32(q), c.Queries[q].Operators.First, &spec.Rules[i]); err != nil {
+				return err
+			}
+		}
+	}
 	if len(c.Problem.Rules) == 0 {
 		return nil
 	}
-	index := make(map[string]int32, len(c.Operators))
+	c.members.Reset(len(c.Operators))
 	for op := range int32(len(c.Operators)) {
-		index[c.OperatorName(op)] = op
+		c.members.Add(c.OperatorName(op))
 	}
 	for i := range c.Problem.Rules {
-		if err := c.addRule(None, &c.Problem.Rules[i], index); err != nil {
+		if err := c.addRule(None, 0, &c.Problem.Rules[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *compiler) addRule(q int32, spec *model.Rule, operators map[string]int32) error {
+// addRule compiles a rule of query q, whose operators start at first.
+func (c *compiler) addRule(q, first int32, spec *model.Rule) error {
 	kind, members := ruleMembers(spec)
 	c.Rules = append(c.Rules, Rule{Kind: kind, Query: q, Penalty: valueOr(spec.Penalty, math.Inf(1)), index: int32(len(c.Rules)), spec: spec})
 	rule := &c.Rules[len(c.Rules)-1]
-	for _, name := range members {
-		rule.Operators = append(rule.Operators, operators[name])
+	rule.Operators = make([]int32, len(members))
+	for i, name := range members {
+		rule.Operators[i] = first + c.members.Find(name)
 	}
 	switch kind {
 	case Table:
@@ -64,10 +80,10 @@ func (c *compiler) addTable(rule *Rule) {
 	rule.Otherwise = -float64(rule.spec.Otherwise)
 	rule.rowIndex = make(map[string]float64, len(rule.spec.Table))
 	for _, spec := range rule.spec.Table {
-		row := Row{At: filled(len(spec.At), None), Cost: float64(spec.Cost - spec.Utility)}
+		row := Row{At: slices.Repeat([]int32{None}, len(spec.At)), Cost: float64(spec.Cost - spec.Utility)}
 		for i, node := range spec.At {
 			if node != model.Dropped {
-				row.At[i] = c.nodeIndex[string(node)]
+				row.At[i] = c.nodeIndex.Find(string(node))
 			}
 		}
 		rule.Rows, rule.rowIndex[string(appendKey(nil, row.At))] = append(rule.Rows, row), row.Cost
@@ -106,17 +122,14 @@ func (c *compiler) groupingBy(label string) grouping {
 	}
 	g = grouping{group: c.domains.all.Nodes, groups: len(c.Nodes), reach: map[*Domain][]int32{}}
 	if label != "" {
-		index := map[string]int32{}
-		g.group = filled(len(c.Nodes), None)
+		var values names.Index
+		g.group = slices.Repeat([]int32{None}, len(c.Nodes))
 		for node := range g.group {
 			if value, ok := c.Problem.Nodes[node].Label(label); ok {
-				if _, seen := index[value]; !seen {
-					index[value] = int32(len(index))
-				}
-				g.group[node] = index[value]
+				g.group[node], _ = values.Add(value)
 			}
 		}
-		g.groups = len(index)
+		g.groups = len(values.List())
 	}
 	c.groupings[label] = g
 	return g
@@ -153,7 +166,8 @@ func (c *compiler) addGroups(rule *Rule) error {
 	return nil
 }
 
-func distinct(items []int32) []int32 {
+// distinct sorts items, and drops those that repeat.
+func distinct[T cmp.Ordered](items []T) []T {
 	slices.Sort(items)
 	return slices.Compact(items)
 }

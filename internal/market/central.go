@@ -45,47 +45,29 @@ func (c clearer) runCentrally(ctx context.Context, cell *cell) error {
 	}
 	o := &mdpop.Outcome{Placement: map[string]string{}}
 	var mainOf []*economy // by account
+	var stats *model.Stats
+	reused := 0
 	for _, main := range mains {
 		maps.Copy(o.Placement, main.placement)
-		o.Hosting, cell.stats = o.Hosting+main.hosting, AddStats(cell.stats, main.stats)
+		o.Hosting, stats = o.Hosting+main.hosting, AddStats(stats, main.stats)
 		for _, tenant := range main.tenants {
 			o.Accounts, mainOf = append(o.Accounts, mdpop.Account{Tenant: tenant, Value: main.shares[tenant]}), append(mainOf, main)
+			if c.reuses(main, tenant) {
+				reused++
+			}
 		}
 	}
-	cell.outcome = o
+	if cell.outcome, cell.stats = o, stats; reused > 0 {
+		stats.Reused = float64(reused) / float64(len(o.Accounts))
+	}
 	return c.parallel(ctx, len(o.Accounts), func(ctx context.Context, c clearer, i int) error {
 		return c.charge(ctx, cell, mainOf[i], &o.Accounts[i])
 	})
 }
 
-// independent groups the queries of tenants that a node, a rule or a limited
-// link could join.
-func independent(in *instance.Instance) [][]model.Query {
-	bonds, streaming := make([][]int32, len(in.Nodes)), []int32(nil)
-	for q := range in.Queries {
-		query := &in.Queries[q]
-		if in.Network.Limited && query.Streams.Len() > 0 {
-			streaming = append(streaming, query.Tenant)
-		}
-		for op := range query.Operators.All() {
-			for _, node := range in.Operators[op].Domain.Nodes {
-				if last := len(bonds[node]) - 1; last < 0 || bonds[node][last] != query.Tenant {
-					bonds[node] = append(bonds[node], query.Tenant)
-				}
-			}
-		}
-	}
-	order := make([]int32, len(in.Tenants))
-	for t := range order {
-		order[t] = int32(t)
-	}
-	groupOf, count := connect(order, slices.Concat(bonds, ruleBonds(in), [][]int32{streaming}))
-	groups := make([][]model.Query, count)
-	for q := range in.Queries {
-		g := groupOf[in.Queries[q].Tenant]
-		groups[g] = append(groups[g], in.Problem.Queries[q])
-	}
-	return groups
+// reuses reports whether the main economy serves as the one without a tenant.
+func (c clearer) reuses(main *economy, tenant string) bool {
+	return !c.options.Market.NoReuse && !main.running[tenant]
 }
 
 // roundingUnits is more than rounding moves the terms of one replica.
@@ -93,11 +75,12 @@ const roundingUnits = 64
 
 // charge solves the economy without an account's tenant, and sets its payment.
 func (c clearer) charge(ctx context.Context, cell *cell, main *economy, account *mdpop.Account) error {
+	if c.reuses(main, account.Tenant) {
+		return nil
+	}
 	start := main.placement
 	if c.options.Market.NoReuse {
 		start = nil
-	} else if !main.running[account.Tenant] {
-		return nil
 	}
 	others := slices.DeleteFunc(slices.Clone(main.queries), func(q model.Query) bool { return q.TenantName() == account.Tenant })
 	without, err := c.solve(ctx, cell, others, start)
@@ -135,6 +118,7 @@ func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, s
 	var a instance.Assignment
 	if c.exact != nil {
 		a, err = c.prove(ctx, in, start)
+		e.stats = sizeOf(in)
 	}
 	if c.exact == nil || errors.Is(err, errCoarse) {
 		a, e.stats, err = c.eliminate(ctx, in)
@@ -146,6 +130,22 @@ func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, s
 		return nil, err
 	}
 	return e, e.account(in, a)
+}
+
+// sizeOf returns the figures of an economy that is solved without DPOP.
+func sizeOf(in *instance.Instance) *model.Stats {
+	stats := &model.Stats{Variables: in.Replicas(), Constraints: len(in.Rules)}
+	for _, capacity := range in.Capacity {
+		if !math.IsInf(capacity, 1) {
+			stats.Constraints++
+		}
+	}
+	for q := range in.Queries {
+		if in.Queries[q].HasLatencyLimit() {
+			stats.Constraints++
+		}
+	}
+	return stats
 }
 
 // A Method proves to a relative tolerance, so one huge bid could hide all the

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/dcop"
@@ -122,7 +123,7 @@ const easyWork = 1e7
 // clearCell takes the first route that fits. Every route gives the same gains, so
 // a bid wins nothing by causing a change of route.
 func (c clearer) clearCell(ctx context.Context, cell *cell) error {
-	if c.exact != nil && !c.agentsFirst || c.exact == nil && c.options.Variant == dcop.MemoryBounded {
+	if c.exact != nil && !c.agentsFirst || c.exact == nil && c.options.Variant == model.BoundedDPOP {
 		return c.runCentrally(ctx, cell)
 	}
 	if c.agentsFirst {
@@ -130,7 +131,7 @@ func (c clearer) clearCell(ctx context.Context, cell *cell) error {
 	}
 	err := c.runAgents(ctx, cell)
 	large, ok := errors.AsType[*dcop.TooLargeError](err)
-	if ok && (c.agentsFirst || c.options.Variant == dcop.Auto && large.Memory < factor.Hopeless) {
+	if ok && (c.agentsFirst || c.options.Variant == model.AutoDPOP && large.Memory < factor.Hopeless) {
 		return c.runCentrally(ctx, cell)
 	}
 	return err
@@ -138,7 +139,7 @@ func (c clearer) clearCell(ctx context.Context, cell *cell) error {
 
 // solverName lists the solvers that ran.
 func solverName(cells []*cell, methods Methods) string {
-	byDPOP := func(c *cell) bool { return c.stats != nil }
+	byDPOP := func(c *cell) bool { return c.stats != nil && c.stats.Variant != "" }
 	switch {
 	case methods.Exact == nil:
 		return "dpop"
@@ -157,7 +158,7 @@ func (c clearer) runAgents(ctx context.Context, cell *cell) error {
 		return err
 	}
 	board := mdpop.Board{
-		Cluster: cell.cluster, Encoding: c.options.Encoding, Sparse: c.options.Variant == dcop.Hard,
+		Cluster: cell.cluster, Encoding: c.options.Encoding, Sparse: c.options.Variant == model.HardDPOP,
 		NoReuse: c.options.Market.NoReuse, Memory: c.options.Memory, Work: c.options.Work,
 	}
 	for _, bid := range bids {
@@ -199,9 +200,7 @@ func (c clearer) advise(ctx context.Context, err error) error {
 func adopt(run *solve.Run, cells []*cell) error {
 	placement := map[string]string{}
 	for _, cell := range cells {
-		for replica, node := range cell.outcome.Placement {
-			placement[replica] = node
-		}
+		maps.Copy(placement, cell.outcome.Placement)
 	}
 	a, err := run.Instance.Assignment(&model.Plan{Placement: placement})
 	if err == nil && !run.Offer(a) {

@@ -48,7 +48,7 @@ func smallMarket(t *testing.T, seed int) testkit.Case {
 	}
 	for i := range c.Problem.Nodes {
 		if seed%2 == 0 {
-			c.Problem.Nodes[i].Capacity[model.Operators] = model.Quantity(1 + (seed/2+i)%4/3)
+			c.Problem.Nodes[i].Capacity[model.OperatorsResource] = model.Quantity(1 + (seed/2+i)%4/3)
 		}
 	}
 	return c
@@ -82,7 +82,7 @@ func bruteForce(in *instance.Instance) (welfare float64, gains map[string]float6
 
 // checkBooks returns what is wrong with a plan's accounts, taken alone.
 func checkBooks(plan *model.Plan) error {
-	welfare, surplus := -plan.Hosting, -plan.Hosting
+	welfare, surplus := -*plan.Hosting, -*plan.Hosting
 	for name, a := range plan.Tenants {
 		parts := a.ForHosting
 		for _, gain := range a.ForOthers {
@@ -93,8 +93,8 @@ func checkBooks(plan *model.Plan) error {
 		}
 		welfare, surplus = welfare+a.Value, surplus+a.Payment-a.Rebate
 	}
-	if math.Abs(welfare-plan.Welfare) > slack || math.Abs(surplus-plan.Surplus) > slack {
-		return fmt.Errorf("the accounts give welfare %v and surplus %v, not %v and %v", welfare, surplus, plan.Welfare, plan.Surplus)
+	if math.Abs(welfare-plan.Welfare) > slack || math.Abs(surplus-*plan.Surplus) > slack {
+		return fmt.Errorf("the accounts give welfare %v and surplus %v, not %v and %v", welfare, surplus, plan.Welfare, *plan.Surplus)
 	}
 	return nil
 }
@@ -121,7 +121,7 @@ func TestEveryRouteGivesTheGainsOfBruteForce(t *testing.T) {
 			options := model.Options{Market: model.MarketOptions{NoReuse: noReuse}}
 			plans := map[string]*model.Plan{"exact": mustClear(t, in, options, exact.Solve)}
 			for _, options.Variant = range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP} {
-				for _, options.Encoding = range []model.Encoding{model.Clique, model.Helpers, model.Counters} {
+				for _, options.Encoding = range []model.Encoding{model.CliqueEncoding, model.HelpersEncoding, model.CountersEncoding} {
 					plans[fmt.Sprint(options.Variant, " by ", options.Encoding)] = mustClear(t, in, options, nil)
 				}
 			}
@@ -130,7 +130,7 @@ func TestEveryRouteGivesTheGainsOfBruteForce(t *testing.T) {
 					t.Fatalf("seed %d, %s, no reuse %v: %v\n%v", seed, route, noReuse, err, c)
 				}
 			}
-			if plans["exact"].Surplus+plans["exact"].Hosting > 0 {
+			if *plans["exact"].Surplus+*plans["exact"].Hosting > 0 {
 				paying++
 			}
 		}
@@ -261,6 +261,22 @@ func TestWorkBoundsEveryVariant(t *testing.T) {
 		plan, err := Clear(t.Context(), in, model.Options{Variant: variant, Work: 100}, Methods{})
 		if large, ok := errors.AsType[*dcop.TooLargeError](err); !ok || large.Work == 0 || plan != nil {
 			t.Errorf("%s: error %v", variant, err)
+		}
+	}
+}
+
+func TestACentralSolverGivesStats(t *testing.T) {
+	p, err := format.Parse("market.yaml", []byte(`
+nodes: [{name: n, capacity: {operators: 2}}]
+queries:
+  - {name: a, value: 9, max_latency: 5, operators: [{name: x}, {name: y}]}
+  - {name: b, value: 4, operators: [{name: x}]}
+`))
+	in := compile(t, p, err)
+	for noReuse, want := range map[bool]model.Stats{false: {Variables: 3, Constraints: 2, Reused: 0.5}, true: {Variables: 3, Constraints: 2}} {
+		plan, err := Clear(t.Context(), in, model.Options{Market: model.MarketOptions{NoReuse: noReuse}}, Methods{Exact: exact.Solve, Name: "exact"})
+		if err != nil || plan.Solver != "exact" || plan.Stats == nil || *plan.Stats != want {
+			t.Errorf("got %+v, %v; want %+v", plan, err, want)
 		}
 	}
 }

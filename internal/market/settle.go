@@ -10,11 +10,30 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// Settlement is what a market adds to a plan, in the fields of the same names.
+type Settlement struct {
+	Tenants map[string]model.Account `json:"tenants"`
+	Hosting float64                  `json:"hosting"`
+	Surplus float64                  `json:"surplus"`
+	Cells   *model.Cells             `json:"cells,omitzero"`
+}
+
+// AddTo sets the accounts of a plan that has been evaluated. There a node that
+// several cells use has its fixed cost once.
+func (s *Settlement) AddTo(plan *model.Plan) {
+	plan.Tenants, plan.Hosting, plan.Surplus, plan.Cells = s.Tenants, new(s.Hosting), new(s.Surplus), s.Cells
+	if s.Cells != nil {
+		hosting, _ := factor.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
+		income, _ := factor.Units(s.Surplus + s.Hosting)
+		plan.Hosting, plan.Surplus = new(factor.Amount(hosting)), new(factor.Amount(income-hosting))
+	}
+}
+
 // Settle returns the accounts of a market's cells, and the rebate of each tenant
 // in each cell. A rebate comes from the surplus of the cell before, which no bid
 // in the tenant's own cell can change.
-func Settle(cells []*mdpop.Outcome, redistribute bool) (s *model.Settlement, rebates []dcop.Cost) {
-	s, rebates = &model.Settlement{Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
+func Settle(cells []*mdpop.Outcome, redistribute bool) (s *Settlement, rebates []dcop.Cost) {
+	s, rebates = &Settlement{Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
 	var income, hosting dcop.Cost
 	for i, cell := range cells {
 		if redistribute && len(cells) > 1 && len(cell.Accounts) > 0 {
@@ -52,14 +71,7 @@ func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute
 		outcomes[i], plan.Stats = cell.outcome, AddStats(plan.Stats, cell.stats)
 	}
 	s, _ := Settle(outcomes, redistribute)
-	if plan.Settlement = s; s.Cells == nil {
-		return
-	}
-	// A node that several cells use has its fixed cost once.
-	hosting, _ := factor.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
-	income, _ := factor.Units(s.Surplus + s.Hosting)
-	s.Hosting, s.Surplus = factor.Amount(hosting), factor.Amount(income-hosting)
-	if plan.Bound != nil {
+	if s.AddTo(plan); s.Cells != nil && plan.Bound != nil {
 		most := in.TotalValue - *plan.Bound
 		share := 1.0
 		if most > 0 {
@@ -86,12 +98,13 @@ func AddStats(a, b *model.Stats) *model.Stats {
 		return cmp.Or(a, b)
 	}
 	sum := &model.Stats{
-		Variant: a.Variant, Variables: a.Variables + b.Variables, Constraints: a.Constraints + b.Constraints, Width: max(a.Width, b.Width),
+		Variant: cmp.Or(a.Variant, b.Variant), Variables: a.Variables + b.Variables, Constraints: a.Constraints + b.Constraints, Width: max(a.Width, b.Width),
 		Messages: a.Messages + b.Messages, LargestMessage: max(a.LargestMessage, b.LargestMessage), TotalSize: a.TotalSize + b.TotalSize,
 	}
-	if a.Variant != b.Variant {
+	if a.Variant != b.Variant && a.Variant != "" && b.Variant != "" {
 		sum.Variant = model.AutoDPOP
 	}
-	sum.Reused = (a.Reused*float64(a.Messages) + b.Reused*float64(b.Messages)) / float64(max(sum.Messages, 1))
+	weight := func(s *model.Stats) float64 { return float64(cmp.Or(s.Messages, s.Variables)) }
+	sum.Reused = (a.Reused*weight(a) + b.Reused*weight(b)) / max(weight(a)+weight(b), 1)
 	return sum
 }

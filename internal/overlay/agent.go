@@ -12,12 +12,10 @@ import (
 
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/encode/factor"
-	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -49,45 +47,8 @@ func RunAgent(ctx context.Context, o AgentOptions) (err error) {
 	if a.file, err = loadQueries(o.Files, o.Credentials.Party.Name()); err != nil {
 		return err
 	}
-	return a.run(ctx, o.Environment, o.Credentials, a)
-}
-
-func refuse(p *model.Problem, at pointer.Pointer, format string, args ...any) error {
-	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
-}
-
-// loadQueries reads a tenant's files, and gives its queries their names in the market.
-func loadQueries(files []string, tenant string) (*model.Problem, error) {
-	p, err := format.Load(nil, files...)
-	if err != nil {
-		return nil, err
-	}
-	if len(p.Nodes) > 0 {
-		return nil, refuse(p, pointer.Root.Key("nodes"), "an agent's file holds only queries and rules; nodes come from the servers")
-	}
-	if p.Network != nil {
-		return nil, refuse(p, pointer.Root.Key("network"), "an agent's file holds only queries and rules; the network comes from the servers")
-	}
-	for i := range p.Queries {
-		q, at := &p.Queries[i], instance.QueryPointer(int32(i))
-		switch {
-		case q.Name == "":
-			return nil, refuse(p, at, "a query needs a name")
-		case q.Tenant != "" && q.Tenant != tenant:
-			return nil, refuse(p, at.Key("tenant"), "query %q belongs to tenant %q, but the credentials are those of %q", q.Name, q.Tenant, tenant)
-		case q.Value == nil:
-			return nil, refuse(p, at, "query %q has no value; in a market every query needs one, since any may be rejected", q.Name)
-		}
-		q.Name, q.Tenant = QueryName(tenant, q.Name), tenant
-	}
-	for _, rule := range p.Rules {
-		for _, members := range [][]string{rule.Apart, rule.Together, rule.Spread} {
-			for i := range members {
-				members[i] = QueryName(tenant, members[i])
-			}
-		}
-	}
-	return p, nil
+	a.role = a
+	return o.connected(ctx, o.Credentials, a.run)
 }
 
 func (a *agent) reload() {
@@ -98,12 +59,7 @@ func (a *agent) reload() {
 	}
 }
 
-func (p *peer) badFile(err error) {
-	p.log.Error("cannot use the file; its last good version stands, if there is one", "error", err)
-	p.metrics.Faults.WithLabelValues("file").Inc()
-}
-
-func (*agent) offer() *model.Problem { return nil }
+func (a *agent) introduce() here { return here{Idle: len(a.file.Queries) == 0} }
 
 func (a *agent) negotiate(ctx context.Context, e envelope) error {
 	switch {
@@ -212,17 +168,21 @@ func (a *agent) machine(ctx context.Context, l *mdpop.Layout, self mdpop.Party) 
 	if a.bid == nil {
 		return nil, errors.New("the board holds a bid that was not made")
 	}
-	return mdpop.NewTenant(ctx, l, self, a.bid)
+	machine, err := mdpop.NewTenant(ctx, l, self, a.bid)
+	if err != nil {
+		return nil, err
+	}
+	return machine, machine.CheckSpread()
 }
 
 func (a *agent) adopt(period int64, s *share) {
 	a.log.Info("settled", "period", period, "replicas", len(s.Replicas),
 		"payment", factor.Amount(dcop.Cost(s.Payment)), "rebate", factor.Amount(dcop.Cost(s.Rebate)))
-	own := &model.Plan{Placement: map[string]string{}}
+	placement := map[string]string{}
 	for _, r := range s.Replicas {
-		own.Placement[strings.TrimPrefix(r.Name, QueryName(a.self.Name(), ""))] = r.Node
+		placement[strings.TrimPrefix(r.Name, QueryName(a.self.Name(), ""))] = r.Node
 	}
-	a.host.hand(period, own.Placement)
+	a.host.hand(period, placement)
 }
 
 // plan returns the share's placement; nil if there is no share.

@@ -123,11 +123,7 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	if b.endpoint, err = o.connect(ctx, credentials); err != nil {
-		return unlessStopped(ctx, err)
-	}
-	defer b.Close()
-	return unlessStopped(ctx, b.run(ctx))
+	return o.connected(ctx, credentials, b.run)
 }
 
 // resume takes up from the ledger's last period.
@@ -180,7 +176,8 @@ func (b *bank) readRoster() error {
 	return nil
 }
 
-func (b *bank) run(ctx context.Context) error {
+func (b *bank) run(ctx context.Context, e endpoint) error {
+	b.endpoint = e
 	if err := b.readRoster(); err != nil {
 		return err
 	}

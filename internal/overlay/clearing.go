@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -94,15 +95,14 @@ func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patie
 	s.handle, s.finished = walker.Handle, walker.Done
 	s.judge = func() error {
 		if time.Now().After(deadline) {
-			return disputeError{party.Bank, party.Everyone, "the tree search has stalled"}
+			return disputeError("the tree search has stalled")
 		}
 		return nil
 	}
 	if err := s.drive(ctx, walker.Start()); err != nil {
 		return nil, err
 	}
-	board, _ := walker.Board()
-	if searched, err := mdpop.NewLayout(ctx, board); err == nil {
+	if searched, err := mdpop.NewLayout(ctx, walker.Board()); err == nil {
 		return searched, nil
 	}
 	return layout, nil // from those roots the marginal economies need too much memory
@@ -112,8 +112,8 @@ func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patie
 type waves struct {
 	cleared
 	machine *mdpop.Bank
-	// relayed holds what the bank has passed on as a witness.
-	relayed map[mdpop.Slot]bool
+	// witness sees nothing unless the period has had a dispute.
+	witness *mdpop.Witness
 	stall   stall
 }
 
@@ -131,13 +131,19 @@ func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patien
 	machine, first := mdpop.NewBank(layout)
 	w := &waves{
 		cleared: cleared{layout: layout, hosting: map[party.ID]dcop.Cost{}},
-		machine: machine, relayed: map[mdpop.Slot]bool{},
+		machine: machine, witness: mdpop.NewWitness(layout),
 		stall: stall{patience: r.options.Timeout + predict(layout, slices.Max(traffic)), since: map[mark]time.Time{}},
 	}
 	s.waves, s.judge = w, s.judgeWaves
 	s.finished = func() bool { return machine.Outcome() != nil && len(s.working) == 0 }
 	s.handle = func(m mdpop.Message) ([]mdpop.Message, error) {
+		if err := w.witness.Compare(&m); err != nil {
+			return nil, err
+		}
 		answers, err := machine.Handle(m)
+		if errors.Is(err, mdpop.ErrInconsistent) && !r.witness {
+			return nil, disputeError(mdpop.ErrInconsistent.Error())
+		}
 		if err == nil && m.Wave == 0 && !layout.IsTenant(m.From) {
 			w.hosting[s.partyID(m.From)] = -m.Entries[0].Gain
 		}

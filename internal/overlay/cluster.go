@@ -99,7 +99,7 @@ func (t *terms) addClosed(nodes []model.Node) {
 		if !taken[node.Name] {
 			capacity := map[string]model.Quantity{}
 			maps.Copy(capacity, node.Capacity)
-			node.Capacity, capacity[model.Operators] = capacity, 0
+			node.Capacity, capacity[model.OperatorsResource] = capacity, 0
 			t.Cluster.Nodes, t.Servers[0].Nodes = append(t.Cluster.Nodes, node), append(t.Servers[0].Nodes, node.Name)
 		}
 	}

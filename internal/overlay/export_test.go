@@ -13,6 +13,8 @@ type Packet struct {
 	Body     []byte
 	// Forge, if set, is sent as well, to the same party and in the same round.
 	Forge *Packet
+	// Unread counts the messages that wait for From.
+	Unread func() int
 }
 
 // The kinds that tests look for.
@@ -43,7 +45,7 @@ type tapped struct {
 
 func (t tapped) Send(to party.ID, data []byte) error {
 	e, err := unseal(transport.Event{Data: data})
-	p := &Packet{From: t.from, To: to, Kind: byte(e.kind), Body: e.body}
+	p := &Packet{From: t.from, To: to, Kind: byte(e.kind), Body: e.body, Unread: func() int { return len(t.Events()) }}
 	if err != nil || !t.tap(p) {
 		return err
 	}

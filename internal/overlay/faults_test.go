@@ -35,6 +35,14 @@ func patiently(t *testing.T, test func(timeout time.Duration) (failure string)) 
 
 func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 	market := func(p *overlay.Packet) bool { return p.Kind == overlay.KindMarket }
+	complains := func(against string) func(*overlay.Packet, bool) bool {
+		return func(p *overlay.Packet, _ bool) bool {
+			if p.Kind == overlay.KindReady {
+				p.Forge = &overlay.Packet{Kind: overlay.KindComplaint, Body: fmt.Appendf(nil, `{"against": %q}`, against)}
+			}
+			return true
+		}
+	}
 	for name, fault := range map[string]func(p *overlay.Packet, started bool) (pass bool){
 		"silent from the start": func(*overlay.Packet, bool) bool { return false },
 		"dead once ready":       func(_ *overlay.Packet, started bool) bool { return !started },
@@ -61,12 +69,8 @@ func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 			p.Body = bytes.ReplaceAll(p.Body, []byte(`"b:b"`), []byte(`"a:a"`))
 			return true
 		},
-		"complains of a server": func(p *overlay.Packet, _ bool) bool {
-			if p.Kind == overlay.KindReady {
-				p.Forge = &overlay.Packet{Kind: overlay.KindComplaint, Body: []byte(`{"against": "server:server-1"}`)}
-			}
-			return true
-		},
+		"complains of a server": complains("server:server-1"),
+		"complains of a rival":  complains("tenant:a"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,7 +78,7 @@ func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 				problem := parse(rivals)
 				w, started := newWorld(t, problem), false
 				// With cliques, tenants are each other's neighbours.
-				w.bank.Timeout, w.bank.Market.Encoding = timeout, model.Clique
+				w.bank.Timeout, w.bank.Market.Encoding = timeout, model.CliqueEncoding
 				w.tap = func(p *overlay.Packet) bool {
 					if p.From != tenant("b") {
 						return true
@@ -84,7 +88,8 @@ func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 					return pass
 				}
 				r := w.next()
-				if r.Repeated || !slices.Equal(slices.Collect(maps.Keys(r.Excluded)), []string{"b"}) {
+				serverLate := strings.Contains(w.logged(), "a server did not answer the roll call")
+				if r.Repeated || serverLate || !slices.Equal(slices.Collect(maps.Keys(r.Excluded)), []string{"b"}) {
 					return fmt.Sprintf("got %+v", r)
 				}
 				if agrees(t, r, problem, model.Options{}, "b"); !strings.Contains(w.logged(), `"msg":"left out a tenant","party":"bank","period":1,"tenant":"b"`) {
@@ -97,18 +102,24 @@ func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 }
 
 func TestOneAccusationLeavesNobodyOut(t *testing.T) {
-	problem, accused := parse(rivals), false
-	w := newWorld(t, problem)
-	w.tap = func(p *overlay.Packet) bool {
-		if p.From == tenant("c") && p.Kind == overlay.KindReady && !accused {
-			accused, p.Forge = true, &overlay.Packet{Kind: overlay.KindComplaint, Body: []byte(`{"against": "tenant:a"}`)}
+	problem := must(generate.Communities(8, 1))
+	accuser, accused := tenant(problem.Queries[0].TenantName()), tenant(problem.Queries[1].TenantName())
+	for _, options := range []model.Options{{}, {Encoding: model.CliqueEncoding, Variant: model.HardDPOP}, {Market: model.MarketOptions{Cells: 2, NoReuse: true}}} {
+		w, accuses := newWorld(t, problem), false
+		w.bank.Market = options
+		w.tap = func(p *overlay.Packet) bool {
+			if p.From == accuser && p.Kind == overlay.KindReady && accuses {
+				accuses, p.Forge = false, &overlay.Packet{Kind: overlay.KindComplaint, Body: fmt.Appendf(nil, `{"against": %q}`, accused)}
+			}
+			return true
 		}
-		return true
-	}
-	for _, rounds := range []int{2, 1} {
-		r := w.next()
-		if agrees(t, r, problem, model.Options{}); r.Rounds != rounds {
-			t.Errorf("it took %d rounds, want %d", r.Rounds, rounds)
+		// A witnessed round serves as the basis of the next, and follows one that was not.
+		for _, rounds := range []int{2, 1, 2} {
+			w.locked(func() { accuses = rounds == 2 })
+			r := w.next()
+			if agrees(t, r, problem, options); r.Rounds != rounds {
+				t.Errorf("%+v: it took %d rounds, want %d", options, r.Rounds, rounds)
+			}
 		}
 	}
 }

@@ -42,7 +42,7 @@ type world struct {
 	// tap, if set before the first period, sees every message, one at a time.
 	tap func(*overlay.Packet) bool
 
-	url     string
+	broker  *broker.Broker
 	stops   map[party.ID]func()
 	reports chan *overlay.Report
 	resume  chan struct{}
@@ -55,13 +55,12 @@ func newWorld(t *testing.T, problem *model.Problem) *world {
 	w.bank = overlay.BankOptions{Dir: w.Bank(), Timeout: time.Minute}
 	office := must(overlay.OpenOffice(w.Bank(), false))
 	defer office.Close()
-	server := must(broker.Start(broker.Options{Listen: "127.0.0.1:0"}, must(office.Users()), slog.New(slog.DiscardHandler)))
-	w.url = server.URL()
+	w.broker = must(broker.Start(broker.Options{Listen: "127.0.0.1:0"}, must(office.Users()), slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() {
 		for id := range w.stops {
 			w.stop(id)
 		}
-		if server.Close(); t.Failed() {
+		if w.broker.Close(); t.Failed() {
 			t.Log(w.logged())
 		}
 	})
@@ -87,18 +86,23 @@ func (w *world) locked(do func()) {
 	do()
 }
 
-// start returns once the party has sent its first message.
-func (w *world) start(id party.ID) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ended, connected := make(chan struct{}), make(chan struct{})
-	signal := sync.OnceFunc(func() { close(connected) })
-	env := overlay.Environment{
-		NATS: transport.Address{URLs: w.url}, Log: slog.New(slog.NewJSONHandler(w, nil)), Metrics: telemetry.New(),
+// environment calls signal at each message that the party sends.
+func (w *world) environment(id party.ID, signal func()) overlay.Environment {
+	return overlay.Environment{
+		NATS: transport.Address{URLs: w.broker.URL()}, Log: slog.New(slog.NewJSONHandler(w, nil)), Metrics: telemetry.New(),
 	}.Tapped(id, func(p *overlay.Packet) (pass bool) {
 		w.locked(func() { pass = w.tap == nil || w.tap(p) })
 		signal()
 		return pass
 	})
+}
+
+// start returns once the party has sent its first message.
+func (w *world) start(id party.ID) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended, connected := make(chan struct{}), make(chan struct{})
+	signal := sync.OnceFunc(func() { close(connected) })
+	env := w.environment(id, signal)
 	if id == party.Bank {
 		w.reports, w.resume = make(chan *overlay.Report, 1), make(chan struct{})
 	}

@@ -2,10 +2,10 @@ package overlay
 
 import (
 	"bytes"
-	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,13 +16,14 @@ import (
 
 func TestTheCommandFollowsChangesAndIsRetried(t *testing.T) {
 	dir := t.TempDir()
-	// A shell would take the name apart.
+	// The name would come apart if the arguments were joined into a line for a shell.
 	plan, copied := filepath.Join(dir, "plan.yaml"), filepath.Join(dir, "later", "$(copy); *.yaml")
 	env := Environment{Log: slog.New(slog.DiscardHandler), Metrics: telemetry.New()}
-	h := newHost(plan, []string{testenv.Program(t, "cp"), plan, copied}, env, party.Bank)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	go h.runCommands(ctx)
+	// The command fails, without a word, until the folder exists.
+	h := newHost(plan, []string{testenv.Program(t, "sh"), "-c", `exec cp "$0" "$1" 2>/dev/null`, plan, copied}, env, party.Bank)
+	var commands sync.WaitGroup
+	commands.Go(func() { h.runCommands(t.Context()) })
+	t.Cleanup(commands.Wait)
 	await := func(holds func() bool) {
 		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {

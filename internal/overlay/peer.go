@@ -12,15 +12,14 @@ import (
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/overlay/transport"
-	"github.com/berth-placement/berth/model"
 )
 
 // role is what sets an agent apart from a server.
 type role interface {
 	// reload reads the party's files again, once a period.
 	reload()
-	// offer returns a server's offer.
-	offer() *model.Problem
+	// introduce returns what the party's files add to its answer to the roll call.
+	introduce() here
 	// negotiate takes the messages between here and start.
 	negotiate(ctx context.Context, e envelope) error
 	// machine returns the party's side of a stage's waves.
@@ -66,53 +65,9 @@ type cellMemory struct {
 	utils []mdpop.Message
 }
 
-// letter is a message, with a context that ends when a later round opens.
-type letter struct {
-	envelope
-	ctx context.Context
-	err error
-}
-
-// mailbox is a queue from the listener to the worker. Quotas bound its size.
-type mailbox struct {
-	mu      sync.Mutex
-	letters []letter
-	busy    bool
-	ring    chan struct{}
-}
-
-func (m *mailbox) put(l letter) {
-	m.mu.Lock()
-	m.letters, m.busy = append(m.letters, l), true
-	m.mu.Unlock()
-	select {
-	case m.ring <- struct{}{}:
-	default:
-	}
-}
-
-// take returns all the letters. The worker is busy until it finds none.
-func (m *mailbox) take() []letter {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	letters := m.letters
-	m.letters, m.busy = nil, len(letters) > 0
-	return letters
-}
-
-func (m *mailbox) isBusy() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.busy
-}
-
 // run takes part in rounds until ctx ends.
-func (p *peer) run(ctx context.Context, env Environment, credentials party.Credentials, r role) (err error) {
-	if p.endpoint, err = env.connect(ctx, credentials); err != nil {
-		return unlessStopped(ctx, err)
-	}
-	defer p.Close()
-	p.role, p.mail.ring, p.basis, p.round = r, make(chan struct{}, 1), &memory{}, &memory{}
+func (p *peer) run(ctx context.Context, e endpoint) error {
+	p.endpoint, p.mail.ring, p.basis, p.round = e, make(chan struct{}, 1), &memory{}, &memory{}
 	p.log.Info("connected")
 	p.tell(party.Bank, 0, hello{})
 	var worker sync.WaitGroup
@@ -152,7 +107,7 @@ func (p *peer) listen(ctx context.Context) {
 		e, err := unseal(event)
 		switch e.from = event.From; {
 		case e.from == party.Bank && e.kind == kindProbe:
-			p.tell(party.Bank, e.round, status{Busy: p.mail.isBusy(), Awaited: p.awaited.Load()})
+			p.tell(party.Bank, e.round, status{Busy: p.mail.busy(), Awaited: p.awaited.Load()})
 			continue
 		case e.from == party.Bank && e.kind == kindOpen && e.round != latest.round:
 			latest.end()
@@ -240,11 +195,16 @@ func (p *peer) open(round roundID, m open) {
 		p.awaited.Store(nil)
 		p.metrics.Rounds.Inc()
 	}
-	p.tell(party.Bank, round, here{Fresh: p.basis.id == 0, Behind: p.share == nil || p.settled != m.Period-1, Offer: p.role.offer()})
+	answer := p.role.introduce()
+	answer.Fresh, answer.Behind = p.basis.id == 0, p.behind(m.Period)
+	p.tell(party.Bank, round, answer)
 }
 
+// behind reports whether the party lacks the settlement of the period before one.
+func (p *peer) behind(period int64) bool { return p.share == nil || p.settled != period-1 }
+
 func (p *peer) settle(round roundID, m settled) {
-	if m.Share == nil && (p.share == nil || p.settled != m.Period-1) {
+	if m.Share == nil && p.behind(m.Period) {
 		return // the next roll call will find the party behind
 	}
 	if m.Basis && round == p.round.id {
@@ -259,4 +219,9 @@ func (p *peer) settle(round roundID, m settled) {
 	}
 	p.settled = m.Period
 	p.role.adopt(m.Period, p.share)
+}
+
+func (p *peer) badFile(err error) {
+	p.log.Error("cannot use the file; its last good version stands, if there is one", "error", err)
+	p.metrics.Faults.WithLabelValues("file").Inc()
 }

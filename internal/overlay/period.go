@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/overlay/ledger"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/overlay/transport"
@@ -20,7 +21,8 @@ import (
 type Report struct {
 	Version int   `json:"version"`
 	Period  int64 `json:"period"`
-	// Repeated says that no round finished, for Cause, so the last Result stands.
+	// Repeated says that no round finished, for Cause, so the last Result stands
+	// for the tenants that are still there.
 	Repeated bool   `json:"repeated"`
 	Cause    string `json:"cause,omitzero"`
 	// Excluded gives the cause for each tenant that was left out.
@@ -37,7 +39,7 @@ type Result struct {
 	Welfare float64 `json:"welfare"`
 	// Placement names each replica by its QueryName.
 	Placement map[string]string `json:"placement"`
-	model.Settlement
+	market.Settlement
 	Stats *model.Stats `json:"stats,omitzero"`
 }
 
@@ -50,11 +52,13 @@ type period struct {
 	heard map[party.ID]bool
 	// returning holds the tenants left out that are still there for the next period.
 	returning map[party.ID]bool
+	// idle holds the tenants that have no queries.
+	idle map[party.ID]bool
 	// offers holds the servers' offers in the last roll call.
 	offers map[party.ID]*model.Problem
 	// restarts counts the rounds that each party has broken without being left out.
 	restarts map[party.ID]int
-	// witness is set once a tenant has complained of another party.
+	// witness is set after a dispute.
 	witness bool
 }
 
@@ -66,20 +70,16 @@ type restartError struct{ party party.ID }
 
 func (e restartError) Error() string { return fmt.Sprintf("%s restarted or reconnected", e.party) }
 
-// disputeError is a tenant's word against another party, which the bank cannot
-// judge without seeing the messages between them.
-type disputeError struct {
-	by, against party.ID
-	cause       string
-}
+// disputeError is a tenant's word against another party, or a fault that several
+// could have caused. The bank cannot judge it without seeing the tenants' messages.
+type disputeError string
 
-func (e disputeError) Error() string {
-	return fmt.Sprintf("%s says of %s: %s", e.by, e.against, e.cause)
-}
+func (e disputeError) Error() string { return string(e) }
 
 func newPeriod(b *bank) *period {
 	return &period{
-		bank: b, opened: time.Now(), heard: map[party.ID]bool{}, returning: map[party.ID]bool{}, restarts: map[party.ID]int{},
+		bank: b, opened: time.Now(), heard: map[party.ID]bool{}, returning: map[party.ID]bool{},
+		idle: map[party.ID]bool{}, restarts: map[party.ID]int{},
 		report: Report{Version: model.Version, Period: b.last + 1, Excluded: map[string]string{}},
 	}
 }
@@ -104,10 +104,13 @@ func (p *period) run(ctx context.Context) error {
 		case !p.mend(err):
 			p.log.Error("the last plan repeats", "period", p.report.Period, "cause", err)
 			p.report.Repeated, p.report.Cause = true, err.Error()
-			return p.commit(new(*p.standing), r)
+			return p.commit(p.standing.repeat(p.stays), r)
 		}
 	}
 }
+
+// stays reports whether a tenant is still in the market.
+func (p *period) stays(id party.ID) bool { return p.enrolled[id] && p.expected[id] && !p.idle[id] }
 
 // mend reports whether another round could finish. Each time that it does, it
 // uses up a tenant, a restart or the witness, so a period has an end.

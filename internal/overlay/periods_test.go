@@ -1,24 +1,23 @@
 package overlay_test
 
 import (
+	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay"
-	"github.com/berth-placement/berth/internal/overlay/broker"
 	"github.com/berth-placement/berth/internal/overlay/local"
 	"github.com/berth-placement/berth/internal/overlay/party"
-	"github.com/berth-placement/berth/internal/overlay/telemetry"
+	"github.com/berth-placement/berth/internal/overlay/transport"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -58,7 +57,7 @@ func TestEveryPeriodMatchesTheMarketInOneProcess(t *testing.T) {
 				c.Problem.Rules = nil
 			}
 			options := []model.Options{
-				{}, {Variant: model.HardDPOP}, {Encoding: model.Clique}, {Market: model.MarketOptions{Cells: 2, Redistribute: true}},
+				{}, {Variant: model.HardDPOP}, {Encoding: model.CliqueEncoding}, {Market: model.MarketOptions{Cells: 2, Redistribute: true}},
 				{Market: model.MarketOptions{NoReuse: true}},
 			}[seed%5]
 			if seed%4 == 0 {
@@ -92,11 +91,18 @@ func TestUnchangedMessagesCarryOver(t *testing.T) {
 func TestTenantsJoinLeaveAndEdit(t *testing.T) {
 	problem := parse(rivals)
 	w, b := newWorld(t, problem), tenant("b")
+	var unread func() int // at the bank
+	w.tap = func(p *overlay.Packet) bool {
+		if p.From == party.Bank {
+			unread = p.Unread
+		}
+		return true
+	}
 	agrees(t, w.next(), problem, model.Options{})
 	w.stop(b)
 	agrees(t, w.next(), problem, model.Options{}, "b")
 	w.start(b)
-	w.next() // its hello may have come too late for this period
+	eventually(t, "its hello reach the bank", func() bool { return unread() > 0 })
 	agrees(t, w.next(), problem, model.Options{})
 
 	for _, slip := range []string{"queries: [{name: b, valeu: 1}]", "queries: [{name: b, value: 1, operators: [{name: x, pin: lefft}]}]"} {
@@ -157,7 +163,7 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 	first := w.next()
 	eventually(t, "the plan adopted", func() bool { return len(w.held(stays)) == 1 })
 	resize := func(room model.Quantity) {
-		w.edit(stays, func(file *model.Problem) { file.Nodes[0].Capacity[model.Operators] = room })
+		w.edit(stays, func(file *model.Problem) { file.Nodes[0].Capacity[model.OperatorsResource] = room })
 	}
 	resize(0)
 	w.locked(func() { w.tap = func(p *overlay.Packet) bool { p.Leave(away); return true } })
@@ -175,11 +181,59 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 
 	resize(1)
 	closed := problem.Clone()
-	closed.Nodes[1].Capacity[model.Operators] = 0
+	closed.Nodes[1].Capacity[model.OperatorsResource] = 0
 	agrees(t, w.next(), closed, model.Options{})
 	w.stop(party.Bank)
 	w.locked(func() { w.tap = nil })
 	agrees(t, w.next(), problem, model.Options{})
+}
+
+func TestARepeatedPeriodChargesOnlyThoseWhoStay(t *testing.T) {
+	for name, leave := range map[string]func(*world, party.ID){
+		"it stops":      (*world).stop,
+		"it lists none": func(w *world, id party.ID) { must(0, os.WriteFile(w.File(id), []byte("queries: []"), 0o600)) },
+		"it is revoked": func(w *world, id party.ID) {
+			office := must(overlay.OpenOffice(w.Bank(), false))
+			defer office.Close()
+			must(0, office.Revoke(id))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, parse(strings.Replace(rivals, "{name: x}", "{name: x, pin: left}", 1)))
+			w.next()
+			eventually(t, "the plan adopted", func() bool { return len(w.held(w.Servers[0])) == 1 })
+			leave(w, tenant("a"))
+			w.locked(func() { w.tap = func(p *overlay.Packet) bool { p.Leave(w.Servers[1]); return true } })
+			r := w.next()
+			if !r.Repeated || !maps.Equal(r.Placement, map[string]string{"b:b/x": "right"}) || len(r.Tenants) != 2 || r.Welfare != 7 || r.Hosting != 0 || r.Surplus != 4 {
+				t.Errorf("got %+v", r)
+			}
+			eventually(t, "the operator stop", func() bool { return len(w.held(w.Servers[0])) == 0 })
+			office := must(overlay.OpenOffice(w.Bank(), false))
+			defer office.Close()
+			for id, want := range map[party.ID]int64{tenant("a"): 0, tenant("b"): -4e6, w.Servers[0]: 0} {
+				if got := must(office.Statement(id, 2)).Millionths; got.Int64() != want {
+					t.Errorf("%s has %v, want %d", id, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestARevokedAgentStops(t *testing.T) {
+	t.Parallel()
+	w, a := newWorld(t, parse(rivals)), tenant("a")
+	connected, ended := make(chan struct{}), make(chan error)
+	signal := sync.OnceFunc(func() { close(connected) })
+	go func() { ended <- w.run(t.Context(), a, w.environment(a, signal)) }()
+	<-connected
+	office := must(overlay.OpenOffice(w.Bank(), false))
+	defer office.Close()
+	must(0, office.Revoke(a))
+	must(0, w.broker.Admit(must(office.Users())))
+	if err := <-ended; !errors.Is(err, transport.ErrRefused) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestChargesEndWhenEveryServerIsClosed(t *testing.T) {
@@ -189,9 +243,7 @@ func TestChargesEndWhenEveryServerIsClosed(t *testing.T) {
 	w.locked(func() {
 		w.tap = func(p *overlay.Packet) bool {
 			for _, server := range w.Servers {
-				if p.From == server {
-					p.Leave(server)
-				}
+				p.Leave(server)
 			}
 			return true
 		}
@@ -226,21 +278,20 @@ func TestAMarketTooWideBlamesNobody(t *testing.T) {
 
 // The file was written by the first release, and is never to be written again.
 func TestALedgerOfVersion1GoesOn(t *testing.T) {
-	dir := t.TempDir()
-	must(0, os.WriteFile(filepath.Join(dir, "ledger.db"), must(os.ReadFile("testdata/ledger-v1.db")), 0o600))
-	var report *overlay.Report
-	if err := overlay.RunBank(t.Context(), overlay.BankOptions{
-		Environment: overlay.Environment{Log: slog.New(slog.DiscardHandler), Metrics: telemetry.New()},
-		Broker:      broker.Options{Listen: "127.0.0.1:0"}, Dir: dir, Timeout: time.Millisecond, Periods: 2,
-		Report: func(r *overlay.Report) error { report = r; return nil },
-	}); err != nil {
-		t.Fatal(err)
+	w := newWorld(t, parse(rivals+"  - {name: d, value: 3, operators: [{name: x}]}"))
+	must(0, os.WriteFile(filepath.Join(w.Bank(), "ledger.db"), must(os.ReadFile("testdata/ledger-v1.db")), 0o600))
+	office := must(overlay.OpenOffice(w.Bank(), false))
+	defer office.Close()
+	// It has the same members, under keys whose secret halves were not kept.
+	for _, id := range slices.Concat(w.Servers, w.Tenants) {
+		must(0, office.Revoke(id))
+		must(0, office.Enroll(must(must(party.Load(w.Credentials(id), id.Role())).Member()), func() error { return nil }))
 	}
+	w.tap = func(p *overlay.Packet) bool { p.Leave(w.Servers[0]); return true }
+	report := w.next()
 	if !report.Repeated || report.Period != 2 || len(report.Placement) != 2 || report.Cause != "server:server-1 is absent" {
 		t.Errorf("got %+v", report)
 	}
-	office := must(overlay.OpenOffice(dir, false))
-	defer office.Close()
 	for account, want := range map[party.ID]int64{tenant("a"): -6e6, tenant("d"): 4e6, party.Named(party.Server, "server-1"): 2e6} {
 		if got := must(office.Statement(account, 0)).Millionths; got.Int64() != want {
 			t.Errorf("%s has %v, want %d", account, got, want)

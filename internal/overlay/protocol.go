@@ -76,6 +76,8 @@ type here struct {
 	Fresh bool `json:"fresh,omitzero"`
 	// Behind says that the party lacks the settlement of the period before.
 	Behind bool `json:"behind,omitzero"`
+	// Idle says that a tenant has no queries.
+	Idle bool `json:"idle,omitzero"`
 	// Offer is a server's nodes, network and rules across tenants.
 	Offer *model.Problem `json:"offer,omitzero"`
 }
@@ -134,7 +136,7 @@ type start struct {
 	Changed []party.ID `json:"changed,omitzero"`
 	// Quota is the most bytes that the tree lets a tenant send.
 	Quota int64 `json:"quota,omitzero"`
-	// Witness has each market message to a tenant pass through the bank.
+	// Witness has each market message to or from a tenant pass through the bank.
 	Witness bool `json:"witness,omitzero"`
 }
 
@@ -188,7 +190,8 @@ type replica struct {
 type probe struct{}
 
 type status struct {
-	// Busy says that the party is computing, and Awaited may be out of date.
+	// Busy says that the party is at work on what the bank sent it, and Awaited may
+	// be out of date.
 	Busy    bool        `json:"busy,omitzero"`
 	Awaited *mdpop.Slot `json:"awaited,omitzero"`
 }

@@ -24,7 +24,7 @@ func FuzzBatch(f *testing.F) {
 
 func FuzzDeclaration(f *testing.F) {
 	f.Add([]byte(`{"tenant": "a", "queries": [{"name": "a:q", "operators": [{"name": "x", "parallelism": 2}]}], "shape": {"scopes": [[0, 1]]}}`))
-	cluster := &model.Problem{Nodes: []model.Node{{Name: "n", Capacity: map[string]model.Quantity{model.Operators: 1}}}}
+	cluster := &model.Problem{Nodes: []model.Node{{Name: "n", Capacity: map[string]model.Quantity{model.OperatorsResource: 1}}}}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if d, err := admit(t.Context(), "a", data, cluster); err == nil && (d.Tenant != "a" || owner(d.Queries[0].Name).Name() != "a") {
 			t.Fatalf("admitted %+v", d)
@@ -38,7 +38,7 @@ func TestFitsCountsASharedOperatorOnce(t *testing.T) {
 	}
 	replicas := []replica{cpu(1, "k#0"), cpu(3, "k#0"), cpu(2, "k#0"), cpu(1, "k#1"), cpu(1, "")}
 	for capacity, want := range map[[2]model.Quantity]bool{{5, 3}: true, {4.9, 3}: false, {5, 2}: false} {
-		if fits(replicas, map[string]model.Quantity{"cpu": capacity[0], model.Operators: capacity[1]}) != want {
+		if fits(replicas, map[string]model.Quantity{"cpu": capacity[0], model.OperatorsResource: capacity[1]}) != want {
 			t.Errorf("cpu and operators of %v: want %v", capacity, want)
 		}
 	}

@@ -127,7 +127,7 @@ func (r *round) answerRoll(e envelope) error {
 		if own := r.standing.shareOf(e.from); m.Behind && own != nil {
 			r.tell(e.from, 0, settled{Period: r.last, Share: own})
 		}
-		r.present[e.from], r.heard[e.from] = true, true
+		r.present[e.from], r.heard[e.from], r.idle[e.from] = true, true, m.Idle
 		return nil
 	})
 }
@@ -215,7 +215,8 @@ func (r *round) greet(id party.ID, arrives bool) error {
 	return nil
 }
 
-// hear judges a complaint. A server is believed; a tenant only about itself.
+// hear judges a complaint. A server is believed; a tenant only about itself. As a
+// witness the bank has checked all that a tenant was sent, so the complaint is false.
 func (r *round) hear(from party.ID, m complaint) error {
 	cause := fmt.Sprintf("%.200s", m.Cause)
 	switch {
@@ -228,11 +229,9 @@ func (r *round) hear(from party.ID, m complaint) error {
 	case from.Role() == party.Server:
 		return blame(cause, m.Against)
 	case !r.witness:
-		return disputeError{from, m.Against, cause}
-	case m.Against.Role() == party.Tenant:
-		return blame(fmt.Sprintf("%s and %s disagree on a well-formed message", from, m.Against), from, m.Against)
+		return disputeError(fmt.Sprintf("%s says of %s: %s", from, m.Against, cause))
 	}
-	return blame("it refused a well-formed message", from)
+	return blame(fmt.Sprintf("it complained of %s, whose messages the bank has seen to be sound", m.Against), from)
 }
 
 // gather waits for a message of one kind from each of some parties, and returns
@@ -264,4 +263,9 @@ func blameAny(cause string, parties []party.ID) error {
 		return nil
 	}
 	return blame(cause, parties...)
+}
+
+// withRole returns the parties of one role.
+func withRole(role party.Role, ids []party.ID) []party.ID {
+	return slices.DeleteFunc(slices.Clone(ids), func(id party.ID) bool { return id.Role() != role })
 }

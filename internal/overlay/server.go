@@ -6,11 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -46,22 +44,8 @@ func RunServer(ctx context.Context, o ServerOptions) (err error) {
 	commands.Go(func() { s.host.runCommands(ctx) })
 	defer commands.Wait()
 	defer stop()
-	return s.run(ctx, o.Environment, o.Credentials, s)
-}
-
-// loadNodes reads a server's files. Their links and rules may name what other
-// parties hold, so the bank checks those.
-func loadNodes(files []string) (*model.Problem, error) {
-	p, err := format.Load(nil, files...)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(p.Queries) > 0:
-		return nil, refuse(p, pointer.Root.Key("queries"), "a server has no bids; queries belong in an agent's file")
-	case len(p.Nodes) == 0:
-		return nil, refuse(p, pointer.Root, "a server needs a node")
-	}
-	return p, (&model.Problem{Nodes: p.Nodes, Source: p.Source}).Validate()
+	s.role = s
+	return o.connected(ctx, o.Credentials, s.run)
 }
 
 func (s *server) reload() {
@@ -72,7 +56,7 @@ func (s *server) reload() {
 	}
 }
 
-func (s *server) offer() *model.Problem { return s.file }
+func (s *server) introduce() here { return here{Offer: s.file} }
 
 func (s *server) negotiate(_ context.Context, e envelope) error {
 	switch {
@@ -133,7 +117,7 @@ func fits(replicas []replica, capacity map[string]model.Quantity) bool {
 		total, groups := 0.0, map[string]float64{}
 		for _, r := range replicas {
 			demand, stated := r.Demand[resource]
-			if !stated && resource == model.Operators {
+			if !stated && resource == model.OperatorsResource {
 				demand = 1
 			}
 			if r.Group == "" {

@@ -117,3 +117,19 @@ func (s *session) receiveBatch(from mdpop.Party, e envelope) error {
 	}
 	return s.send(out)
 }
+
+// relay checks a message to or from a tenant, and passes it on as a witness.
+func (s *session) relay(from mdpop.Party, i item) error {
+	if !s.witness || s.waves == nil || !s.layout.Sees(from, i.via) {
+		return blame("a message that the bank did not offer to pass on", s.partyID(from))
+	}
+	m, err := mdpop.NewCodec(s.layout, i.via, nil).Decode(from, i.data)
+	if err != nil {
+		return err
+	}
+	if err := s.waves.witness.Pass(&m, s.waves.machine.Wave()); err != nil {
+		return err
+	}
+	s.post(s.partyID(i.via), item{from, i.data})
+	return nil
+}

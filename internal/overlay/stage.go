@@ -127,7 +127,7 @@ func (s *stage) seats(id party.ID) bool {
 // receive takes a batch.
 func (s *stage) receive(ctx context.Context, e envelope) error {
 	sender, seated := s.index[e.from]
-	if !seated || s.witness && s.peer.self.Role() == party.Tenant && e.from != party.Bank {
+	if !seated || s.witness && s.layout.Sees(sender, s.index[s.peer.self]) {
 		return nil
 	}
 	batch, err := items(e.body, len(s.ids))
@@ -204,7 +204,7 @@ func (s *stage) send(m *mdpop.Message) error {
 	if err != nil {
 		return err
 	}
-	if s.witness && s.layout.IsTenant(m.To) {
+	if s.witness && s.layout.Sees(m.From, m.To) {
 		s.post(party.Bank, item{m.To, data})
 	} else {
 		s.post(s.partyID(m.To), item{mdpop.TheBank, data})

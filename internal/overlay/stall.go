@@ -24,7 +24,7 @@ func predict(l *mdpop.Layout, traffic float64) time.Duration {
 }
 
 // mark tells how far the waves have come.
-type mark struct{ wave, rank, unreported, working int }
+type mark struct{ wave, rank, passed, unreported, working int }
 
 // stall remembers when each mark was first seen. There are only so many, so no
 // party can pass off a stall as progress for ever.
@@ -68,7 +68,8 @@ func (s *session) firstClaim() (claim, error) {
 }
 
 // judgeWaves finds who holds up waves that have not moved for longer than all
-// their work should take.
+// their work should take. Only a witness can tell: a party may be late because it
+// got its own messages late.
 func (s *session) judgeWaves() error {
 	w := s.waves
 	first, err := s.firstClaim()
@@ -76,42 +77,22 @@ func (s *session) judgeWaves() error {
 	for _, p := range w.machine.Awaited() {
 		unreported = append(unreported, s.partyID(p))
 	}
-	if err != nil || !w.stall.outlasted(mark{w.machine.Wave(), first.rank, len(unreported), len(s.working)}) {
+	if err != nil || !w.stall.outlasted(mark{w.machine.Wave(), first.rank, w.witness.Progress(), len(unreported), len(s.working)}) {
 		return err
 	}
 	busy := slices.DeleteFunc(slices.Clone(s.ids), func(id party.ID) bool { return !s.statuses[id].Busy })
 	const withheld = "it withheld a message"
 	switch {
+	case !s.witness:
+		return disputeError("the waves have stalled")
 	case len(busy) > 0:
 		return blame("it computed for far longer than the tree predicts", busy...)
 	case first.by == "" && len(unreported) > 0:
 		return blame("it withheld its report", unreported...)
 	case first.by == "":
 		return blame(withheld, slices.Sorted(maps.Keys(s.working))...)
-	case first.by.Role() == party.Tenant && !s.witness:
-		return disputeError{first.by, first.from, withheld}
-	case w.relayed[first.slot]:
+	case w.witness.Passed(first.slot):
 		return blame("it denies having a message that the bank passed on", first.by)
 	}
 	return blame(withheld, first.from)
-}
-
-// relay checks a message for a tenant, and passes it on as a witness.
-func (s *session) relay(from mdpop.Party, i item) error {
-	if !s.witness || s.waves == nil || !s.layout.IsTenant(i.via) {
-		return blame("a message that the bank did not offer to pass on", s.partyID(from))
-	}
-	m, err := mdpop.NewCodec(s.layout, i.via, nil).Decode(from, i.data)
-	if err == nil {
-		err = s.layout.Check(&m, s.waves.machine.Wave())
-	}
-	if err != nil {
-		return err
-	}
-	if s.waves.relayed[m.Slot()] {
-		return blame("a message sent twice", s.partyID(from))
-	}
-	s.waves.relayed[m.Slot()] = true
-	s.post(s.partyID(i.via), item{from, i.data})
-	return nil
 }

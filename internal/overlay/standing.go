@@ -43,6 +43,10 @@ func firstStanding(from *model.Plan) *standing {
 	return s
 }
 
+// QueryName returns the name that a tenant's query has in the market, where two
+// tenants may use the same one. It also serves for names that start with the query's.
+func QueryName(tenant, query string) string { return party.Escape(tenant) + ":" + query }
+
 // owner returns the tenant in a QueryName.
 func owner(name string) party.ID {
 	escaped, _, _ := strings.Cut(name, ":")
@@ -72,15 +76,13 @@ func newStanding(cells []*cleared, redistribute bool) *standing {
 	}
 	settlement, rebates := market.Settle(outcomes, redistribute)
 	s.Solved, s.Settlement = true, *settlement
-	var welfare dcop.Cost
 	hosting := map[party.ID]dcop.Cost{}
 	for i, c := range cells {
 		for _, a := range c.outcome.Accounts {
 			s.charge(party.Named(party.Tenant, a.Tenant), a.Payment, rebates[i])
-			welfare += a.Value
 		}
 		for server, cost := range c.hosting {
-			hosting[server], welfare = hosting[server]+cost, welfare-cost
+			hosting[server] += cost
 		}
 		if c.layout != nil {
 			s.place(c.layout, c.outcome.Placement)
@@ -92,8 +94,49 @@ func newStanding(cells []*cleared, redistribute bool) *standing {
 			s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Hosting, Party: server, Amount: int64(cost)})
 		}
 	}
-	s.Welfare = factor.Amount(welfare)
+	s.total()
 	return s
+}
+
+// repeat returns the standing for one more period, without the tenants that have
+// gone: their operators stop, and they neither pay nor get a rebate. A server is paid
+// as before, unless that leaves it nothing to host.
+func (s *standing) repeat(stays func(tenant party.ID) bool) *standing {
+	next := *s
+	if !s.Solved {
+		return &next
+	}
+	gone := func(id party.ID) bool { return id.Role() == party.Tenant && !stays(id) }
+	next.Placement, next.Tenants, next.Shares = maps.Clone(s.Placement), maps.Clone(s.Tenants), map[party.ID]*share{}
+	maps.DeleteFunc(next.Placement, func(name, _ string) bool { return gone(owner(name)) })
+	maps.DeleteFunc(next.Tenants, func(name string, _ model.Account) bool { return gone(party.Named(party.Tenant, name)) })
+	for id, own := range s.Shares {
+		if kept := *own; !gone(id) {
+			kept.Replicas = slices.DeleteFunc(slices.Clone(own.Replicas), func(r replica) bool { return gone(owner(r.Name)) })
+			next.Shares[id] = &kept
+		}
+	}
+	next.Transfers = slices.DeleteFunc(slices.Clone(s.Transfers), func(t ledger.Transfer) bool {
+		return gone(t.Party) || t.Kind == ledger.Hosting && len(next.shareOf(t.Party).Replicas) == 0
+	})
+	next.total()
+	return &next
+}
+
+// total sets the hosting, the surplus and the welfare from the transfers and the values.
+func (s *standing) total() {
+	sums := map[ledger.Kind]dcop.Cost{}
+	for _, t := range s.Transfers {
+		sums[t.Kind] += dcop.Cost(t.Amount)
+	}
+	hosting := sums[ledger.Hosting]
+	welfare := -hosting
+	for _, account := range s.Tenants {
+		value, _ := factor.Units(account.Value) // it was in units before
+		welfare += value
+	}
+	s.Hosting, s.Welfare = factor.Amount(hosting), factor.Amount(welfare)
+	s.Surplus = factor.Amount(sums[ledger.Payment] - sums[ledger.Rebate] - hosting)
 }
 
 // charge records a payment even of 0, so that a statement shows every period in

@@ -33,9 +33,10 @@ var (
 )
 
 // Policy returns the sources that a Content-Security-Policy must allow for the page.
-func Policy() (scriptSource, styleSource string) { return hash(script), hash(pageCSS) }
+func Policy() (scriptSource, styleSource string) { return InlineSource(script), InlineSource(pageCSS) }
 
-func hash(text string) string {
+// InlineSource names an inline script or style in a Content-Security-Policy.
+func InlineSource(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

@@ -29,7 +29,7 @@ const hostile = `</script><img src=x onerror=alert(1)>`
 // market is two tenants on three nodes, with a hostile name in each place that takes one.
 func market(t *testing.T) (*instance.Instance, *model.Plan) {
 	t.Helper()
-	slots := map[string]model.Quantity{model.Operators: 1}
+	slots := map[string]model.Quantity{model.OperatorsResource: 1}
 	c := testkit.Case{
 		Problem: &model.Problem{
 			Nodes: []model.Node{{Name: hostile, Capacity: slots}, {Name: "b", Site: `"\&lt;`, Capacity: slots}, {Name: "c", Capacity: slots}},
@@ -104,6 +104,12 @@ func TestPage(t *testing.T) {
 		browser.Do(tab, t, chromedp.Click(chromedp.CSS("#theme")))
 		expect(tab, t, fmt.Sprintf("%s === %q", background, before), false)
 	})
+	t.Run("stale payments say so", func(t *testing.T) {
+		in, plan := market(t)
+		delete(plan.Placement, "second/only")
+		browser.Do(tab, t, chromedp.Navigate(save(t, path, in, plan)))
+		expect(tab, t, `document.querySelector("#payments").innerText.includes("stale, and left out: the plan costs 11, not 2")`, true)
+	})
 	t.Run("any plan draws", func(t *testing.T) {
 		for seed := range 12 {
 			in := testkit.Random(seed, testkit.Shape{Nodes: 40, Queries: 3, Replicas: 12 * (seed + 1), Parallelism: 3}).Instance(t)
@@ -132,7 +138,17 @@ func TestAnEditedPlanLosesItsBoundAndPayments(t *testing.T) {
 	in, plan := market(t)
 	delete(plan.Placement, "second/only")
 	v, err := newView(in, plan)
-	if err != nil || v.Plan.Cost != plan.Cost+9 || v.Plan.Bound != nil || v.Plan.Settlement != nil || v.Plan.Status != model.Feasible {
+	if err != nil || v.Plan.Cost != plan.Cost+9 || v.Plan.Bound != nil || v.Plan.Tenants != nil || v.Plan.Status != model.Feasible {
+		t.Errorf("got %+v, %v", v.Plan, err)
+	}
+}
+
+func TestAChangedValueCostsAPlanItsBoundAndPayments(t *testing.T) {
+	in, plan := market(t)
+	problem := in.Problem.Clone()
+	*problem.Queries[0].Value = 1 // the cost stays, but rejecting the query is now cheaper
+	v, err := newView(testkit.Case{Problem: problem}.Instance(t), plan)
+	if err != nil || v.Plan.Cost != plan.Cost || v.Plan.Bound != nil || v.Plan.Tenants != nil || v.Plan.Status != model.Feasible {
 		t.Errorf("got %+v, %v", v.Plan, err)
 	}
 }

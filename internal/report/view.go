@@ -19,6 +19,8 @@ type view struct {
 	Nodes      []nodeView        `json:"nodes"`
 	Traffic    []explain.Traffic `json:"traffic"`
 	Queries    []queryView       `json:"queries"`
+	// StalePayments says why a market's payments are left out, if they are.
+	StalePayments string `json:"stalePayments"`
 }
 
 type nodeView struct {
@@ -61,8 +63,14 @@ func newView(in *instance.Instance, plan *model.Plan) (*view, error) {
 	}
 	e, timer := in.Evaluate(at), in.NewTimer()
 	v := &view{
-		Plan: refresh(in.Plan(at), plan), Resources: in.Resources, Sites: in.Network.Sites,
+		Plan: in.Plan(at), Resources: in.Resources, Sites: in.Network.Sites,
 		Traffic: explain.SiteTraffic(in, at, instance.Span{End: int32(len(in.Streams))}),
+	}
+	v.Plan.Placement, v.Plan.Violations = nil, nil
+	if stale := explain.Stale(in, at, e, plan); stale == "" {
+		restore(v.Plan, plan)
+	} else if plan.Tenants != nil {
+		v.StalePayments = stale
 	}
 	for _, violation := range e.Violations {
 		v.Violations = append(v.Violations, instance.Describe(violation))
@@ -81,14 +89,10 @@ func newView(in *instance.Instance, plan *model.Plan) (*view, error) {
 	return v, in.Fault()
 }
 
-// refresh adds to a plan just evaluated what only its solver knew. A bound, and
-// payments, are kept only if the plan still costs what it did.
-func refresh(checked, given *model.Plan) *model.Plan {
-	checked.Placement, checked.Violations = nil, nil
-	if math.Abs(checked.Cost-given.Cost) > 1e-6*max(1, math.Abs(checked.Cost)) || !checked.Status.Usable() {
-		return checked
-	}
-	checked.Solver, checked.Seconds, checked.Settlement = given.Solver, given.Seconds, given.Settlement
+// restore adds to a plan just evaluated what only its solver knew.
+func restore(checked, given *model.Plan) {
+	checked.Solver, checked.Seconds = given.Solver, given.Seconds
+	checked.Tenants, checked.Hosting, checked.Surplus, checked.Cells = given.Tenants, given.Hosting, given.Surplus, given.Cells
 	if given.Bound != nil {
 		checked.Bound, checked.Gap = given.Bound, finite(solve.Gap(checked.Cost, *given.Bound))
 	}
@@ -98,7 +102,6 @@ func refresh(checked, given *model.Plan) *model.Plan {
 	if checked.Moves == nil && checked.ForcedMoves == nil {
 		checked.Moves, checked.ForcedMoves = given.Moves, given.ForcedMoves
 	}
-	return checked
 }
 
 func newQueryView(in *instance.Instance, query *instance.Query, at instance.Assignment, timer *instance.Timer, cost float64) queryView {

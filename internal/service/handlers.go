@@ -23,7 +23,7 @@ func (s *server) solveNow(t task) http.HandlerFunc {
 			return
 		}
 		defer s.pool.leave()
-		ctx, stop := context.WithCancel(s.working)
+		ctx, stop := context.WithCancel(s.pool.working)
 		defer stop()
 		defer context.AfterFunc(r.Context(), stop)()
 		s.pool.run(ctx, o, func(*model.Progress) {}).send(w)
@@ -81,7 +81,7 @@ func (s *server) startJob(w http.ResponseWriter, r *http.Request) {
 	if o == nil {
 		return
 	}
-	ctx, stop := context.WithCancelCause(s.working)
+	ctx, stop := context.WithCancelCause(s.pool.working)
 	record := s.jobs.add(o.Task, stop)
 	started, _ := record.watch()
 	go func() {

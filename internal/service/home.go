@@ -2,9 +2,7 @@ package service
 
 import (
 	"bytes"
-	"crypto/sha256"
 	_ "embed" // for the page
-	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io/fs"
@@ -36,7 +34,7 @@ type example struct {
 func (s *server) home() http.HandlerFunc {
 	reportScript, reportStyle := report.Policy()
 	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; script-src %s %s; style-src %s %s; "+
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'", source(homeJS), reportScript, source(homeCSS), reportStyle)
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'", report.InlineSource(homeJS), reportScript, report.InlineSource(homeCSS), reportStyle)
 	page, err := homePage(s.Token != "")
 	if err != nil {
 		return constant(failf(broken, "cannot make the home page: %v", err))
@@ -88,10 +86,4 @@ func readExample(pattern string) (string, error) {
 		documents = append(documents, string(data))
 	}
 	return strings.Join(documents, "---\n"), nil
-}
-
-// source names an inline script or style in a Content-Security-Policy.
-func source(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -127,5 +128,16 @@ func TestShutdownHandsOverTheBestPlanSoFar(t *testing.T) {
 	f.post("/v1/place", small, 503) // still queued
 	if events, err := io.ReadAll(stream.Body); err != nil || !strings.Contains(string(events), `"state":"done"`) {
 		t.Errorf("%v after %s", err, events)
+	}
+}
+
+func TestNoWorkBeginsOnceAShutdownHas(t *testing.T) {
+	working, stopWork := context.WithCancelCause(t.Context())
+	stopWork(errShutdown)
+	p := newPool(working, &Config{Workers: 1, Worker: []string{"false"}, Log: slog.New(slog.DiscardHandler)}, newMeters())
+	defer p.close()
+	// The request's own context has yet to hear of it.
+	if got := p.run(t.Context(), &order{Task: "place"}, func(*model.Progress) {}).Fault; got.Code != stopping {
+		t.Errorf("got %+v", got)
 	}
 }

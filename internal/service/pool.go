@@ -19,6 +19,8 @@ var (
 // pool is the workers and the queue before them.
 type pool struct {
 	*Config
+	// working ends when work must stop for the server to shut down.
+	working context.Context
 	metrics *meters
 	// admitted has an element for each request from before its body is read until
 	// its answer is sent or kept, which bounds the memory that those take.
@@ -28,9 +30,9 @@ type pool struct {
 	idle chan *process
 }
 
-func newPool(config *Config, metrics *meters) *pool {
+func newPool(working context.Context, config *Config, metrics *meters) *pool {
 	p := &pool{
-		Config: config, metrics: metrics,
+		Config: config, working: working, metrics: metrics,
 		admitted: make(chan struct{}, config.Workers+config.Queue), idle: make(chan *process, config.Workers),
 	}
 	for range config.Workers {
@@ -70,8 +72,11 @@ func (p *pool) run(ctx context.Context, o *order, progress func(*model.Progress)
 		defer func() { p.idle <- worker }()
 	case <-ctx.Done():
 	}
-	if ctx.Err() != nil {
-		return stopped(ctx, "before the work began")
+	// A shutdown reaches the requests one by one, so it may free a worker before ctx ends.
+	for _, ctx := range []context.Context{p.working, ctx} {
+		if ctx.Err() != nil {
+			return stopped(ctx, "before the work began")
+		}
 	}
 	p.metrics.waiting.Observe(time.Since(queued).Seconds())
 	if worker == nil || worker.ended() {

@@ -79,26 +79,17 @@ func (c catalog) named(t reflect.Type) *schema {
 	name := strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
 	if c[name] == nil {
 		c[name] = &schema{Type: "object", Properties: map[string]*schema{}}
-		c.addFields(c[name], t, false)
+		c.addFields(c[name], t)
 	}
 	return reference(name)
 }
 
-// addFields adds a struct's fields to an object. Those behind an embedded pointer may
-// all be absent.
-func (c catalog) addFields(object *schema, t reflect.Type, mayBeAbsent bool) {
+func (c catalog) addFields(object *schema, t reflect.Type) {
 	for field := range t.Fields() {
-		name, optional := jsonName(field)
-		isPointer := field.Type.Kind() == reflect.Pointer
-		switch {
-		case field.Anonymous && name == "" && isPointer:
-			c.addFields(object, field.Type.Elem(), true)
-		case field.Anonymous && name == "":
-			c.addFields(object, field.Type, mayBeAbsent)
-		case field.IsExported() && name != "-":
+		if name, optional := jsonName(field); field.IsExported() && name != "-" {
 			object.Properties[name] = c.ofField(t, field)
 			object.Properties[name].Description = field.Tag.Get("doc")
-			if !optional && !mayBeAbsent {
+			if !optional {
 				object.Required = append(object.Required, name)
 			}
 		}

@@ -12,8 +12,6 @@ import (
 
 type server struct {
 	*Config
-	// working ends when work must stop for the server to shut down.
-	working context.Context
 	pool    *pool
 	jobs    *store
 	metrics *meters
@@ -23,8 +21,8 @@ type server struct {
 // requests, and after Drain stops the solves, whose clients get the best plan so far.
 func (c *Config) Serve(ctx context.Context, listener net.Listener) error {
 	working, stopWork := context.WithCancelCause(context.Background())
-	s := &server{Config: c, working: working, metrics: newMeters()}
-	s.pool = newPool(c, s.metrics)
+	s := &server{Config: c, metrics: newMeters()}
+	s.pool = newPool(working, c, s.metrics)
 	defer s.pool.close()
 	defer stopWork(errShutdown)
 	s.jobs = &store{maxJobs: c.Jobs, maxBytes: maxKept(c.Memory), records: map[string]*record{}}

@@ -65,10 +65,7 @@ func runExplain(ctx context.Context, r *request, options model.Options) (*reply,
 }
 
 func runReport(ctx context.Context, r *request, options model.Options) (*reply, error) {
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
-	in, err := instance.Compile(r.Problem)
+	in, err := instance.Prepare(r.Problem, options)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +79,6 @@ func runReport(ctx context.Context, r *request, options model.Options) (*reply, 
 		}
 	}
 	var page bytes.Buffer
-	err = report.Write(&page, in.Replacing(options.From, options.MaxMoves), plan)
+	err = report.Write(&page, in, plan)
 	return &reply{Type: htmlType, Body: page.Bytes()}, err
 }

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"sync"
 	"sync/atomic"
 )
@@ -23,8 +24,38 @@ func Parallel(threads, tasks int, do func(worker, task int)) {
 	group.Wait()
 }
 
+// Interleave is Parallel for a few long tasks of about equal work. A task that calls pause
+// hands its thread to one that waits, so all end together even if one core is slower.
+// slot, below tasks, tells whose scratch space to use; a lone thread needs only the first.
+func Interleave(threads, tasks int, do func(slot, task int, pause func())) {
+	if threads == 1 || threads >= tasks {
+		Parallel(threads, tasks, func(worker, task int) { do(worker, task, func() {}) })
+		return
+	}
+	running := make(chan struct{}, threads) // those who wait to send are served in order
+	Parallel(tasks, tasks, func(worker, task int) {
+		running <- struct{}{}
+		do(worker, task, func() { <-running; running <- struct{}{} })
+		<-running
+	})
+}
+
+// Scratch returns work space that shares no cache line with another thread's: Go's
+// allocator aligns an array whose size is a multiple of a line.
+func Scratch[T bool | int32 | float32 | float64](n int) []T {
+	const line = 64 // bytes
+	perLine := line / int(reflect.TypeFor[T]().Size())
+	return make([]T, (n+perLine-1)/perLine*perLine)[:n:n]
+}
+
 // Random returns one of the independent generators that the run's seed gives.
 func (r *Run) Random(stream uint64) *rand.Rand {
 	const golden = 0x9e3779b97f4a7c15 // spreads neighbouring numbers over all bits
-	return rand.New(rand.NewPCG((r.Options.Seed+1)*golden, (stream+1)*golden))
+	// Generators are made one after another and used on different threads, so each fills a cache line.
+	source := &struct {
+		rand.PCG
+		_ [48]byte
+	}{}
+	source.Seed((r.Options.Seed+1)*golden, (stream+1)*golden)
+	return rand.New(&source.PCG)
 }

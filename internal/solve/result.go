@@ -13,9 +13,10 @@ func (r *Run) Plan() *model.Plan {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	var plan *model.Plan
-	bound := min(r.bound, r.cost)
-	if r.found {
-		plan = r.Instance.Plan(r.best)
+	result := r.result()
+	bound := min(r.bound, result.cost)
+	if result.exists() {
+		plan = r.Instance.EvaluatedPlan(result.nodes, result.evaluation)
 	} else {
 		plan = &model.Plan{
 			Version: model.Version, Status: model.Unknown,
@@ -23,11 +24,11 @@ func (r *Run) Plan() *model.Plan {
 			Causes: describe(r.nearest),
 		}
 	}
-	switch gap := Gap(r.cost, bound); {
+	switch gap := Gap(result.cost, bound); {
 	case math.IsInf(bound, 1):
 		plan.Status = model.Infeasible
 	case math.IsInf(bound, -1):
-	case !r.found:
+	case !result.exists():
 		plan.Bound = &bound
 	case gap <= instance.Tolerance:
 		plan.Status, plan.Bound, plan.Gap = model.Optimal, new(plan.Cost), new(0.0)

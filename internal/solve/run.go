@@ -27,6 +27,9 @@ type Method func(ctx context.Context, run *Run) error
 // rounding is the relative difference in cost that is put down to the order of a sum.
 const rounding = 1e-13
 
+// closing is about the time for each replica that the last offer and the plan take.
+const closing = 300 * time.Nanosecond
+
 // Run is one solve. A copy shares the best plan and bound with the original, so
 // that a method can hand another a part of its time or threads.
 type Run struct {
@@ -35,6 +38,8 @@ type Run struct {
 	Options model.Options
 	// Deadline is when the run's context ends; zero if Effort bounds the run.
 	Deadline time.Time
+	// Unprompted says that the user named no time, effort or gap.
+	Unprompted bool
 	*board
 }
 
@@ -45,27 +50,52 @@ type board struct {
 	settled atomic.Bool
 
 	mutex       sync.Mutex
-	best        instance.Assignment
-	found       bool
-	moves       int
-	cost, bound float64
+	best, draft incumbent
+	bound       float64
 	nearest     []model.Violation
 	prices      []float64
 	stats       *model.Stats
 }
 
-// Start begins a run. The context ends at Options.Time, when the run is settled,
-// or when the caller, as it must, calls Stop.
+// incumbent is a feasible assignment, or stands for none with a cost of +Inf.
+type incumbent struct {
+	nodes      instance.Assignment
+	cost       float64
+	evaluation *instance.Evaluation
+}
+
+func (a *incumbent) exists() bool { return !math.IsInf(a.cost, 1) }
+
+// beats reports whether a is cheaper than b, or as cheap with fewer moves.
+func (a *incumbent) beats(b *incumbent) bool {
+	if b.exists() && math.Abs(a.cost-b.cost) <= rounding*math.Abs(b.cost) {
+		return a.evaluation.Moves < b.evaluation.Moves
+	}
+	return a.cost < b.cost
+}
+
+// result returns the assignment that the run would end with.
+func (b *board) result() *incumbent {
+	if b.draft.beats(&b.best) {
+		return &b.draft
+	}
+	return &b.best
+}
+
+// Start begins a run. The context ends in time for a plan at Options.Time, when the
+// run is settled, or when the caller, as it must, calls Stop.
 func Start(ctx context.Context, in *instance.Instance, options model.Options) (context.Context, *Run) {
+	unprompted := options.Time == 0 && options.Effort <= 0 && options.Gap == 0
 	if options.Threads <= 0 {
 		options.Threads = runtime.GOMAXPROCS(0)
 	}
 	if options.Effort <= 0 {
 		options.Effort = DefaultEffort(in.Replicas())
 	}
-	run := &Run{Instance: in, Options: options, board: &board{started: time.Now(), cost: math.Inf(1), bound: math.Inf(-1)}}
+	nothing := incumbent{cost: math.Inf(1)}
+	run := &Run{Instance: in, Options: options, Unprompted: unprompted, board: &board{started: time.Now(), best: nothing, draft: nothing, bound: math.Inf(-1)}}
 	if options.Time > 0 {
-		run.Deadline = run.started.Add(options.Time)
+		run.Deadline = run.started.Add(options.Time - min(options.Time/3, closing*time.Duration(in.Replicas())))
 		ctx, run.cancel = context.WithDeadline(ctx, run.Deadline)
 	} else {
 		ctx, run.cancel = context.WithCancel(ctx)
@@ -73,10 +103,12 @@ func Start(ctx context.Context, in *instance.Instance, options model.Options) (c
 	return ctx, run
 }
 
-// DefaultEffort grows with the square of a small problem's replicas, rests at
-// under a second of one core, and is linear for large ones.
+// DefaultEffort gives a problem of up to a few thousand replicas what brings it near its
+// optimum, which is under a second of one core. A larger one gets a few moves for each
+// query, so that time is in proportion to size, and a huge one somewhat less.
 func DefaultEffort(replicas int) int {
-	return max(20, min(replicas*replicas/90, 600), replicas/48)
+	thorough := min(replicas*replicas/90, 600, 2_500_000/max(1, replicas))
+	return max(20, thorough, min(replicas/48, 5000+replicas/100))
 }
 
 // Stop ends the run's context.
@@ -105,7 +137,13 @@ func (r *Run) Part(ctx context.Context, share float64) (context.Context, *Run, c
 // cheapest so far, or as cheap with fewer moves, which it reports. Of an infeasible
 // one it may keep the violations, to explain a failure. It takes time linear in the
 // instance.
-func (r *Run) Offer(a instance.Assignment) bool {
+func (r *Run) Offer(a instance.Assignment) bool { return r.challenge(&r.best, a) }
+
+// Draft is Offer for a rough assignment that no method should build on. Progress and
+// Plan fall back on it, but Best does not.
+func (r *Run) Draft(a instance.Assignment) bool { return r.challenge(&r.draft, a) }
+
+func (r *Run) challenge(holder *incumbent, a instance.Assignment) bool {
 	e := r.Instance.Evaluate(a)
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -115,11 +153,14 @@ func (r *Run) Offer(a instance.Assignment) bool {
 		}
 		return false
 	}
-	if tie := r.found && math.Abs(e.Cost-r.cost) <= rounding*math.Abs(r.cost); tie && e.Moves >= r.moves || !tie && e.Cost > r.cost {
+	challenger := incumbent{cost: e.Cost, evaluation: e}
+	if !challenger.beats(holder) {
 		return false
 	}
-	r.best, r.cost, r.moves, r.found = slices.Clone(a), e.Cost, e.Moves, true
-	r.publish()
+	challenger.nodes = slices.Clone(a)
+	if *holder = challenger; holder == r.result() {
+		r.publish()
+	}
 	return true
 }
 
@@ -135,12 +176,13 @@ func (r *Run) Raise(bound float64) {
 }
 
 func (r *Run) publish() {
-	if math.IsInf(r.bound, 1) || r.found && Gap(r.cost, r.bound) <= max(r.Options.Gap, instance.Tolerance) {
+	cost := r.result().cost
+	if math.IsInf(r.bound, 1) || r.result().exists() && Gap(cost, r.bound) <= max(r.Options.Gap, instance.Tolerance) {
 		r.settled.Store(true)
 		r.cancel()
 	}
 	if r.Options.Progress != nil {
-		r.Options.Progress(model.Progress{Elapsed: r.Elapsed(), Cost: r.cost, Bound: min(r.bound, r.cost)})
+		r.Options.Progress(model.Progress{Elapsed: r.Elapsed(), Cost: cost, Bound: min(r.bound, cost)})
 	}
 }
 
@@ -149,7 +191,14 @@ func (r *Run) publish() {
 func (r *Run) Best() (instance.Assignment, float64) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.best, r.cost
+	return r.best.nodes, r.best.cost
+}
+
+// Feasible reports whether the run has a plan, if only a draft.
+func (r *Run) Feasible() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.result().exists()
 }
 
 // Bound returns the best lower bound; -Inf if there is none.

@@ -24,8 +24,8 @@ func TestProofsHoldInAnyUnits(t *testing.T) {
 	}{
 		"auto":  {auto.Solve, "", 100},
 		"exact": {exact.Solve, "", 300},
-		"chang": {rounding.Solve, model.Chang, 200},
-		"tree":  {rounding.Solve, model.Tree, 100},
+		"chang": {rounding.Solve, model.ChangRelaxation, 200},
+		"tree":  {rounding.Solve, model.TreeRelaxation, 100},
 		"highs": {highs.Solve, "", 30},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -138,7 +138,7 @@ func (n *naive) operator(q *model.Query, op *model.Operator) {
 		if op.Share != "" {
 			thing = fmt.Sprint("#", op.Share, "#", i)
 		}
-		n.use[use{node.Name, thing, model.Operators}] = 1
+		n.use[use{node.Name, thing, model.OperatorsResource}] = 1
 		for resource, demand := range op.Demand {
 			key := use{node.Name, thing, resource}
 			n.use[key] = max(n.use[key], on(demand, node))
@@ -151,7 +151,7 @@ func (n *naive) capacity(node *model.Node, resource string) float64 {
 		return float64(capacity)
 	}
 	for _, other := range n.Problem.Nodes {
-		if _, ok := other.Capacity[resource]; ok && resource != model.Operators {
+		if _, ok := other.Capacity[resource]; ok && resource != model.OperatorsResource {
 			return 0
 		}
 	}

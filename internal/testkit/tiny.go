@@ -145,10 +145,10 @@ func (g *generator) addNodes() {
 			node.Capacity["memory"] = g.amount(2, room)
 		}
 		if g.chance(0.15) {
-			node.Capacity[model.Operators] = model.Quantity(g.between(1, room/2))
+			node.Capacity[model.OperatorsResource] = model.Quantity(g.between(1, room/2))
 		}
 		if priced {
-			node.Price = map[string]model.Quantity{pick(g, "cpu", "cpu", model.Operators): g.amount(0, 2)}
+			node.Price = map[string]model.Quantity{pick(g, "cpu", "cpu", model.OperatorsResource): g.amount(0, 2)}
 		}
 		if rented {
 			node.FixedCost = g.amount(0, 6)

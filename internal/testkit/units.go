@@ -48,12 +48,12 @@ func (u units) cluster(p *model.Problem) {
 		node := &p.Nodes[i]
 		node.FixedCost *= u.money
 		for resource := range node.Capacity {
-			if resource != model.Operators {
+			if resource != model.OperatorsResource {
 				node.Capacity[resource] *= u.resource
 			}
 		}
 		for resource := range node.Price {
-			if node.Price[resource] *= u.money; resource != model.Operators {
+			if node.Price[resource] *= u.money; resource != model.OperatorsResource {
 				node.Price[resource] /= u.resource
 			}
 		}

@@ -1,4 +1,5 @@
-// Package watch tells when files change.
+// Package watch keeps a placement up to date: it tells when files change, and whether
+// the plan in force should then give way to another.
 package watch
 
 import (

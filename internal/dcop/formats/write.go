@@ -49,7 +49,7 @@ func NewWCSP(p *dcop.Problem) (*WCSP, error) {
 		if !ok {
 			table = dcop.Tabulate(r.Scope(), r.At)
 		}
-		least, most := table.Range()
+		least, most := dcop.Range(table)
 		floor, spread = floor.Plus(least), spread.Plus(min(most-least, dcop.Limit))
 		f.tables, f.least = append(f.tables, table), append(f.least, least)
 	}

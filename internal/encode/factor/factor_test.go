@@ -40,7 +40,7 @@ func TestEveryEncodingMatchesBruteForce(t *testing.T) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
 		_, want := testkit.BruteForce(in)
-		for _, encoding := range []model.Encoding{"", model.Clique, model.Helpers, model.Counters} {
+		for _, encoding := range []model.Encoding{"", model.CliqueEncoding, model.HelpersEncoding, model.CountersEncoding} {
 			_, got := optimum(t, in, factor.Options{Encoding: encoding, Hosted: seed%2 == 0})
 			if got != want && math.Abs(got-want) > 1e-4 || t.Failed() {
 				t.Fatalf("seed %d, encoding %q: cost %v, want %v\n%v", seed, encoding, got, want, c)
@@ -68,7 +68,7 @@ func TestCrowdedNodesGetCounters(t *testing.T) {
 		p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint("q", i), Value: new(model.Quantity(i + 1)), Operators: []model.Operator{op}})
 	}
 	f, cost := optimum(t, compile(t, p), factor.Options{})
-	if want := 42.0 * 43 / 2; cost != want || f.Encoding != model.Counters {
+	if want := 42.0 * 43 / 2; cost != want || f.Encoding != model.CountersEncoding {
 		t.Errorf("cost %v by %s, want %v by counters", cost, f.Encoding, want)
 	}
 }

@@ -65,7 +65,7 @@ func (f *Frame) Assignment(values []int) instance.Assignment {
 // NewFrame lays out an instance, given each tenant's Shape. The result depends
 // on no value, cost, utility, latency or rule of a tenant but through its Shape.
 func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Options) (*Frame, error) {
-	encodings := []model.Encoding{model.Helpers, model.Clique, model.Counters}
+	encodings := []model.Encoding{model.HelpersEncoding, model.CliqueEncoding, model.CountersEncoding}
 	if o.Encoding != "" {
 		encodings = []model.Encoding{o.Encoding}
 	}
@@ -86,7 +86,7 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 			w.Order, err = dcop.Order(ctx, w.Problem, dcop.OrderOptions{Given: o.Order})
 			return w.finish(), err
 		}
-		if best != nil && (w.largestScope() >= least || encoding == model.Counters && w.chains == 0) {
+		if best != nil && (w.largestScope() >= least || encoding == model.CountersEncoding && w.chains == 0) {
 			continue
 		}
 		work, err := w.sketchOrder(ctx)

@@ -43,7 +43,7 @@ const shortestChain = 4
 
 // addLimit keeps the sum of some loads within a capacity in each dimension.
 func (w *frameWriter) addLimit(capacity []float64, loads []load, host int32) {
-	if w.Encoding == model.Counters && len(loads) >= shortestChain && w.addChain(capacity, loads, host) {
+	if w.Encoding == model.CountersEncoding && len(loads) >= shortestChain && w.addChain(capacity, loads, host) {
 		return
 	}
 	for d := range capacity {

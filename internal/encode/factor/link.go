@@ -91,7 +91,7 @@ func (w *frameWriter) addMoves() {
 		return
 	}
 	for i, l := range loads {
-		if w.Encoding == model.Helpers && l.variable.Size > 2 {
+		if w.Encoding == model.HelpersEncoding && l.variable.Size > 2 {
 			moved := w.addVariable(2, 0, 2*l.variable.ID)
 			replica, nodes := int32(l.variable.ID), w.choices[in.OperatorOf[l.variable.ID]]
 			w.require(func(t []int) bool { return t[1] == 1 || !in.IsMove(replica, nodes[t[0]]) }, l.variable, moved)

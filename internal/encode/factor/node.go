@@ -79,7 +79,7 @@ func levelsOf(group []claim, resource int) []float64 {
 }
 
 func (w *frameWriter) addHost(h *host) {
-	clique := w.Encoding == model.Clique
+	clique := w.Encoding == model.CliqueEncoding
 	var loads []load
 	for _, group := range h.groups {
 		// gauged lists the resources whose load is read from a helper variable.
@@ -88,7 +88,7 @@ func (w *frameWriter) addHost(h *host) {
 			limited, priced := !clique && slices.Contains(h.binding, r), h.price[r] > 0
 			switch {
 			case !limited && !priced:
-			case len(group) > 1, priced && w.hosted, limited && w.Encoding == model.Helpers && group[0].variable.Size > 2:
+			case len(group) > 1, priced && w.hosted, limited && w.Encoding == model.HelpersEncoding && group[0].variable.Size > 2:
 				gauged = append(gauged, r)
 			default:
 				direct = append(direct, r)

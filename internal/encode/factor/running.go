@@ -1,6 +1,7 @@
 package factor
 
 import (
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
 )
 
@@ -9,10 +10,10 @@ import (
 // where they can, so that they add few edges to the graph.
 func (w partWriter) addRunning(q *instance.Query) flag {
 	in := w.in
-	tied := newTies(q.Replicas)
+	tied := disjoint.New(q.Replicas.Len())
 	tie := func(a, b int32) {
 		x, y := w.flagOf(a), w.flagOf(b)
-		if tied.join(a, b) && (x.idle == 0 || y.idle == 0) {
+		if tied.Join(a-q.Replicas.First, b-q.Replicas.First) && (x.idle == 0 || y.idle == 0) {
 			w.require(func(t []int) bool { return (t[0] == x.idle) == (t[1] == y.idle) }, x.variable, y.variable)
 		}
 	}
@@ -75,33 +76,4 @@ func (w partWriter) addAnyRuns(q *instance.Query) flag {
 		last = next
 	}
 	return flag{last, 0}
-}
-
-// ties are disjoint sets of a query's replicas.
-type ties struct {
-	first  int32
-	parent []int32
-}
-
-func newTies(replicas instance.Span) ties {
-	t := ties{replicas.First, make([]int32, replicas.Len())}
-	for i := range t.parent {
-		t.parent[i] = int32(i)
-	}
-	return t
-}
-
-// join reports whether the replicas were in different sets.
-func (t ties) join(a, b int32) bool {
-	a, b = t.find(a-t.first), t.find(b-t.first)
-	t.parent[a] = b
-	return a != b
-}
-
-func (t ties) find(i int32) int32 {
-	for t.parent[i] != i {
-		t.parent[i] = t.parent[t.parent[i]]
-		i = t.parent[i]
-	}
-	return i
 }

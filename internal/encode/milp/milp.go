@@ -20,7 +20,7 @@ import (
 // Limits past which an instance is refused; docs/milp.md states them.
 const (
 	MaxEntries    = 12_000_000 // coefficients in all rows
-	MaxRuleTuples = 1_000_000  // combinations of nodes for one expression
+	maxRuleTuples = 1_000_000  // combinations of nodes for one expression
 )
 
 // Options vary the encoding.

@@ -103,10 +103,10 @@ func (e *encoder) expression(id int32) {
 	for _, c := range choices {
 		tuples *= float64(len(c.Nodes))
 	}
-	if tuples > MaxRuleTuples {
+	if tuples > maxRuleTuples {
 		e.err = &model.InputError{Position: e.in.Locate(e.in.RulePointer(id)), Cause: fmt.Sprintf(
 			"the rule %s has %.0f combinations of nodes, past the limit of %d for a linear program; "+
-				"narrow its operators' nodes, or use the solver auto", e.in.RuleName(rule), tuples, MaxRuleTuples)}
+				"narrow its operators' nodes, or use the solver auto", e.in.RuleName(rule), tuples, maxRuleTuples)}
 		return
 	}
 	if !e.afford(tuples*float64(len(choices)), "the tables of "+e.in.RuleName(rule)+" and the rules before it") {

@@ -74,8 +74,8 @@ func (im *Import) Audit(ctx context.Context, options model.Options) (*Audit, err
 	pinned := false
 	for _, q := range im.Problem.Queries {
 		for _, operator := range q.Operators {
-			row := VertexRow{Job: q.Name, Vertex: operator.Name, Now: placesOf(im.Current.Placement, q.Name, &operator), Pinned: operator.Require != nil}
-			row.Best = a.Plan.Placement[replicaName(q.Name, operator.Name, 0, operator.Replicas())]
+			row := VertexRow{Job: q.Name, Vertex: operator.Name, Now: placesOf(im.Current.Placement, &q, &operator), Pinned: operator.Require != nil}
+			row.Best = a.Plan.Placement[q.ReplicaName(&operator, 0)]
 			a.Vertices, pinned = append(a.Vertices, row), pinned || row.Pinned
 		}
 	}
@@ -96,7 +96,7 @@ func (im *Import) solve(ctx context.Context, options model.Options, oneZone bool
 	for _, q := range im.Problem.Queries {
 		for _, operator := range q.Operators {
 			for i := range operator.Replicas() {
-				placement[replicaName(q.Name, operator.Name, i, operator.Replicas())] = found.Placement[q.Name+"/"+operator.Name]
+				placement[q.ReplicaName(&operator, i)] = found.Placement[q.Name+"/"+operator.Name]
 			}
 		}
 	}

@@ -64,14 +64,15 @@ func (e *Estimator) estimate(ctx context.Context, problem *model.Problem, jobs [
 	limitLoad(jobs, measured, managers)
 	e.Hosts, e.Remote = map[string]string{}, 0
 	for i, j := range jobs {
-		j.apply(queryNamed(problem, j.name), measured[i].of)
+		q := queryNamed(problem, j.name)
+		j.apply(q, measured[i].of)
 		e.Remote += monthly(measured[i].remote)
 		for k, v := range j.vertices {
 			for index, s := range measured[i].subtasks[k] {
 				if s.Status != running && s.Status != "FINISHED" {
 					return fmt.Errorf("subtask %d of %q is %s; try again when the job runs", index, v.name, s.Status)
 				}
-				e.Hosts[replicaName(j.name, v.name, index, v.parallelism)] = s.TaskManager
+				e.Hosts[q.ReplicaName(&model.Operator{Name: v.name, Parallelism: v.parallelism}, index)] = s.TaskManager
 			}
 		}
 	}

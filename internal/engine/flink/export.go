@@ -2,7 +2,6 @@ package flink
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -56,6 +55,9 @@ const zoneAmount = "1000"
 // Export returns the settings and groups that enforce a plan that is valid for the
 // problem. A field of slot that is 0 comes from the labels that an import gave the zone.
 func Export(problem *model.Problem, plan *model.Plan, slot Slot) (*Enforcement, error) {
+	if len(plan.Placement) == 0 {
+		return nil, inputf("the plan places nothing")
+	}
 	zones, placement := map[string][]*model.Node{}, zonePlacement(problem, plan)
 	for i := range problem.Nodes {
 		node := &problem.Nodes[i]
@@ -117,7 +119,7 @@ func zonePlacement(problem *model.Problem, plan *model.Plan) map[string]string {
 func groupsOf(q *model.Query, placement map[string]string) ([]Group, error) {
 	byZone, zoneOfMember := map[string]Group{}, map[string]string{}
 	for _, operator := range q.Operators {
-		zones := placesOf(placement, q.Name, &operator)
+		zones := placesOf(placement, q, &operator)
 		if len(zones) == 0 {
 			continue
 		}
@@ -148,7 +150,7 @@ func (s Slot) filledFrom(node *model.Node) (Slot, error) {
 		OffHeap: cmp.Or(s.OffHeap, int(label(labelOffHeap))), Managed: cmp.Or(s.Managed, int(label(labelManaged))),
 	}
 	if !(s.CPU > 0) || math.IsInf(s.CPU, 0) || s.Heap <= 0 || min(s.OffHeap, s.Managed) < 0 || max(s.Heap, s.OffHeap, s.Managed) > math.MaxInt32 {
-		return s, &model.InputError{Cause: fmt.Sprintf("Flink needs the size of a slot in zone %q: give --slot-cpu and --slot-heap, both above 0", zoneOfNode(node))}
+		return s, inputf("Flink needs the size of a slot in zone %q: give --slot-cpu and --slot-heap, both above 0", zoneOfNode(node))
 	}
 	return s, nil
 }

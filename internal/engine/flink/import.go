@@ -175,7 +175,7 @@ func (im *Import) pinEnds() {
 	for _, q := range im.Problem.Queries {
 		for i := range q.Operators {
 			if operator := &q.Operators[i]; operator.Require == nil && isEnd(&q, operator.Name) {
-				zones := placesOf(im.Current.Placement, q.Name, operator)
+				zones := placesOf(im.Current.Placement, &q, operator)
 				operator.Require = map[string]model.Values{labelZone: zones}
 				if len(zones) > 1 {
 					im.warnf("%q runs in %s, and may go to any of them; choose one with --pin", operator.Name, listed(zones))
@@ -186,9 +186,9 @@ func (im *Import) pinEnds() {
 }
 
 // placesOf returns the distinct places of an operator's replicas, in order.
-func placesOf(placement map[string]string, query string, operator *model.Operator) (places []string) {
+func placesOf(placement map[string]string, q *model.Query, operator *model.Operator) (places []string) {
 	for i := range operator.Replicas() {
-		if place, ok := placement[replicaName(query, operator.Name, i, operator.Replicas())]; ok {
+		if place, ok := placement[q.ReplicaName(operator, i)]; ok {
 			places = append(places, place)
 		}
 	}

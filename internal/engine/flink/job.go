@@ -156,11 +156,3 @@ func isEnd(q *model.Query, operator string) bool {
 	return !slices.ContainsFunc(q.Streams, func(s model.Stream) bool { return s.To == operator }) ||
 		!slices.ContainsFunc(q.Streams, func(s model.Stream) bool { return s.From == operator })
 }
-
-// replicaName returns a key of Plan.Placement.
-func replicaName(query, operator string, index, parallelism int) string {
-	if parallelism <= 1 {
-		return query + "/" + operator
-	}
-	return fmt.Sprintf("%s/%s#%d", query, operator, index)
-}

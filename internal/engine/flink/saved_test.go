@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/internal/testenv"
+	"github.com/berth-placement/berth/internal/testenv/property"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -113,7 +114,7 @@ func TestMembers(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	key, literal := regexp.MustCompile(`^[\w-]+$`), regexp.MustCompile(`^"([ !#-\[\]-~]|\\[01][0-7]{2}|\\u(00[89a-f]|0[1-9a-f].|[1-9a-f]..).)*"$`)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		pieces := rapid.SampledFrom([]string{"%", "2", "3", "5", "7", "E", "F", "#", "/", " ~2", "_", `"`, `\u0022`, "\n", ";", "é", "😀"})
 		name := "x" + strings.Join(rapid.SliceOf(pieces).Draw(t, "name"), "")
 		taken := namer{}

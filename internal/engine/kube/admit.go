@@ -89,7 +89,7 @@ func (l *leader) place(ctx context.Context, names []string) error {
 	l.Log.Info("planned", "jobs", len(jobs), "pods", len(b.free), "cost", plan.Cost, "seconds", plan.Seconds)
 	for _, m := range b.free {
 		if Gated(m.Pod) && ctx.Err() == nil {
-			l.release(ctx, m, c.node[plan.Placement[m.id()]], c.doubt(m.Pod))
+			l.release(ctx, m, c.node[plan.Placement[m.id()]], b.doubtOf(m))
 		}
 	}
 	return nil

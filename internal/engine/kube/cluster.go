@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,10 +30,11 @@ type cluster struct {
 	pods    []*corev1.Pod // those that have not ended, oldest first
 	jobs    []*job
 	volumes map[string]*corev1.NodeSelector // by claim; nil if any node will do
+	crosses map[string]bool                 // by label: what crossesZones has found
 }
 
 func newCluster(s *Snapshot) *cluster {
-	c := &cluster{node: map[string]*corev1.Node{}, zones: map[string]bool{}, volumes: map[string]*corev1.NodeSelector{}}
+	c := &cluster{node: map[string]*corev1.Node{}, zones: map[string]bool{}, volumes: map[string]*corev1.NodeSelector{}, crosses: map[string]bool{}}
 	c.nodes = slices.SortedFunc(slices.Values(s.Nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, node := range c.nodes {
 		c.node[node.Name], c.zones[zone(node)] = node, true
@@ -46,10 +48,26 @@ func newCluster(s *Snapshot) *cluster {
 	c.jobs = findJobs(c.pods)
 	for _, volume := range s.Volumes {
 		if claim := volume.Spec.ClaimRef; claim != nil && volume.Status.Phase != corev1.VolumeReleased {
-			c.volumes[claim.Namespace+"/"+claim.Name] = orZero(volume.Spec.NodeAffinity).Required
+			c.volumes[claim.Namespace+"/"+claim.Name] = reach(volume)
 		}
 	}
 	return c
+}
+
+// reach selects the nodes that can use a volume; nil if all can. An older volume has
+// its zones in a label instead, joined by "__", which the scheduler also obeys.
+func reach(volume *corev1.PersistentVolume) *corev1.NodeSelector {
+	zones := volume.Labels[zoneLabelIn(volume.Labels)]
+	if required := orZero(volume.Spec.NodeAffinity).Required; required != nil || zones == "" {
+		return required
+	}
+	selector, unlabelled := &corev1.NodeSelector{}, corev1.NodeSelectorTerm{}
+	for _, label := range zoneLabels {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: oneOf(label, strings.Split(zones, "__")...)})
+		unlabelled.MatchExpressions = append(unlabelled.MatchExpressions, corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpDoesNotExist})
+	}
+	selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, unlabelled)
+	return selector
 }
 
 // byOrdinal puts web-9 before web-10.
@@ -60,36 +78,20 @@ func byOrdinal(a, b *corev1.Pod) int {
 // host returns the node of a pod's location; nil if it has none, or that is gone.
 func (c *cluster) host(pod *corev1.Pod) *corev1.Node { return c.node[location(pod)] }
 
-// doubt says why the scheduler might refuse a pod for good if it were held to one
-// zone, or is "". Narrowing cannot be undone, so such a pod only gets a preference.
-func (c *cluster) doubt(pod *corev1.Pod) string {
-	unmade := func(claim string) bool {
-		_, bound := c.volumes[claim]
-		return !bound
-	}
-	ephemeral := func(volume corev1.Volume) bool { return volume.Ephemeral != nil }
-	// With fewer domains open than minDomains, each may hold only maxSkew pods.
-	countsDomains := func(spread corev1.TopologySpreadConstraint) bool { return orZero(spread.MinDomains) > 1 }
-	switch {
-	case slices.ContainsFunc(claims(pod), unmade) || slices.ContainsFunc(pod.Spec.Volumes, ephemeral):
-		return "a volume of the pod has no zone yet"
-	case len(pod.Spec.ResourceClaims) > 0:
-		return "the pod has a resource claim"
-	case slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, countsDomains):
-		return "the pod's spread has minDomains"
-	}
-	return ""
-}
+// zoneLabels are the present name of a zone's label, and the former.
+var zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone}
 
-// zoneLabel returns the label that gives a node's zone, or "".
-func zoneLabel(node *corev1.Node) string {
-	for _, label := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
-		if node.Labels[label] != "" {
+// zoneLabelIn returns the label that gives an object's zone, or "".
+func zoneLabelIn(labels map[string]string) string {
+	for _, label := range zoneLabels {
+		if labels[label] != "" {
 			return label
 		}
 	}
 	return ""
 }
+
+func zoneLabel(node *corev1.Node) string { return zoneLabelIn(node.Labels) }
 
 func zone(node *corev1.Node) string { return cmp.Or(node.Labels[zoneLabel(node)], noZone) }
 

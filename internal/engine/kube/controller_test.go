@@ -39,7 +39,6 @@ func TestControlPlane(t *testing.T) {
 	cluster, err := kubetest.Start(t.Context(), t.TempDir(), deploy)
 	must(t, err)
 	t.Cleanup(cluster.Stop)
-	must(t, cluster.StartControllers())
 	must(t, kubetest.Create(t.Context(), cluster, workload.Nodes...))
 	for _, c := range []struct {
 		name string
@@ -166,8 +165,9 @@ func (l live) compare() {
 	l.submit(kubetest.Gate)
 	l.control(nil)
 	got := l.workload.Measure(l.settled(false))
+	l.Logf("berth %+v, stock %v, preferred affinity %v", got, stock, preferred)
 	if got != (kubetest.Outcome{CrossZone: got.CrossZone}) || got.CrossZone > 0.5*stock || got.CrossZone > 0.8*preferred {
-		l.Errorf("berth %+v, stock %v, preferred affinity %v", got, stock, preferred)
+		l.Error("berth left a pod out, overfilled a node, or is not far enough ahead")
 	}
 	if cost := l.costNow(); cost < got.CrossZone-1e-6 || cost > got.CrossZone+1e-6 {
 		l.Errorf("the imported placement costs %v, but %v crosses zones", cost, got.CrossZone)
@@ -252,6 +252,10 @@ func (l live) manifests() {
 // 160; it could cost 5.
 func (l live) rebalance() {
 	defer l.kubectl("delete", "deployments,replicasets,poddisruptionbudgets", "--all")
+	// They stop first: one whose watch lags would replace what is deleted.
+	stopControllers, err := l.StartControllers()
+	must(l, err)
+	defer stopControllers()
 	l.kubectl("cordon", "-l", corev1.LabelTopologyZone+"!=c")
 	l.kubectl("create", "-f", filepath.Join(l.deploy, "example-job.yaml"))
 	l.allowEvictions()

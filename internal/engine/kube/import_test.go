@@ -173,6 +173,13 @@ func TestConstraintsSteerThePlan(t *testing.T) {
 			s.pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term("")}}
 		}},
 		{"host port", "ab", func(s scene) { s.pod.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80}} }},
+		{"a volume's zone label", "bb", func(s scene) {
+			s.pod.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "state"}}}}
+			s.Volumes = []*corev1.PersistentVolume{{
+				ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelFailureDomainBetaZone: "c__b"}},
+				Spec:       corev1.PersistentVolumeSpec{ClaimRef: &corev1.ObjectReference{Namespace: "default", Name: "state"}},
+			}}
+		}},
 		{"volume", "bb", func(s scene) {
 			s.pod.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "state"}}}}
 			s.Volumes = []*corev1.PersistentVolume{{Spec: corev1.PersistentVolumeSpec{

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -21,8 +22,9 @@ import (
 
 // misplaced has a pod in zone b whose broker is in zone a.
 const misplaced = `
-- {kind: Node, metadata: {name: a1, labels: {topology.kubernetes.io/zone: a}}, status: {allocatable: {pods: 9}}}
-- {kind: Node, metadata: {name: b1, labels: {topology.kubernetes.io/zone: b}}, status: {allocatable: {pods: 9}}}
+- {kind: Node, metadata: {name: a1, labels: {topology.kubernetes.io/zone: a, host: a1, region: r, tier: spot}}, status: {allocatable: {pods: 9}}}
+- {kind: Node, metadata: {name: a2, labels: {topology.kubernetes.io/zone: a, host: a2, region: r, tier: fixed}}, status: {allocatable: {pods: 0}}}
+- {kind: Node, metadata: {name: b1, labels: {topology.kubernetes.io/zone: b, host: b1, region: r, tier: spot}}, status: {allocatable: {pods: 9}}}
 - {kind: PersistentVolume, metadata: {name: shared}, spec: {claimRef: {namespace: default, name: bound}}}
 - kind: Pod
   spec: {nodeName: b1, terminationGracePeriodSeconds: 7200, containers: [{name: c}]}
@@ -92,6 +94,17 @@ func released(t *testing.T, l *leader, pod *corev1.Pod) (patch corev1.Pod) {
 }
 
 func TestAZoneThatCouldStrandAPodIsOnlyPreferred(t *testing.T) {
+	spreading := func(spread corev1.TopologySpreadConstraint) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) { pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{spread} }
+	}
+	attracted := func(terms ...corev1.PodAffinityTerm) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) {
+			pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
+		}
+	}
+	inNamespaces := func(label string) corev1.PodAffinityTerm {
+		return corev1.PodAffinityTerm{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: "x"}}}
+	}
 	for name, c := range map[string]struct {
 		change   func(*corev1.Pod)
 		required bool
@@ -103,9 +116,16 @@ func TestAZoneThatCouldStrandAPodIsOnlyPreferred(t *testing.T) {
 		"ephemeral volume": {func(pod *corev1.Pod) {
 			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
 		}, false},
-		"minDomains": {func(pod *corev1.Pod) {
-			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, MinDomains: new(int32(2))}}
-		}, false},
+		"spread over zones":       {spreading(corev1.TopologySpreadConstraint{TopologyKey: corev1.LabelTopologyZone}), true},
+		"spread over hosts":       {spreading(corev1.TopologySpreadConstraint{TopologyKey: "host"}), true},
+		"spread over regions":     {spreading(corev1.TopologySpreadConstraint{TopologyKey: "region"}), true},
+		"spread across zones":     {spreading(corev1.TopologySpreadConstraint{TopologyKey: "tier"}), false},
+		"soft spread":             {spreading(corev1.TopologySpreadConstraint{TopologyKey: "tier", WhenUnsatisfiable: corev1.ScheduleAnyway}), true},
+		"minDomains":              {spreading(corev1.TopologySpreadConstraint{MinDomains: new(int32(2))}), false},
+		"node affinity ignored":   {spreading(corev1.TopologySpreadConstraint{NodeAffinityPolicy: new(corev1.NodeInclusionPolicyIgnore)}), false},
+		"one affinity term":       {attracted(inNamespaces(corev1.LabelMetadataName)), true},
+		"two affinity terms":      {attracted(corev1.PodAffinityTerm{}, corev1.PodAffinityTerm{}), false},
+		"namespaces with a label": {attracted(inNamespaces("team")), false},
 	} {
 		l, pod := newLeader(t)
 		c.change(pod)
@@ -114,6 +134,49 @@ func TestAZoneThatCouldStrandAPodIsOnlyPreferred(t *testing.T) {
 		if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution != nil; required != c.required ||
 			required != (patch.Annotations[keyNarrowed] != "") || patch.Annotations[KeyNode] != "a1" ||
 			len(affinity.PreferredDuringSchedulingIgnoredDuringExecution) == 0 {
+			t.Errorf("%s: affinity %v with %v", name, affinity, patch.Annotations)
+		}
+	}
+}
+
+// The scheduler binds a pod where the count of its like, less the least count in any domain
+// that it takes into account, stays within maxSkew. Held to zone a, the pod has only a1 and a2.
+func TestASpreadBesideAClosedNodeIsOnlyPreferred(t *testing.T) {
+	crowd := []string{"a1", "a1", "b1"} // a third pod on a1 is within 2 of b1, but not of a2
+	for name, c := range map[string]struct {
+		peers    []string
+		change   func(pod *corev1.Pod, a2 *corev1.Node)
+		required bool
+	}{
+		"tainted":  {crowd, func(*corev1.Pod, *corev1.Node) {}, false},
+		"cordoned": {crowd, func(_ *corev1.Pod, a2 *corev1.Node) { a2.Spec = corev1.NodeSpec{Unschedulable: true} }, false},
+		"taints honoured": {crowd, func(pod *corev1.Pod, _ *corev1.Node) {
+			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+		}, true},
+		"not selected":       {crowd, func(pod *corev1.Pod, _ *corev1.Node) { pod.Spec.NodeSelector = map[string]string{"tier": "spot"} }, true},
+		"in another zone":    {crowd, func(_ *corev1.Pod, a2 *corev1.Node) { a2.Labels[corev1.LabelTopologyZone] = "c" }, true},
+		"too few to crowd":   {crowd[1:], func(*corev1.Pod, *corev1.Node) {}, true},
+		"closed, with a pod": {append([]string{"a2"}, crowd...), func(*corev1.Pod, *corev1.Node) {}, true},
+	} {
+		l, pod := newLeader(t)
+		pod.Labels = map[string]string{"app": "x"}
+		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			TopologyKey: "host", MaxSkew: 2, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+		}}
+		pods, a2 := []*corev1.Pod{pod}, newCluster(l.snapshot()).node["a2"]
+		for i, node := range c.peers {
+			pods = append(pods, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("peer-", i), Namespace: pod.Namespace, Labels: pod.Labels}, Spec: corev1.PodSpec{NodeName: node},
+			})
+		}
+		l.pods, a2.Spec.Taints = stored(t, pods), []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
+		c.change(pod, a2)
+		if moves, _, err := l.findMoves(t.Context(), newCluster(l.snapshot()), nil); err != nil || (len(moves) == 1) != c.required {
+			t.Errorf("%s: %d moves; %v", name, len(moves), err)
+		}
+		patch := released(t, l, pod)
+		affinity := patch.Spec.Affinity.NodeAffinity
+		if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution != nil; required != c.required || patch.Annotations[KeyNode] != "a1" {
 			t.Errorf("%s: affinity %v with %v", name, affinity, patch.Annotations)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"pgregory.net/rapid"
+
+	"github.com/berth-placement/berth/internal/testenv/property"
 )
 
 func TestNarrowingOnlyNarrowsAndCanBeUndone(t *testing.T) {
@@ -22,7 +24,7 @@ func TestNarrowingOnlyNarrowsAndCanBeUndone(t *testing.T) {
 		key := rapid.SampledFrom([]string{corev1.LabelTopologyZone, "disk"}).Draw(t, "key")
 		return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{values.Draw(t, "value")}}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		own := &corev1.NodeSelector{}
 		for _, list := range rapid.SliceOfN(rapid.SliceOfN(requirements, 0, 2), 0, 3).Draw(t, "terms") {
 			own.NodeSelectorTerms = append(own.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: list})

@@ -90,6 +90,7 @@ type builder struct {
 	bystanders  model.Query
 	outposts    map[string]bool // the zones that hold an endpoint
 	softRules   map[*job][]model.Rule
+	crowded     map[*member]bool // the free pods of a spread that crowds a zone
 }
 
 // build returns the problem of placing those pods of jobs that isFree picks,
@@ -99,7 +100,8 @@ func (c *cluster) build(jobs []*job, costs Costs, isFree func(*member) bool) (*b
 		cluster: c, costs: costs, problem: &model.Problem{Version: model.Version},
 		current: &model.Plan{Version: model.Version, Placement: map[string]string{}},
 		ids:     map[*corev1.Pod]string{}, allowed: map[*member][]*corev1.Node{}, pairs: map[*job]int{},
-		outposts: map[string]bool{}, softRules: map[*job][]model.Rule{}, bystanders: model.Query{Name: "other-pods"},
+		outposts: map[string]bool{}, softRules: map[*job][]model.Rule{}, crowded: map[*member]bool{},
+		bystanders: model.Query{Name: "other-pods"},
 	}
 	free := map[*corev1.Pod]bool{}
 	for _, j := range jobs {
@@ -136,12 +138,7 @@ func (c Costs) network() *model.Network {
 		}
 	}
 	network := *c.Network
-	sites := slices.Clone(network.Sites)
-	for _, link := range network.Links {
-		sites = append(append(sites, link.Between...), link.From, link.To)
-	}
-	slices.Sort(sites)
-	network.Sites = slices.DeleteFunc(slices.Compact(sites), func(site string) bool { return site == "" })
+	network.Sites = network.SiteNames()
 	return &network
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -125,10 +126,14 @@ func (l *leader) rebalance(ctx context.Context) error {
 func (l *leader) findMoves(ctx context.Context, c *cluster, budgets []*policyv1.PodDisruptionBudget) (moves []move, saving float64, err error) {
 	jobs := l.steadyJobs(ctx, c)
 	held := refused(jobs, budgets)
-	for len(jobs) > 0 { // each turn but the last brings one more budget within its allowance for good
+	for len(jobs) > 0 { // each turn but the last holds crowded pods, or brings one more budget within its allowance, for good
 		b, before, err := l.assess(ctx, c, jobs, func(m *member) bool { return c.movable(m) && !held[m] })
 		if err != nil || len(b.free) == 0 {
 			return nil, 0, err
+		}
+		if len(b.crowded) > 0 {
+			maps.Copy(held, b.crowded)
+			continue
 		}
 		plan, err := l.solve(ctx, b, model.Options{From: b.current, MaxMoves: &l.MaxMoves})
 		if err != nil {

@@ -59,8 +59,11 @@ func read(name string, r io.Reader, size int64) (File, error) {
 	return File{}, File{Name: name}.Errorf(0, "the file is larger than the limit of %d MiB", MaxBytes>>20)
 }
 
-// Decode makes a File of bytes that are already in memory.
+// Decode makes a File of bytes that are already in memory, and may share them.
 func Decode(name string, data []byte) (File, error) {
+	if len(data) == 0 || data[0] < 0xef { // every byte order mark starts higher
+		return File{Name: name, Data: data}, nil
+	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return File{}, Unreadable(name, err)

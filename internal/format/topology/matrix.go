@@ -177,7 +177,7 @@ func (m *merger) settle(kind string, entries map[arc][]entry) (map[arc]figure, e
 func conflict(kind string, first, second entry) error {
 	s, advice := second.sheet, "choose with"
 	for i, heading := range s.header.cells {
-		if s == first.sheet && s.long() && i != s.from && i != s.to && first.row.cell(i) != second.row.cell(i) && !cellParts.MatchString(first.row.cell(i)) {
+		if s == first.sheet && s.long() && i != s.from && i != s.to && first.row.cell(i) != second.row.cell(i) && !cellParts().MatchString(first.row.cell(i)) {
 			advice = fmt.Sprintf("keep one kind of row with --where '%s=%s', or use", heading, first.row.cell(i))
 			break
 		}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth-placement/berth/internal/format/text"
+	"github.com/berth-placement/berth/internal/testenv/property"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -105,7 +106,7 @@ func TestMatrix(t *testing.T) {
 }
 
 func TestSquareAndLongLayoutsAgree(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		sites := rapid.Permutation([]string{"a", "b c", "1", "d"}).Draw(t, "sites")
 		separator := rapid.SampledFrom([]string{",", ";", "\t"}).Draw(t, "separator")
 		square, long := []string{"x" + separator + strings.Join(sites, separator)}, []string{"src,dst,cost"}

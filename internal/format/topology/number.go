@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // blanks are the ways to write that there is no entry.
@@ -18,22 +19,25 @@ var millisIn = map[string]float64{
 	"ms": 1, "msec": 1, "milliseconds": 1, "s": 1e3, "sec": 1e3, "seconds": 1e3,
 }
 
+// These are compiled on first use, not whenever the program starts.
 var (
 	// grouped matches digits in threes, where the mark could also be a decimal one.
-	grouped   = regexp.MustCompile(`^[1-9]\d{0,2}([ ']\d{3})*([.,]\d{3})*$`)
-	cellParts = regexp.MustCompile(`^([$€£]?) ?(\+?[\d.,][\d.,' ]*?(?:e[-+]?\d+)?) ?([$€£]|\pL*)$`)
+	grouped   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[1-9]\d{0,2}([ ']\d{3})*([.,]\d{3})*$`) })
+	cellParts = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([$€£]?) ?(\+?[\d.,][\d.,' ]*?(?:e[-+]?\d+)?) ?([$€£]|\pL*)$`)
+	})
 )
 
 // decimalMark returns "." or ",", whichever some cell uses where it cannot part
 // thousands; "" if none does.
 func decimalMark(cells []string) string {
 	for _, cell := range cells {
-		parts := cellParts.FindStringSubmatch(fold(cell))
+		parts := cellParts().FindStringSubmatch(fold(cell))
 		if parts == nil {
 			continue
 		}
 		digits := parts[2]
-		if i := strings.LastIndexAny(digits, ".,"); i >= 0 && (!grouped.MatchString(digits) || strings.Contains(digits, ".") && strings.Contains(digits, ",")) {
+		if i := strings.LastIndexAny(digits, ".,"); i >= 0 && (!grouped().MatchString(digits) || strings.Contains(digits, ".") && strings.Contains(digits, ",")) {
 			return digits[i : i+1]
 		}
 	}
@@ -54,7 +58,7 @@ func (n notation) parse(cell string) (figure, error) {
 	if cell = fold(cell); slices.Contains(blanks, cell) {
 		return figure{}, nil
 	}
-	parts := cellParts.FindStringSubmatch(cell)
+	parts := cellParts().FindStringSubmatch(cell)
 	if parts == nil {
 		return figure{}, errors.New("is not a number from 0 up; leave a missing entry blank")
 	}
@@ -78,7 +82,7 @@ func (n notation) parse(cell string) (figure, error) {
 	}
 	whole, fraction, _ := strings.Cut(digits, mark)
 	if strings.ContainsAny(whole, ".,' ") {
-		if !grouped.MatchString(whole) {
+		if !grouped().MatchString(whole) {
 			return figure{}, errors.New("does not have the decimal mark " + strconv.Quote(mark) + " of the table's other numbers")
 		}
 		whole = strings.NewReplacer(".", "", ",", "", "'", "", " ", "").Replace(whole)

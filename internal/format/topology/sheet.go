@@ -147,10 +147,10 @@ func (s *sheet) namesInCells(sites map[string]int) bool {
 // header of numbered sites; but its corner is a figure, or the true header is above.
 func unlabelled(rows []row, i int) bool {
 	cells := rows[i].cells
-	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" && !cellParts.MatchString(cell) }) {
+	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" && !cellParts().MatchString(cell) }) {
 		return false
 	}
-	return cellParts.MatchString(cells[0]) || i > 0 && len(rows[i-1].cells) == len(cells) && len(rows)-i == len(cells)
+	return cellParts().MatchString(cells[0]) || i > 0 && len(rows[i-1].cells) == len(cells) && len(rows)-i == len(cells)
 }
 
 // checkWidths drops repeats of the header, and refuses a row that is longer than

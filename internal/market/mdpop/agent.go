@@ -96,8 +96,7 @@ func (a *Agent) Done() bool { return len(a.waves) == 0 }
 func (a *Agent) Stats() Stats { return a.stats }
 
 // Handle takes one message and returns those to send. It returns a *FaultError
-// if another party is to blame, and otherwise a *dcop.TooLargeError,
-// ErrSaturated or ctx's error.
+// if another party is to blame, and otherwise a *dcop.TooLargeError or ctx's error.
 func (a *Agent) Handle(ctx context.Context, m Message) ([]Message, error) {
 	if a.Done() || m.Wave != a.waves[0] || m.To != a.self {
 		return nil, a.layout.fault(m.From, "a %v message out of turn", m.Kind)
@@ -120,8 +119,8 @@ func (a *Agent) Handle(ctx context.Context, m Message) ([]Message, error) {
 	return out, nil
 }
 
-// ErrSaturated says that the tables received were too large to be added.
-var ErrSaturated = errors.New("the costs in UTIL messages are out of range")
+// errSaturated guards against what the allowances and ceilings rule out.
+var errSaturated = errors.New("the costs in UTIL messages are out of range")
 
 func (a *Agent) receive(ctx context.Context, m *Message) error {
 	switch {
@@ -135,7 +134,7 @@ func (a *Agent) receive(ctx context.Context, m *Message) error {
 	}
 	a.opened = true
 	for _, s := range a.all {
-		if s.takesPart() && len(s.node.Children) == 0 {
+		if s.takesPart() && len(s.utils) == 0 {
 			if err := s.sendUtil(ctx); err != nil {
 				return err
 			}

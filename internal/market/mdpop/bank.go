@@ -81,7 +81,7 @@ func (b *Bank) Outcome() *Outcome {
 func (b *Bank) Awaited() []Party { return slices.Sorted(maps.Keys(b.awaited)) }
 
 // Handle takes one report, and returns the messages that open the next wave if
-// it was the last of its own. Its errors are *FaultError or ErrInconsistent.
+// it was the last of its own. Its errors are *FaultError, or ErrInconsistent with one.
 func (b *Bank) Handle(m Message) ([]Message, error) {
 	if err := b.check(&m); err != nil {
 		return nil, err
@@ -141,34 +141,27 @@ func (b *Bank) check(m *Message) error {
 	return nil
 }
 
-// ErrInconsistent says that the values reported break a public limit, and that
-// several tenants could be the cause.
+// ErrInconsistent says that the values reported break a limit. The *FaultError that
+// comes with it names the party that handles the limit, which is to blame only if a
+// Witness has seen that it was told the true values.
 var ErrInconsistent = errors.New("the placement reported breaks a limit")
 
 // place checks the main economy's values against every public limit.
 func (b *Bank) place() error {
 	l, in := b.layout, b.layout.Instance
-	for _, r := range l.frame.Problem.Relations[l.frame.FirstLimit:l.frame.FirstCharge] {
-		if r.At(r.Scope().Pick(nil, b.values)) != dcop.Forbidden {
-			continue
-		}
-		var suspects []Party
-		for _, v := range r.Scope() {
-			if owner := l.owner[v.ID]; l.IsTenant(owner) && !slices.Contains(suspects, owner) {
-				suspects = append(suspects, owner)
+	for id := range l.Tree.Nodes {
+		for _, i := range l.Tree.Nodes[id].Relations {
+			if r := l.frame.Problem.Relations[i]; i >= l.frame.FirstLimit && r.At(r.Scope().Pick(nil, b.values)) == dcop.Forbidden {
+				return errors.Join(ErrInconsistent, l.fault(l.owner[id], "it chose a placement that breaks a limit"))
 			}
 		}
-		if len(suspects) == 1 {
-			return l.fault(suspects[0], "it reported a placement that breaks a limit")
-		}
-		return ErrInconsistent
 	}
 	a := l.frame.Assignment(b.values)
 	for q := range in.Queries {
 		for op := range in.Queries[q].Operators.All() {
 			replicas := in.Operators[op].Replicas
 			if a.Runs(replicas) && slices.Contains(a[replicas.First:replicas.End], instance.None) {
-				return l.fault(Party(in.Queries[q].Tenant), "it reported only some replicas of %q as running", in.OperatorName(op))
+				return errors.Join(ErrInconsistent, l.fault(Party(in.Queries[q].Tenant), "it runs only some replicas of %q", in.OperatorName(op)))
 			}
 		}
 	}

@@ -197,12 +197,12 @@ func (c *Codec) Decode(from Party, data []byte) (Message, error) {
 	}
 	m.Values = r.numbers(r.number(0, len(l.owner)))
 	for count := r.number(0, l.Tenants()); count > 0 && !r.bad; count-- {
-		e, separator := Entry{Economy: party()}, l.Tree.Nodes[m.Variable].Separator
+		e := Entry{Economy: party()}
 		switch m.Kind {
 		case Value:
-			e.Context = r.numbers(len(separator))
+			e.Context = r.numbers(len(l.Tree.Nodes[m.Variable].Separator))
 		case Util:
-			e.Table = c.table(&r, from, separator)
+			e.Table = c.table(&r, from, m.Variable)
 		default:
 			e.Gain = dcop.Cost(r.wide(-int64(dcop.Limit), int64(dcop.Limit)))
 		}
@@ -214,7 +214,9 @@ func (c *Codec) Decode(from Party, data []byte) (Message, error) {
 	return m, nil
 }
 
-func (c *Codec) table(r *reader, from Party, separator dcop.Scope) *dcop.Table {
+// table reads a variable's UTIL table, which is normalised and within its ceiling.
+func (c *Codec) table(r *reader, from Party, id int) *dcop.Table {
+	separator := c.layout.Tree.Nodes[id].Separator
 	var d digest
 	var table *dcop.Table
 	if size := r.number(0, len(r.data)); size == 0 {
@@ -229,7 +231,7 @@ func (c *Codec) table(r *reader, from Party, separator dcop.Scope) *dcop.Table {
 	if r.bad = r.bad || table == nil || !slices.Equal(table.Scope(), anonymous(separator)); r.bad {
 		return nil
 	}
-	if least, _ := dcop.Range(table); least != 0 {
+	if least, most := dcop.Range(table); least != 0 || most > c.layout.ceiling[id] {
 		r.bad = true
 		return nil
 	}

@@ -34,16 +34,21 @@ type Layout struct {
 	Tree     *dcop.Tree
 
 	frame    *factor.Frame
-	names    []string  // by party
-	owner    []Party   // by variable
-	owned    [][]int   // by party
-	root     []int     // by variable
-	position []int     // by variable, in the order of elimination
-	standIn  []Party   // by tenant
-	clients  [][]Party // by server, the tenants for which it stands in
-	limits   [][]int   // by variable, the public limits over it; only if Sparse
+	names    []string    // by party
+	owner    []Party     // by variable
+	owned    [][]int     // by party
+	root     []int       // by variable
+	position []int       // by variable, in the order of elimination
+	subtree  []span      // by variable
+	ceiling  []dcop.Cost // by variable, the most that a cost in its UTIL message may be
+	standIn  []Party     // by tenant
+	clients  [][]Party   // by server, the tenants for which it stands in
+	limits   [][]int     // by variable, the public limits over it; only if Sparse
 	schedule
 }
+
+// span is the places that a subtree takes in the tree's preorder.
+type span struct{ first, end int }
 
 // marginalRuns is about how many economies recompute a large message.
 const marginalRuns = 16
@@ -89,25 +94,13 @@ func NewLayout(ctx context.Context, board Board) (*Layout, error) {
 		return nil, err
 	}
 	l.indexTree()
+	l.numberSubtrees()
+	l.setCeilings()
+	l.indexLimits()
 	if err := l.planWaves(); err != nil {
 		return nil, err
 	}
 	return l, nil
-}
-
-// allowance bounds the magnitude of all hosting costs, and of all tenants' costs,
-// so that no normalised message can saturate.
-const allowance = dcop.Limit / 8
-
-// tenantAllowance is each tenant's share of the allowance.
-func (l *Layout) tenantAllowance() dcop.Cost { return allowance / dcop.Cost(max(l.Tenants(), 1)) }
-
-func magnitude(relations []dcop.Relation) (sum dcop.Cost) {
-	for _, r := range relations {
-		least, most := dcop.Range(r)
-		sum = sum.Plus(max(-least, most))
-	}
-	return sum
 }
 
 // Tenants returns the number of tenants, which are the first parties.
@@ -188,6 +181,35 @@ func (l *Layout) indexTree() {
 			l.root[id] = l.root[l.Tree.Nodes[id].Parent]
 		}
 	}
+}
+
+func (l *Layout) numberSubtrees() {
+	size := make([]int, len(l.owner))
+	for _, id := range l.Tree.Order {
+		if size[id]++; l.Tree.Nodes[id].Parent >= 0 {
+			size[l.Tree.Nodes[id].Parent] += size[id]
+		}
+	}
+	var stack []int
+	for id, root := range l.root {
+		if id == root {
+			stack = append(stack, id)
+		}
+	}
+	l.subtree = make([]span, len(l.owner))
+	for next := 0; len(stack) > 0; next++ {
+		id := stack[len(stack)-1]
+		l.subtree[id], stack = span{next, next + size[id]}, append(stack[:len(stack)-1], l.Tree.Nodes[id].Children...)
+	}
+}
+
+// below reports whether a tenant has a variable in the subtree of another.
+func (l *Layout) below(tenant Party, id int) bool {
+	tree := l.subtree[id]
+	return slices.ContainsFunc(l.owned[tenant], func(own int) bool { return tree.first <= l.subtree[own].first && l.subtree[own].first < tree.end })
+}
+
+func (l *Layout) indexLimits() {
 	if !l.Board.Sparse {
 		return
 	}

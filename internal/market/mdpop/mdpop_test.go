@@ -39,7 +39,7 @@ func randomPeriods(t *testing.T, count int, visit func(seed uint64, c testkit.Ca
 		if c.MaxMoves = nil; mdpop.Admit(c.Instance(t)) != nil {
 			c.Problem.Rules = nil
 		}
-		board := mdpop.Board{Sparse: seed%4 == 1, Encoding: []model.Encoding{"", model.Counters, model.Clique}[seed%10%3]}
+		board := mdpop.Board{Sparse: seed%4 == 1, Encoding: []model.Encoding{"", model.CountersEncoding, model.CliqueEncoding}[seed%10%3]}
 		visit(uint64(seed), c, newPeriod(t, c.Problem, c.From, board))
 	}
 }
@@ -230,11 +230,10 @@ func walk(t *testing.T, l *mdpop.Layout, seed uint64, tamper func(*mdpop.Message
 		}
 		flying = append(flying, out...)
 	}
-	board, done := walkers[mdpop.TheBank].Board()
-	if !done {
+	if !walkers[mdpop.TheBank].Done() {
 		t.Fatal("a token was lost")
 	}
-	return board, nil
+	return walkers[mdpop.TheBank].Board(), nil
 }
 
 func TestSearchFromAnyRootIsNoWider(t *testing.T) {

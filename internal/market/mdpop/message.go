@@ -2,6 +2,7 @@ package mdpop
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/dcop"
 )
@@ -66,6 +67,14 @@ func (l *Layout) fault(p Party, format string, args ...any) error {
 	return &FaultError{p, l.Name(p), fmt.Sprintf(format, args...)}
 }
 
+func (l *Layout) earlyValue(m *Message) error {
+	return l.fault(m.From, "a value message before the util message of variable %d", m.Variable)
+}
+
+func (l *Layout) forbiddenValue(from Party, id int) error {
+	return l.fault(from, "values that the util message of variable %d forbids", id)
+}
+
 // onEdge reports whether a Util or a Value names an edge and a lane that its
 // wave has, and passes between the parties at the ends.
 func (l *Layout) onEdge(m *Message) bool {
@@ -87,13 +96,15 @@ func (l *Layout) checkEdge(m *Message) error {
 	if !l.onEdge(m) {
 		return l.fault(m.From, "a %v message that is not its to send", m.Kind)
 	}
-	if (m.Wave == 0 || m.Lane != Nobody) && len(m.Entries) != 1 || m.Kind == Util && len(m.Entries) > l.tables[m.Variable] {
+	if (m.Wave == 0 || m.Lane != Nobody) && len(m.Entries) != 1 {
 		return l.fault(m.From, "a %v message with %d economies", m.Kind, len(m.Entries))
 	}
 	separator := l.Tree.Nodes[m.Variable].Separator
+	// With reuse, only the absence of a tenant below can change a table.
+	changesOnly := m.Kind == Util && m.Wave > 0 && m.Lane == Nobody && !l.Board.NoReuse
 	for i, e := range m.Entries {
 		switch {
-		case !l.ordered(m, i) || l.laneOf(e.Economy, m.Variable) != m.Lane:
+		case !l.ordered(m, i) || l.laneOf(e.Economy, m.Variable) != m.Lane || changesOnly && !l.below(e.Economy, m.Variable):
 			return l.fault(m.From, "a %v message for an economy that is not its to speak of", m.Kind)
 		case m.Kind == Util && !isMessage(e.Table, separator):
 			return l.fault(m.From, "a table that is not a UTIL message of variable %d", m.Variable)
@@ -113,15 +124,7 @@ func (l *Layout) ordered(m *Message, i int) bool {
 // isMessage checks a table's scope, and that it lets nothing run: with that, no
 // table can make an economy infeasible.
 func isMessage(t *dcop.Table, separator dcop.Scope) bool {
-	if t == nil || len(t.Scope()) != len(separator) {
-		return false
-	}
-	for i, v := range t.Scope() {
-		if v != separator[i] {
-			return false
-		}
-	}
-	return t.At(make([]int, len(separator))) != dcop.Forbidden
+	return t != nil && slices.Equal(t.Scope(), separator) && t.At(make([]int, len(separator))) != dcop.Forbidden
 }
 
 func isTuple(tuple []int, scope dcop.Scope) bool {

@@ -1,6 +1,7 @@
 package mdpop_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"math/rand/v2"
 	"testing"
@@ -65,6 +66,9 @@ type network struct {
 	see    func(m mdpop.Message, data []byte)
 	carry  map[mdpop.Party]*mdpop.Carry
 	bytes  int
+	// witness, if set, is shown what the bank would be. finder is who found a fault.
+	witness *mdpop.Witness
+	finder  mdpop.Party
 }
 
 func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, error) {
@@ -89,6 +93,11 @@ func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, erro
 		}
 		var out []mdpop.Message
 		m, err := codecs[m.To].Decode(m.From, data)
+		if n.finder = m.To; n.witness != nil {
+			if err = cmp.Or(err, n.show(p.layout, &m, bank.Wave())); err != nil {
+				n.finder = mdpop.TheBank
+			}
+		}
 		if err == nil && m.To == mdpop.TheBank {
 			out, err = bank.Handle(m)
 		} else if err == nil {
@@ -106,4 +115,13 @@ func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, erro
 		}
 	}
 	return bank.Outcome(), nil
+}
+
+func (n *network) show(l *mdpop.Layout, m *mdpop.Message, wave int) error {
+	if l.Sees(m.From, m.To) {
+		return n.witness.Pass(m, wave)
+	} else if m.To == mdpop.TheBank {
+		return n.witness.Compare(m)
+	}
+	return nil
 }

@@ -158,7 +158,8 @@ func (s *seat) takeUtil(ctx context.Context, m *Message) error {
 			s.outcome(e.Economy).received[child] = e.Table
 		}
 	}
-	if len(s.utils) > 0 {
+	// Until the bank opens a wave, the parent may still be in the one before.
+	if len(s.utils) > 0 || !s.agent.opened {
 		return nil
 	}
 	return s.sendUtil(ctx)
@@ -232,7 +233,7 @@ func (s *seat) join(ctx context.Context) error {
 			return
 		}
 		if table.Normalize(); !isMessage(table, s.node.Separator) {
-			errs[i] = ErrSaturated
+			errs[i] = errSaturated
 		} else if o.sent == nil || board.NoReuse || !o.sent.Equal(table) {
 			o.sent = table
 		}
@@ -255,8 +256,8 @@ func (s *seat) join(ctx context.Context) error {
 }
 
 func (s *seat) takeValue(m *Message) error {
-	if len(s.utils) > 0 || len(s.node.Children) == 0 && !s.agent.opened {
-		return s.agent.layout.fault(m.From, "a value message before the util message of variable %d", m.Variable)
+	if len(s.utils) > 0 || !s.agent.opened {
+		return s.agent.layout.earlyValue(m)
 	}
 	if err := s.expect(&s.values, m); err != nil {
 		return err
@@ -301,10 +302,10 @@ func (s *seat) choose(o *outcome) error {
 	var least dcop.Cost
 	if o.value, least = s.step(o).Best(o.context); least == dcop.Forbidden {
 		if s.node.Parent < 0 {
-			return ErrSaturated
+			return errSaturated
 		}
 		l := s.agent.layout
-		return l.fault(l.speaker(s.node.Parent, o.economy), "values that the UTIL message of variable %d forbids", s.node.Variable.ID)
+		return l.forbiddenValue(l.speaker(s.node.Parent, o.economy), s.node.Variable.ID)
 	}
 	o.cost = 0
 	for _, r := range s.relations[:s.own] {

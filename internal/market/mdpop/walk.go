@@ -131,14 +131,13 @@ func (w *Walker) next(id int) int {
 // Done reports, at the bank, whether every token has come back.
 func (w *Walker) Done() bool { return w.left == 0 }
 
-// Board returns, at the bank, the board with the order that the search found,
-// and whether every token has come back.
-func (w *Walker) Board() (Board, bool) {
+// Board returns, at the bank once Done, the board with the order that the search found.
+func (w *Walker) Board() Board {
 	board := w.layout.Board
 	board.Order = nil
 	for _, root := range w.roots {
 		board.Order = append(board.Order, w.trails[root].visited...)
 	}
 	slices.Reverse(board.Order)
-	return board, w.Done()
+	return board
 }

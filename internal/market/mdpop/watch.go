@@ -73,15 +73,6 @@ func (a *Agent) Awaited() *Slot {
 	return &first
 }
 
-// Check returns, as a *FaultError, what a third party can see to be wrong with a
-// Util or a Value during a wave.
-func (l *Layout) Check(m *Message, wave int) error {
-	if m.Kind != Util && m.Kind != Value || m.Wave != wave {
-		return l.fault(m.From, "a %v message out of turn", m.Kind)
-	}
-	return l.checkEdge(m)
-}
-
 // Wave returns the wave under way.
 func (b *Bank) Wave() int { return b.wave }
 

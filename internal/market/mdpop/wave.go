@@ -87,22 +87,12 @@ func (l *Layout) bytesAbove(stats dcop.Stats) []float64 {
 
 // tenantsAlongTree sorts the tenants by the preorder of their first variables.
 func (l *Layout) tenantsAlongTree() []Party {
-	place := make([]int, len(l.owner))
-	var stack []int
-	for id, root := range l.root {
-		if id == root {
-			stack = append(stack, id)
-		}
-	}
-	for next := 0; len(stack) > 0; next++ {
-		id := stack[len(stack)-1]
-		place[id], stack = next, append(stack[:len(stack)-1], l.Tree.Nodes[id].Children...)
-	}
 	tenants := make([]Party, l.Tenants())
 	for t := range tenants {
 		tenants[t] = Party(t)
 	}
-	slices.SortFunc(tenants, func(a, b Party) int { return cmp.Compare(place[l.owned[a][0]], place[l.owned[b][0]]) })
+	place := func(t Party) int { return l.subtree[l.owned[t][0]].first }
+	slices.SortFunc(tenants, func(a, b Party) int { return cmp.Compare(place(a), place(b)) })
 	return tenants
 }
 

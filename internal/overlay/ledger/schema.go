@@ -17,7 +17,7 @@ CREATE TABLE members (party TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE) STRICT;
 CREATE TABLE periods (
 	number   INTEGER PRIMARY KEY,
 	closed   TEXT NOT NULL,    -- RFC 3339
-	repeated INTEGER NOT NULL, -- 1 if the period before it was repeated
+	repeated INTEGER NOT NULL, -- 1 if no new plan was found
 	entries  INTEGER NOT NULL  -- how many rows of entries it has
 ) STRICT;
 

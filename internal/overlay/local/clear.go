@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -76,14 +77,13 @@ func admit(problem *model.Problem, options model.Options, o Options) (*instance.
 	if err := (&overlay.BankOptions{Timeout: time.Minute, Market: options}).Validate(); err != nil {
 		return nil, err
 	}
-	in, err := instance.Compile(problem)
+	in, err := instance.Prepare(problem, options)
 	if err != nil {
 		return nil, err
 	}
 	if n := len(in.Tenants) + min(o.Servers, len(in.Nodes)); n > maxProcesses {
 		return nil, &model.InputError{Cause: fmt.Sprintf("--distributed starts at most %d agents and servers, not %d", maxProcesses, n)}
 	}
-	in = in.Replacing(options.From, options.MaxMoves)
 	return in, mdpop.Admit(in)
 }
 
@@ -96,7 +96,7 @@ func runPeriod(ctx context.Context, in *instance.Instance, options model.Options
 	if err != nil {
 		return nil, err
 	}
-	m := &Market{Files: files, Program: o.Program, Log: o.Log, BankFlags: bankFlags(options)}
+	m := &Market{Files: files, Program: o.Program, Log: o.Log, BankFlags: bankFlags(options), Cores: min(options.Threads, runtime.GOMAXPROCS(0))}
 	if options.From != nil {
 		from, path := &model.Plan{Version: model.Version, Placement: map[string]string{}}, filepath.Join(dir, "from.json")
 		for name, node := range options.From.Placement {
@@ -111,7 +111,11 @@ func runPeriod(ctx context.Context, in *instance.Instance, options model.Options
 	if err := m.Start(ctx); err != nil {
 		return nil, err
 	}
-	return m.Next(ctx)
+	report, err := m.Next(ctx)
+	if err != nil || report.Repeated {
+		return report, err
+	}
+	return report, m.awaitPlans(ctx)
 }
 
 // bankFlags has the bank wait after its first period, so that the others can
@@ -140,7 +144,8 @@ func planOf(in *instance.Instance, report *overlay.Report) (*model.Plan, error) 
 	if !plan.Status.Usable() {
 		return nil, fmt.Errorf("the market's plan breaks a limit: %v", plan.Violations)
 	}
-	plan.Solver, plan.Settlement, plan.Stats = "dpop", &report.Settlement, report.Stats
+	plan.Solver, plan.Stats = "dpop", report.Stats
+	report.AddTo(plan)
 	if plan.Cells == nil {
 		plan.Status, plan.Bound, plan.Gap = model.Optimal, new(plan.Cost), new(0.0)
 	}

@@ -90,7 +90,7 @@ func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *
 }
 
 // checkLedger requires of each period that it balances, and that it charges either
-// just what the one before did, or the VCG payments of all who were in it.
+// no more than the one before did, or the VCG payments of all who were in it.
 func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts map[string]int) {
 	office := must(overlay.OpenOffice(m.Bank(), false))
 	defer office.Close()
@@ -112,12 +112,22 @@ func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts 
 		if repeated {
 			outcome = "repeated"
 		}
-		if statement.Millionths.Sign() != 0 || repeated && !maps.Equal(charged, before) || !repeated && !isOutcome(t, problem, charged) {
+		if statement.Millionths.Sign() != 0 || repeated && !repeats(charged, before) || !repeated && !isOutcome(t, problem, charged) {
 			t.Errorf("period %d (%s) charges %v, after %v", period, outcome, charged, before)
 		}
 		counts[outcome], before = counts[outcome]+1, charged
 	}
 	return counts
+}
+
+// repeats reports whether charges are those before, less those of tenants that have gone.
+func repeats(charged, before map[string]int64) bool {
+	for name, amount := range charged {
+		if old, was := before[name]; !was || amount > old || amount < old && name != "hosting" {
+			return false
+		}
+	}
+	return true
 }
 
 // isOutcome reports whether charges are those of the market among the tenants
@@ -130,10 +140,10 @@ func isOutcome(t *testing.T, whole *model.Problem, charged map[string]int64) boo
 			return len(charged) == 0
 		}
 		if closed >= 0 {
-			p.Nodes[closed].Capacity[model.Operators] = 0
+			p.Nodes[closed].Capacity[model.OperatorsResource] = 0
 		}
 		plan := must(berth.Market(t.Context(), p, model.Options{}))
-		want := map[string]int64{"hosting": int64(math.Round(plan.Hosting * 1e6))}
+		want := map[string]int64{"hosting": int64(math.Round(*plan.Hosting * 1e6))}
 		for name, account := range plan.Tenants {
 			want[name] = int64(math.Round(account.Payment * 1e6))
 		}

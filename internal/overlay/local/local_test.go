@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,8 +36,56 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	case os.Args[1] == "nats-server":
 		runNode(os.Args[2], os.Args[3:])
+	case os.Args[1] == "server" && os.Getenv("BERTH_TEST_SLOW") != "":
+		runSlowServer()
+	case os.Getenv("BERTH_TEST_ONE_CORE") != "" && runtime.GOMAXPROCS(0) > 1:
+		os.Exit(1)
 	default:
 		os.Exit(cli.Main())
+	}
+}
+
+// runSlowServer is a server whose plan appears 200 ms late, or never if its input
+// ends before that.
+func runSlowServer() {
+	at := slices.IndexFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "--output=") })
+	plan := strings.TrimPrefix(os.Args[at], "--output=")
+	os.Args[at] += ".held"
+	os.Args = append(os.Args, "--supervised=false")
+	go cli.Main()
+	go func() {
+		for {
+			_, err := os.Stat(plan + ".held")
+			if time.Sleep(200 * time.Millisecond); err == nil {
+				must(0, os.Rename(plan+".held", plan))
+			}
+		}
+	}()
+	must(io.Copy(io.Discard, os.Stdin))
+}
+
+func TestClearWaitsForEveryServersPlan(t *testing.T) {
+	t.Setenv("BERTH_TEST_SLOW", "1")
+	problem, dir := crowded(rand.New(rand.NewPCG(1, 0))), t.TempDir()
+	problem.Queries = problem.Queries[:1] // so one server hosts nothing
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	defer log.Close()
+	must(local.Clear(t.Context(), problem, model.Options{}, local.Options{Program: must(os.Executable()), Log: log, Servers: 2, Dir: dir}))
+	if plans := must(filepath.Glob(filepath.Join(dir, "*.plan.json"))); len(plans) != 2 {
+		t.Errorf("the servers left %q", plans)
+	}
+}
+
+func TestThreadsBoundEveryProcess(t *testing.T) {
+	t.Setenv("BERTH_TEST_ONE_CORE", "1")
+	t.Setenv("GOMAXPROCS", "4")
+	problem := crowded(rand.New(rand.NewPCG(1, 0)))
+	problem.Queries = problem.Queries[:1]
+	for threads, fits := range map[int]bool{0: false, 1: true} {
+		options := local.Options{Program: must(os.Executable()), Log: os.Stderr, Servers: 1}
+		if _, err := local.Clear(t.Context(), problem, model.Options{Threads: threads}, options); (err == nil) != fits {
+			t.Errorf("with threads %d, processes that refuse a second core gave the error %v", threads, err)
+		}
 	}
 }
 

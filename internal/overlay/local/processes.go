@@ -30,6 +30,8 @@ type Market struct {
 	NATS string
 	// Log takes the bank's log, and the other parties' warnings.
 	Log *os.File
+	// Cores, if set, is the most that each process uses.
+	Cores int
 
 	url       string // of the embedded server
 	processes map[party.ID]*process
@@ -53,20 +55,48 @@ func (m *Market) Start(ctx context.Context) error {
 	if err := m.Launch(party.Bank); err != nil {
 		return err
 	}
-	for m.NATS == "" && m.url == "" {
+	if m.NATS == "" {
+		if err := m.await(ctx, func() bool {
+			url, _ := os.ReadFile(filepath.Join(m.Bank(), overlay.URLFile)) // empty until the bank listens
+			m.url = strings.TrimSpace(string(url))
+			return m.url != ""
+		}); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Concat(m.Servers, m.Tenants) {
+		if err := m.Launch(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await polls until a condition holds, ctx ends, or a process ends by itself.
+func (m *Market) await(ctx context.Context, holds func() bool) error {
+	for !holds() {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case err := <-m.failures:
 			return err
 		case <-time.After(5 * time.Millisecond):
-			url, _ := os.ReadFile(filepath.Join(m.Bank(), overlay.URLFile)) // empty until the bank listens
-			m.url = strings.TrimSpace(string(url))
 		}
 	}
-	for _, id := range slices.Concat(m.Servers, m.Tenants) {
-		if err := m.Launch(id); err != nil {
-			return err
+	return nil
+}
+
+// planPatience is how long servers may take to write the plan of a solved period.
+const planPatience = time.Minute
+
+// awaitPlans waits until every server has written its first plan. The bank reports
+// a period while the shares are still on their way.
+func (m *Market) awaitPlans(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, planPatience)
+	defer cancel()
+	for _, id := range m.Servers {
+		if err := m.await(ctx, func() bool { _, err := os.Stat(m.Plan(id)); return err == nil }); err != nil {
+			return fmt.Errorf("%s has not written its plan: %w", id, err)
 		}
 	}
 	return nil
@@ -91,6 +121,9 @@ func (m *Market) arguments(id party.ID) []string {
 func (m *Market) Launch(id party.ID) (err error) {
 	p := &process{cmd: exec.Command(m.Program, m.arguments(id)...), ended: make(chan struct{})}
 	p.cmd.Stderr = m.Log
+	if m.Cores > 0 {
+		p.cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", m.Cores))
+	}
 	if p.input, err = p.cmd.StdinPipe(); err != nil {
 		return err
 	}

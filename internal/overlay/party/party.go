@@ -36,14 +36,14 @@ const (
 	Everyone ID = "all"
 )
 
-// MaxName is the longest name, in bytes.
-const MaxName = 128
+// maxName is the longest name, in bytes.
+const maxName = 128
 
 // New returns the ID of a server or a tenant, or refuses its name.
 func New(role Role, name string) (ID, error) {
 	unprintable := strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) })
-	if name == "" || len(name) > MaxName || !utf8.ValidString(name) || unprintable {
-		return "", &model.InputError{Cause: fmt.Sprintf("the %s name %.140q must be 1 to %d bytes of printable text", role, name, MaxName)}
+	if name == "" || len(name) > maxName || !utf8.ValidString(name) || unprintable {
+		return "", &model.InputError{Cause: fmt.Sprintf("the %s name %.140q must be 1 to %d bytes of printable text", role, name, maxName)}
 	}
 	return Named(role, name), nil
 }

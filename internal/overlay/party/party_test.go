@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/berth-placement/berth/internal/testenv/property"
 )
 
 func TestAnyNameIsRefusedOrStaysOneToken(t *testing.T) {
 	names := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"=cmd()", "a.b>*", "a b", "../x", `"$X"`, "%41", "all", "a:b"}))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		name := names.Draw(t, "name")
 		id, err := New(Tenant, name)
 		if err != nil {
@@ -24,7 +26,7 @@ func TestAnyNameIsRefusedOrStaysOneToken(t *testing.T) {
 			t.Fatalf("the subject's ends are %q and %q", from, to)
 		}
 	})
-	for _, name := range []string{"", "a\nb", "\x1b[2J", "\xff", strings.Repeat("a", MaxName+1)} {
+	for _, name := range []string{"", "a\nb", "\x1b[2J", "\xff", strings.Repeat("a", maxName+1)} {
 		if _, err := New(Tenant, name); err == nil {
 			t.Errorf("%q was accepted", name)
 		}

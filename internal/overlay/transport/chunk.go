@@ -64,15 +64,15 @@ func chunks(message []byte, size int) iter.Seq[[]byte] {
 	}
 }
 
-// Assembler joins the chunks on one subject. The zero value is ready.
-type Assembler struct{ body []byte }
+// assembler joins the chunks on one subject. The zero value is ready.
+type assembler struct{ body []byte }
 
 var errMalformed = errors.New("a malformed chunk")
 
-// Add takes the next chunk, and returns the message if that was its last. A
+// add takes the next chunk, and returns the message if that was its last. A
 // message of more than limit bytes is refused before any of it is kept. One with
 // a chunk missing, as after a lost connection, is dropped.
-func (a *Assembler) Add(chunk []byte, limit int64) (message []byte, whole bool, err error) {
+func (a *assembler) add(chunk []byte, limit int64) (message []byte, whole bool, err error) {
 	body := a.body
 	a.body = nil
 	if len(chunk) == 0 || chunk[0]>>1 != version {

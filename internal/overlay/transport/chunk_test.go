@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/berth-placement/berth/internal/testenv/property"
 )
 
 func split(message []byte, size int) (all [][]byte) {
@@ -16,15 +18,15 @@ func split(message []byte, size int) (all [][]byte) {
 }
 
 func TestChunksJoinUnlessOneIsLost(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		message := bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "unit"), rapid.IntRange(1, 50).Draw(t, "times"))
 		size := rapid.IntRange(chunkHeader+1, 200).Draw(t, "size")
 		all := split(message, size)
 		lost := rapid.IntRange(0, len(all)-1).Draw(t, "lost")
 		stream := append(slices.Delete(slices.Clone(all), lost, lost+1), all...)
-		var a Assembler
+		var a assembler
 		for i, chunk := range stream {
-			got, whole, err := a.Add(chunk, int64(len(message)))
+			got, whole, err := a.add(chunk, int64(len(message)))
 			if err != nil || len(chunk) > size || whole != (i == len(stream)-1) || whole && !bytes.Equal(got, message) {
 				t.Fatalf("chunk %d of %d: whole %v, %v", i, len(stream), whole, err)
 			}
@@ -37,11 +39,11 @@ func TestTooMuchIsRefused(t *testing.T) {
 	if len(packed) > 100 {
 		t.Fatalf("zeros take %d bytes", len(packed))
 	}
-	if _, _, err := new(Assembler).Add(packed, 15_999); err == nil {
+	if _, _, err := new(assembler).add(packed, 15_999); err == nil {
 		t.Error("a message above the limit was taken")
 	}
 	packed[2]-- // now it understates its length
-	if _, _, err := new(Assembler).Add(packed, 15_999); err == nil {
+	if _, _, err := new(assembler).add(packed, 15_999); err == nil {
 		t.Error("a message longer than it says was taken")
 	}
 }
@@ -50,9 +52,9 @@ func FuzzAssembler(f *testing.F) {
 	two := split(bytes.Repeat([]byte("a table of costs "), 20), 50)
 	f.Add(two[0], two[1])
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		var a Assembler
+		var a assembler
 		for _, chunk := range [][]byte{first, second} {
-			if message, _, _ := a.Add(chunk, 1000); len(message) > 1000 || len(a.body) > 1000 {
+			if message, _, _ := a.add(chunk, 1000); len(message) > 1000 || len(a.body) > 1000 {
 				t.Fatal("the limit was passed")
 			}
 		}

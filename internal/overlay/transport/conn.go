@@ -4,14 +4,10 @@
 package transport
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -58,98 +54,20 @@ func (c *counter) add(subject string, chunk []byte) {
 	c.bytes.Add(int64(len(subject) + len(chunk)))
 }
 
-// Conn is one party's connection. It reconnects for as long as it is open.
+// Conn is one party's connection. It reconnects for as long as NATS admits the party.
 type Conn struct {
 	self           party.ID
 	nats           *nats.Conn
 	events         chan Event
 	closed         chan struct{}
+	refused        chan error
 	sent, received counter
 	sending        sync.Mutex // keeps a message's chunks together
 
 	mu         sync.Mutex
 	quota      int64
 	spent      map[party.ID]int64 // above quota after a fault
-	assemblers map[string]*Assembler
-}
-
-// Dial connects. While nothing listens at the address, or the credentials are
-// not admitted yet, it tries again until ctx ends.
-func Dial(ctx context.Context, address Address, credentials party.Credentials, log *slog.Logger) (*Conn, error) {
-	member, err := credentials.Member()
-	if err != nil {
-		return nil, err
-	}
-	way, err := address.option()
-	if err != nil {
-		return nil, err
-	}
-	c := &Conn{self: member.Party, events: make(chan Event, 256), closed: make(chan struct{}), assemblers: map[string]*Assembler{}}
-	c.Allow(0)
-	options := append(c.handlers(log), way, nats.Name(string(c.self)), nats.Nkey(member.Key, credentials.Sign),
-		nats.Timeout(10*time.Second), nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3), nats.IgnoreAuthErrorAbort(),
-		nats.MaxReconnects(-1), nats.CustomReconnectDelay(backOff), nats.ReconnectBufSize(-1))
-	if c.nats, err = connect(ctx, address.URLs, options, log); err != nil {
-		return nil, err
-	}
-	if err := c.subscribe(); err != nil {
-		c.Close()
-		return nil, fmt.Errorf("cannot subscribe: %w", err)
-	}
-	return c, nil
-}
-
-func backOff(attempts int) time.Duration {
-	return time.Duration(min(attempts, 100)) * 20 * time.Millisecond
-}
-
-// admission is how long credentials may stay unknown to NATS: a running bank
-// takes a moment to notice an enrolment.
-const admission = 5 * time.Second
-
-func connect(ctx context.Context, urls string, options []nats.Option, log *slog.Logger) (*nats.Conn, error) {
-	var refusedSince time.Time
-	for attempt := 1; ; attempt++ {
-		conn, err := nats.Connect(urls, options...)
-		refused := errors.Is(err, nats.ErrAuthorization)
-		if refused && refusedSince.IsZero() {
-			refusedSince = time.Now()
-		}
-		switch {
-		case err == nil:
-			return conn, nil
-		case refused && time.Since(refusedSince) > admission:
-			return nil, fmt.Errorf("NATS at %s does not admit these credentials: %w", urls, err)
-		case errors.Is(err, nats.ErrNkeysNotSupported):
-			return nil, fmt.Errorf("NATS at %s does not check identities; give it the users from 'berth bank permissions'", urls)
-		case !refused && !unreachable(err):
-			return nil, fmt.Errorf("cannot connect to %s: %w", urls, err)
-		case attempt == 10:
-			log.Warn("waiting for NATS", "url", urls, "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(backOff(attempt)):
-		}
-	}
-}
-
-func unreachable(err error) bool {
-	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF)
-}
-
-func (c *Conn) handlers(log *slog.Logger) []nats.Option {
-	return []nats.Option{
-		nats.NoCallbacksAfterClientClose(),
-		// Only this handler hears of a refused publication.
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("nats", "error", err) }),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("disconnected from NATS", "error", err) }),
-		nats.ReconnectHandler(func(conn *nats.Conn) {
-			log.Info("reconnected to NATS", "url", conn.ConnectedUrlRedacted())
-			c.deliver(Event{Reconnected: true})
-		}),
-	}
+	assemblers map[string]*assembler
 }
 
 // backlog is how many chunks may wait for the party; NATS drops any more.
@@ -191,15 +109,14 @@ func (c *Conn) assemble(m *nats.Msg) (Event, bool) {
 	if c.spent[from] > c.quota {
 		return Event{}, false
 	}
-	limit, assembler := int64(MaxMessage), c.assemblers[m.Subject]
-	if assembler == nil {
-		assembler = &Assembler{}
-		c.assemblers[m.Subject] = assembler
+	if c.assemblers[m.Subject] == nil {
+		c.assemblers[m.Subject] = &assembler{}
 	}
+	limit := int64(MaxMessage)
 	if from.Role() == party.Tenant {
 		limit = c.quota - c.spent[from] - MessageCharge
 	}
-	data, whole, err := assembler.Add(m.Data, limit)
+	data, whole, err := c.assemblers[m.Subject].add(m.Data, limit)
 	if from.Role() == party.Tenant {
 		if whole {
 			c.spent[from] += int64(len(data) + MessageCharge)
@@ -226,6 +143,9 @@ func (c *Conn) Allow(extra int64) {
 
 // Events returns what arrives. The channel is never closed.
 func (c *Conn) Events() <-chan Event { return c.events }
+
+// Refused gives one error if NATS has stopped admitting the party.
+func (c *Conn) Refused() <-chan error { return c.refused }
 
 // Send sends a message to a party, or to party.Everyone. While the connection is
 // down the message is lost, which the next Reconnected event covers.

@@ -1,80 +1,123 @@
 package transport
 
 import (
-	"crypto/tls"
-	"crypto/x509"
+	"context"
+	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"net/url"
-	"os"
-	"slices"
-	"strings"
+	"io"
+	"log/slog"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/berth-placement/berth/internal/format/text"
-	"github.com/berth-placement/berth/model"
+	"github.com/berth-placement/berth/internal/overlay/party"
 )
 
-// Address says how to reach NATS.
-type Address struct {
-	// URLs lists servers of one cluster, joined by commas.
-	URLs string
-	// CAFile holds the PEM certificates to trust; the system's if empty.
-	CAFile string
-	// InProcess, if set, is used instead.
-	InProcess nats.InProcessConnProvider
+// ErrRefused says that NATS does not admit a party.
+var ErrRefused = errors.New("NATS does not admit these credentials: they were revoked, or are not those of this market")
+
+// Dial connects. While nothing listens at the address it tries again, until ctx ends.
+func Dial(ctx context.Context, address Address, credentials party.Credentials, log *slog.Logger) (*Conn, error) {
+	member, err := credentials.Member()
+	if err != nil {
+		return nil, err
+	}
+	way, err := address.option()
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{
+		self: member.Party, events: make(chan Event, 256), closed: make(chan struct{}), refused: make(chan error, 1),
+		assemblers: map[string]*assembler{},
+	}
+	c.Allow(0)
+	options := append(c.handlers(log), way, nats.Name(string(c.self)), nats.Nkey(member.Key, credentials.Sign),
+		nats.Timeout(10*time.Second), nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3), nats.IgnoreAuthErrorAbort(),
+		nats.MaxReconnects(-1), nats.CustomReconnectDelay(backOff), nats.ReconnectBufSize(-1))
+	if c.nats, err = c.connect(ctx, address.URLs, options, log); err != nil {
+		return nil, err
+	}
+	if err := c.subscribe(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("cannot subscribe: %w", err)
+	}
+	return c, nil
 }
 
-// IsLoopback reports whether a host is this machine, without a look-up.
-func IsLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+func backOff(attempts int) time.Duration {
+	return time.Duration(min(attempts, 100)) * 20 * time.Millisecond
 }
 
-// needsTLS reports whether TLS is asked for, or a server is off loopback.
-func (a Address) needsTLS() (bool, error) {
-	needed := a.CAFile != ""
-	for raw := range strings.SplitSeq(a.URLs, ",") {
-		u, err := url.Parse(strings.TrimSpace(raw))
-		if err != nil || !slices.Contains([]string{"nats", "tls"}, u.Scheme) || u.Hostname() == "" || u.User != nil {
-			return false, &model.InputError{Cause: "--nats takes URLs such as nats://HOST:PORT or tls://HOST:PORT, joined by commas"}
+// admission is how long credentials may stay unknown to NATS: a running bank
+// takes a moment to notice an enrolment, and a cluster to reload its users.
+const admission = 5 * time.Second
+
+// refusals times a run of attempts to connect.
+type refusals struct{ since time.Time }
+
+// final notes why an attempt failed, and reports whether to give up on the credentials.
+func (r *refusals) final(err error) bool {
+	if !errors.Is(err, nats.ErrAuthorization) {
+		return false
+	}
+	if r.since.IsZero() {
+		r.since = time.Now()
+	}
+	return time.Since(r.since) > admission
+}
+
+func (c *Conn) refusal() error { return fmt.Errorf("%s: %w", c.self, ErrRefused) }
+
+func (c *Conn) connect(ctx context.Context, urls string, options []nats.Option, log *slog.Logger) (*nats.Conn, error) {
+	var refused refusals
+	for attempt := 1; ; attempt++ {
+		conn, err := nats.Connect(urls, options...)
+		switch {
+		case err == nil:
+			return conn, nil
+		case refused.final(err):
+			return nil, c.refusal()
+		case errors.Is(err, nats.ErrNkeysNotSupported):
+			return nil, fmt.Errorf("NATS at %s does not check identities; give it the users from 'berth bank permissions'", urls)
+		case !errors.Is(err, nats.ErrAuthorization) && !unreachable(err):
+			return nil, fmt.Errorf("cannot connect to %s: %w", urls, err)
+		case attempt == 10:
+			log.Warn("waiting for NATS", "url", urls, "error", err)
 		}
-		needed = needed || u.Scheme == "tls" || !IsLoopback(u.Hostname())
-	}
-	return needed, nil
-}
-
-// option returns the way to connect: with TLS, or else to loopback only.
-func (a Address) option() (nats.Option, error) {
-	if a.InProcess != nil {
-		return nats.InProcessServer(a.InProcess), nil
-	}
-	if needed, err := a.needsTLS(); err != nil || !needed {
-		return nats.SetCustomDialer(loopbackDialer{}), err
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if a.CAFile != "" {
-		pem, err := os.ReadFile(a.CAFile)
-		if err != nil {
-			return nil, text.Unreadable(a.CAFile, err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, text.File{Name: a.CAFile}.Errorf(0, "the file holds no PEM certificate")
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(backOff(attempt)):
 		}
 	}
-	return nats.Secure(config), nil
 }
 
-// loopbackDialer keeps a plain connection from following a cluster's gossip to
-// another machine.
-type loopbackDialer struct{}
+func unreachable(err error) bool {
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF)
+}
 
-func (loopbackDialer) Dial(network, address string) (net.Conn, error) {
-	if host, _, err := net.SplitHostPort(address); err != nil || !IsLoopback(host) {
-		return nil, fmt.Errorf("%s is not a loopback address, so it needs TLS", address)
+// handlers returns the callbacks of a connection, which nats.go calls one at a time.
+func (c *Conn) handlers(log *slog.Logger) []nats.Option {
+	var refused refusals
+	return []nats.Option{
+		nats.NoCallbacksAfterClientClose(),
+		// Only this handler hears of a refused publication.
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if refused.since.IsZero() {
+				log.Warn("nats", "error", err)
+			}
+		}),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("disconnected from NATS", "error", err) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if refused.final(err) && len(c.refused) == 0 {
+				c.refused <- c.refusal()
+			}
+		}),
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			refused = refusals{}
+			log.Info("reconnected to NATS", "url", conn.ConnectedUrlRedacted())
+			c.deliver(Event{Reconnected: true})
+		}),
 	}
-	return net.DialTimeout(network, address, 2*time.Second)
 }

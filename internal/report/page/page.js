@@ -46,6 +46,7 @@ function drawMoves() {
 }
 
 function drawPayments() {
+  if (data.stalePayments) reveal("payments", note(`The payments are stale, and left out: ${data.stalePayments}.`));
   if (!plan.tenants) return;
   const accounts = descending(Object.entries(plan.tenants), ([, account]) => account.payment);
   const rows = table(["Tenant", "Value", "Payment", "Rebate", "Gain"], accounts,

@@ -84,9 +84,9 @@ func temperature(first, done float64) float64 {
 func schedule(run *solve.Run, w *random.Walk) func() float64 {
 	work := float64(run.Options.Effort) * random.WorkPerEffort
 	switch {
-	case run.Options.Schedule == model.Fast:
+	case run.Options.Schedule == model.FastSchedule:
 		work /= 2
-	case run.Options.Schedule == model.Slow:
+	case run.Options.Schedule == model.SlowSchedule:
 		work *= 5
 	case run.Options.Schedule == "" && run.Timed():
 		work = math.Inf(1)

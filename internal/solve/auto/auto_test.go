@@ -7,31 +7,13 @@ import (
 	"time"
 
 	"github.com/berth-placement/berth/internal/format"
-	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/search"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
-
-func place(t *testing.T, in *instance.Instance, options model.Options) *model.Plan {
-	t.Helper()
-	ctx, run := solve.Start(t.Context(), in, options)
-	defer run.Stop()
-	if err := Solve(ctx, run); err != nil {
-		t.Fatal(err)
-	}
-	return run.Plan()
-}
-
-func trees(t *testing.T, nodes int) *instance.Instance {
-	t.Helper()
-	problem, err := generate.Trees(nodes, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return testkit.Case{Problem: problem}.Instance(t)
-}
 
 func TestTinyProblemsAreSettled(t *testing.T) {
 	for seed := range testkit.Count(90) {
@@ -39,7 +21,7 @@ func TestTinyProblemsAreSettled(t *testing.T) {
 		in := c.Instance(t)
 		best, optimum := testkit.BruteForce(in)
 		options := []model.Options{{}, {Time: time.Hour, Threads: 2}, {Time: time.Hour, Threads: 1}}[seed%3]
-		plan := place(t, in, options)
+		plan := solvetest.Run(t, Solve, in, options).Plan()
 		if best == nil && plan.Status != model.Infeasible || best != nil && (plan.Status != model.Optimal || !testkit.Close(plan.Cost, optimum)) {
 			t.Fatalf("seed %d: %s at %v, optimum %v\n%v", seed, plan.Status, plan.Cost, optimum, c)
 		}
@@ -47,19 +29,33 @@ func TestTinyProblemsAreSettled(t *testing.T) {
 }
 
 func TestThreadsDoNotChangeThePlan(t *testing.T) {
-	for _, nodes := range []int{12, 35} {
-		in := trees(t, nodes)
-		one, three := place(t, in, model.Options{Threads: 1, Effort: 40}), place(t, in, model.Options{Threads: 3, Effort: 40})
+	for want, in := range map[shape]*instance.Instance{
+		provable: solvetest.Trees(t, 12, 1), largeTrees: solvetest.Trees(t, 48, 1), smallQueries: solvetest.Pipelines(t, 0, 10, 100),
+	} {
+		if got := shapeOf(&solve.Run{Instance: in, Options: model.Options{Effort: 90}}); got != want {
+			t.Fatalf("shape %d, want %d", got, want)
+		}
+		one, three := solvetest.Run(t, Solve, in, model.Options{Threads: 1, Effort: 90}).Plan(), solvetest.Run(t, Solve, in, model.Options{Threads: 3, Effort: 90}).Plan()
 		if one.Bound == nil || *one.Bound != *three.Bound || !maps.Equal(one.Placement, three.Placement) {
-			t.Errorf("%d nodes: one thread gave %v, three %v", nodes, one.Cost, three.Cost)
+			t.Errorf("shape %d: one thread gave %v, three %v", want, one.Cost, three.Cost)
 		}
 	}
 }
 
+func TestSmallQueriesComeCloserThanBySearch(t *testing.T) {
+	in, options := solvetest.Pipelines(t, 1, 12, 150), model.Options{Effort: 100}
+	_, searched := solvetest.Run(t, search.Solve, in, options).Best()
+	if _, cost := solvetest.Run(t, Solve, in, options).Best(); cost >= searched {
+		t.Errorf("cost %v, and %v by the search alone", cost, searched)
+	}
+}
+
 func TestEndsAtTheGap(t *testing.T) {
-	plan := place(t, trees(t, 35), model.Options{Time: time.Hour, Threads: 2, Gap: 0.05})
-	if plan.Gap == nil || *plan.Gap > 0.05 {
-		t.Errorf("cost %v, bound %v", plan.Cost, plan.Bound)
+	for _, in := range []*instance.Instance{solvetest.Trees(t, 35, 1), solvetest.Pipelines(t, 1, 12, 150)} {
+		plan := solvetest.Run(t, Solve, in, model.Options{Time: time.Hour, Threads: 2, Gap: 0.02}).Plan()
+		if plan.Gap == nil || *plan.Gap > 0.02 {
+			t.Errorf("cost %v, bound %v", plan.Cost, plan.Bound)
+		}
 	}
 }
 
@@ -68,7 +64,7 @@ func TestTheDefaultEffortProvesAToyProblem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if plan := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}); plan.Status != model.Optimal {
+	if plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{}).Plan(); plan.Status != model.Optimal {
 		t.Errorf("%s with the gap %v", plan.Status, *plan.Gap)
 	}
 }
@@ -84,7 +80,7 @@ func TestEffortBoundsTheTablesOfExpressions(t *testing.T) {
 			Rules: []model.Rule{{Over: []string{"a", "b"}, Utility: "a.name == b.name ? 1 : 0"}},
 		})
 	}
-	if plan := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 5}); plan.Status != model.Feasible || plan.Bound != nil {
+	if plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 5}).Plan(); plan.Status != model.Feasible || plan.Bound != nil {
 		t.Errorf("%s, with a bound: %v", plan.Status, plan.Bound != nil)
 	}
 }

@@ -2,38 +2,24 @@ package auto
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"time"
 
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/bound"
-	"github.com/berth-placement/berth/internal/solve/columns"
-	"github.com/berth-placement/berth/internal/solve/exact"
+	"github.com/berth-placement/berth/internal/solve/search"
+	"github.com/berth-placement/berth/model"
 )
 
-// The most that each step may take of the effort, or of one thread's time that is
-// left. Each stops sooner when it stalls.
-const (
-	boundShare   = 0.3
-	columnsShare = 0.9
-	polishShare  = 0.5
-	branchShare  = 0.3
-	// On a tiny problem the search needs little of a deadline's time.
-	tinyBranchShare = 0.9
-	// A proof for a toy problem is worth a wait too short to notice: this many times
-	// the effort, up to toyEffort.
-	toyBranchShare, toyEffort = 5, 100
-)
-
-// step is a method with its share of a run.
+// step is a method with its share of the effort, or of the time that is left.
 type step struct {
 	share  float64
 	method solve.Method
 }
 
+// take takes steps in turn, until the run is over.
 func take(ctx context.Context, run *solve.Run, steps ...step) error {
 	for _, s := range steps {
-		if run.Settled() {
+		if over(ctx, run) {
 			break
 		}
 		partCtx, part, release := run.Part(ctx, s.share)
@@ -45,59 +31,87 @@ func take(ctx context.Context, run *solve.Run, steps ...step) error {
 	return nil
 }
 
-// using makes a step of a function that needs a survey and cannot fail.
-func using(survey *bound.Survey, share float64, do func(context.Context, *solve.Run, *bound.Survey)) step {
-	return step{share, func(ctx context.Context, run *solve.Run) error {
-		if ctx.Err() == nil {
-			do(ctx, run, survey)
+// over reports whether a run is settled, or has ended with a plan.
+func over(ctx context.Context, run *solve.Run) bool {
+	best, _ := run.Best()
+	return run.Settled() || best != nil && ctx.Err() != nil
+}
+
+// effortLeft returns a run's effort, or about that of all its threads until its deadline.
+func effortLeft(run *solve.Run) int {
+	if run.Timed() {
+		return int(time.Until(run.Deadline).Milliseconds()) * run.Options.Threads
+	}
+	return run.Options.Effort
+}
+
+// searchByEffort gives the steps after it a plan without waiting for a deadline.
+func searchByEffort(ctx context.Context, run *solve.Run) error {
+	part := *run
+	if run.Timed() {
+		part.Deadline, part.Options.Effort = time.Time{}, max(1, min(run.Options.Effort, effortLeft(run)/2))
+	}
+	return search.Solve(ctx, &part)
+}
+
+// searchFor is a search for the time that some effort takes, or until the deadline if
+// little would be left.
+func searchFor(effort int) step {
+	return step{1, func(ctx context.Context, run *solve.Run) error {
+		if left := effortLeft(run); 3*effort < 2*left {
+			return take(ctx, run, step{float64(effort) / float64(left), search.Solve})
 		}
-		return nil
+		return search.Solve(ctx, run)
 	}}
 }
 
-func proving(survey *bound.Survey) step { return using(survey, boundShare, bound.Prove) }
-
-// followUps returns the steps that can make use of the bound's prices, by the
-// instance's size in choices, which are pairs of a replica and a node.
-func followUps(run *solve.Run, survey *bound.Survey) []step {
-	in := run.Instance
-	const (
-		smallReplicas, smallChoices = 250, 5000
-		tinyReplicas, toyReplicas   = 60, 30
-		meshedReplicas              = 14
-		mostChoices                 = 200_000
-	)
-	choices := 0
-	for i := range in.Operators {
-		choices += in.Operators[i].Replicas.Len() * len(in.Operators[i].Domain.Nodes)
-	}
-	if choices > mostChoices || bound.Meshed(in) && in.Replicas() > meshedReplicas {
-		return nil
-	}
-	branching := step{branchShare, func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, survey) }}
-	switch {
-	case in.Replicas() <= smallReplicas && choices <= smallChoices:
-		if run.Timed() && in.Replicas() <= tinyReplicas {
-			branching.share = tinyBranchShare
-		} else if in.Replicas() <= toyReplicas {
-			branching.share = max(branchShare, min(toyBranchShare, toyEffort/float64(run.Options.Effort)))
+// apart takes lanes of steps, each with a thread and a seed of its own, in a run without
+// a deadline. They may run at once, but none sees what another finds, so the result is
+// the same if they do not.
+func apart(lanes ...[]step) solve.Method {
+	return func(ctx context.Context, run *solve.Run) error {
+		forks, errs := make([]*solve.Run, len(lanes)), make([]error, len(lanes))
+		solve.Parallel(run.Options.Threads, len(lanes), func(_, i int) {
+			options := laneOptions(run, i)
+			options.Progress = nil
+			forkCtx, fork := solve.Start(ctx, run.Instance, options)
+			defer fork.Stop()
+			tell(fork, run)
+			forks[i], errs[i] = fork, take(forkCtx, fork, lanes[i]...)
+		})
+		for _, fork := range forks {
+			tell(run, fork)
 		}
-		return []step{branching}
-	case bound.Separable(in) && len(in.Streams) > 0:
-		return []step{using(survey, columnsShare, columns.Solve)}
-	case largeTrees(in):
-		return []step{using(survey, polishShare, exact.Polish), branching}
-	case len(in.Streams) == 0 && in.Features().Has(instance.Sharing|instance.FixedCosts) && choices <= smallChoices:
-		return []step{branching}
+		return errors.Join(errs...)
 	}
-	return nil
 }
 
-// largeTrees reports whether an instance is all that the relaxation is tightest
-// on: large queries that are trees, with nothing that it leaves out.
-func largeTrees(in *instance.Instance) bool {
-	const large = 40
-	leftOut := instance.Parallelism | instance.LatencyLimits | instance.GroupRules | instance.OverRules | instance.Sharing | instance.FixedCosts
-	return !in.Features().Has(leftOut) && len(in.Streams) < len(in.Operators) &&
-		slices.ContainsFunc(in.Queries, func(q instance.Query) bool { return q.Streams.Len() > large })
+func laneOptions(run *solve.Run, lane int) model.Options {
+	options := run.Options
+	options.Threads, options.Seed = 1, options.Seed+uint64(lane)<<32
+	return options
+}
+
+// tell gives a run the results of another.
+func tell(to, from *solve.Run) {
+	if best, _ := from.Best(); best != nil {
+		to.Offer(best)
+	}
+	to.Raise(from.Bound())
+	to.SetPrices(from.Prices())
+}
+
+// besideSearch takes steps on half the threads, beside a search that is told of them
+// all. It takes its tasks from a queue, so it uses a core as soon as that is free.
+func besideSearch(ctx context.Context, run *solve.Run, steps []step) error {
+	stepsCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	half, done := *run, make(chan error, 1)
+	half.Options.Threads /= 2
+	go func() { done <- take(stepsCtx, &half, steps...) }()
+	err := search.Solve(ctx, run)
+	if err != nil {
+		stop()
+	}
+	return errors.Join(err, <-done)
 }

@@ -63,7 +63,7 @@ func (r *Relaxation) newAscent(center, weights []float64) *Ascent {
 }
 
 // Packed returns an ascent with a knapsack for each node, which starts from the
-// same prices. The relaxation must be one that CanPack.
+// same prices. The relaxation must be one that can pack.
 func (a *Ascent) Packed() *Ascent {
 	r := a.r
 	center, weights := make([]float64, r.size), slices.Repeat([]float64{1}, r.size)

@@ -63,13 +63,13 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 			if variant.keys != nil {
 				keys = variant.keys(in)
 			}
-			r := compile(t.Context(), s, newPlaces(len(in.Nodes), keys), variant.merge)
+			r := compile(t.Context(), s, newPlaces(len(in.Nodes), keys), variant.merge, 1)
 			for i := range r.queries {
 				r.queries[i].method = variant.method
 			}
 			a := r.NewAscent(nil)
 			lower := top(a, 40)
-			if variant.packed && r.CanPack() && lower < inf {
+			if variant.packed && r.canPack() && lower < inf {
 				lower = top(a.Packed(), 100)
 			}
 			if best = max(best, lower); !(lower <= optimum+1e-9) || lower == -inf {
@@ -94,7 +94,7 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 		if optimum == inf {
 			continue
 		}
-		r := NewFine(t.Context(), survey(t, in))
+		r := NewFine(t.Context(), survey(t, in), 1)
 		a := r.NewAscent(nil)
 		top(a, 20)
 		if a.Narrow(optimum + 1) {
@@ -191,7 +191,7 @@ func TestTablesByZoneHold(t *testing.T) {
 		in = c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
 		for _, method := range []method{byEnumeration, byPieces} {
-			r := NewFine(t.Context(), survey(t, in))
+			r := NewFine(t.Context(), survey(t, in), 1)
 			for i := range r.queries {
 				r.queries[i].method = method
 			}
@@ -239,7 +239,7 @@ func TestMergedReplicasWithAShuffleBesideForwardStreams(t *testing.T) {
 	}
 	in := testkit.Case{Problem: problem}.Instance(t)
 	_, optimum := testkit.BruteForce(in)
-	if lower := top(New(t.Context(), survey(t, in)).NewAscent(nil), 10); lower != 2 || optimum != 2 {
+	if lower := top(newCoarse(t.Context(), survey(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
 		t.Errorf("bound %v and optimum %v, want 2", lower, optimum)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Choice puts a replica on a node, or with None stops its operator. It needs a
-// Fine relaxation.
+// fine relaxation.
 type Choice struct {
 	Replica, Node int32
 	// Reject makes it the choice to reject the replica's whole query.
@@ -41,6 +41,15 @@ func (r *Relaxation) Refuse(c Choice) {
 		for id := range r.verticesOf[v.op].All() {
 			r.keep(id, func(o option) bool { return o.place != r.off })
 		}
+	}
+}
+
+// Confine removes the nodes on which none of some plans has a replica. Propagate must follow.
+func (r *Relaxation) Confine(plans []instance.Assignment) {
+	for id := range int32(len(r.vertices)) {
+		r.keep(id, func(o option) bool {
+			return o.place == r.off || slices.ContainsFunc(plans, func(plan instance.Assignment) bool { return plan[id] == o.place })
+		})
 	}
 }
 

@@ -30,28 +30,32 @@ func Separable(in *instance.Instance) bool {
 func (r *Relaxation) Columns(prices []float64, most int) [][]Column {
 	r.charge(r.NewAscent(prices).center)
 	columns := make([][]Column, len(r.queries))
-	for i := range r.queries {
-		q, e := &r.queries[i], &r.enumerator
-		e.found, e.wanted = nil, most
-		if q.mayRun {
-			if estimate := r.solveTree(q); estimate < inf {
-				e.q, e.steps, e.best = q, enumerationSteps+most*stepsPerVertex*len(q.order), inf
-				e.extend(0, estimate, false)
-			}
-		}
-		if q.mayReject {
-			e.found = append(e.found, Column{slices.Repeat(instance.Assignment{none}, q.Replicas.Len()), q.loss})
-		}
-		if e.wanted = 0; len(e.found) == 0 || r.interrupted() {
-			return nil
-		}
-		sortColumns(e.found)
-		for j := len(e.found) - 1; j >= 0; j-- {
-			e.found[j].Regret -= e.found[0].Regret
-		}
-		columns[i] = e.found
+	r.eachQuery(func(hand *Relaxation, id int32) bool {
+		columns[id] = hand.enumerator.columns(&r.queries[id], most)
+		return columns[id] != nil
+	})
+	if r.ended || slices.ContainsFunc(columns, func(c []Column) bool { return c == nil }) {
+		return nil
 	}
 	return columns
+}
+
+func (e *enumerator) columns(q *query, most int) []Column {
+	e.found, e.wanted = nil, most
+	if q.mayRun {
+		if estimate := e.solveTree(q); estimate < inf {
+			e.q, e.steps, e.best = q, enumerationSteps+most*stepsPerVertex*len(q.order), inf
+			e.extend(0, estimate, false)
+		}
+	}
+	if e.wanted = 0; q.mayReject {
+		e.found = append(e.found, Column{slices.Repeat(instance.Assignment{none}, q.Replicas.Len()), q.loss})
+	}
+	sortColumns(e.found)
+	for j := len(e.found) - 1; j >= 0; j-- {
+		e.found[j].Regret -= e.found[0].Regret
+	}
+	return e.found
 }
 
 func sortColumns(columns []Column) {

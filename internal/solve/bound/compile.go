@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
 )
 
 // Limits on a relaxation's size, in cells: pairs of a vertex and a place.
@@ -90,6 +92,9 @@ type query struct {
 	vertices, edges instance.Span
 	// order lists the vertices, parents first.
 	order []int32
+	// If it has limbs, trunk is the rest of order.
+	limbs []limb
+	trunk []int32
 	loss  float64
 	// mayRun and mayReject are the outcomes that are left.
 	mayRun, mayReject bool
@@ -109,10 +114,13 @@ type query struct {
 	rejected, whole bool
 }
 
-// New returns the relaxation that gives the best bound for its time, or nil if
+// newCoarse returns the relaxation that gives the best bound for its time, or nil if
 // the instance is too large or ctx has ended.
-func New(ctx context.Context, s *Survey) *Relaxation {
-	in := s.in
+func newCoarse(ctx context.Context, s *Survey, threads int) *Relaxation {
+	return compile(ctx, s, coarsePlaces(s.in), true, threads)
+}
+
+func coarsePlaces(in *instance.Instance) places {
 	p := newPlaces(len(in.Nodes), nil)
 	if cells(in, &p) > nodeCells {
 		p = newPlaces(len(in.Nodes), in.Network.SiteOf)
@@ -120,12 +128,15 @@ func New(ctx context.Context, s *Survey) *Relaxation {
 	if cells(in, &p) > totalCells {
 		p = newPlaces(len(in.Nodes), in.Network.ZoneOf)
 	}
-	return compile(ctx, s, p, true)
+	return p
 }
 
-// NewFine is New with a vertex for each replica and a place for each node, as
+// Pooled reports whether Prove pools some nodes, and so sets no prices.
+func Pooled(in *instance.Instance) bool { return !coarsePlaces(in).single }
+
+// NewFine is newCoarse with a vertex for each replica and a place for each node, as
 // choices need.
-func NewFine(ctx context.Context, s *Survey) *Relaxation {
+func NewFine(ctx context.Context, s *Survey, threads int) *Relaxation {
 	edges := 0.0
 	for i := range s.in.Streams {
 		edges += pairs(s.in, &s.in.Streams[i])
@@ -133,7 +144,7 @@ func NewFine(ctx context.Context, s *Survey) *Relaxation {
 	if edges > maxEdges {
 		return nil
 	}
-	return compile(ctx, s, newPlaces(len(s.in.Nodes), nil), false)
+	return compile(ctx, s, newPlaces(len(s.in.Nodes), nil), false, threads)
 }
 
 func cells(in *instance.Instance, p *places) (total int) {
@@ -143,16 +154,16 @@ func cells(in *instance.Instance, p *places) (total int) {
 	return total
 }
 
-func compile(ctx context.Context, s *Survey, p places, merge bool) *Relaxation {
+func compile(ctx context.Context, s *Survey, p places, merge bool, threads int) *Relaxation {
 	in := s.in
-	if cells(in, &p) > totalCells {
+	if ctx.Err() != nil || cells(in, &p) > totalCells {
 		return nil
 	}
-	r := &Relaxation{Survey: s, places: p, features: in.Features(), resources: len(in.Resources), ctx: ctx}
+	r := &Relaxation{relaxed: &relaxed{Survey: s, places: p, features: in.Features(), resources: len(in.Resources), ctx: ctx}}
 	if len(in.Streams) > 0 && !r.connect(in.Network, r.features.Has(instance.LatencyLimits)) {
 		return nil
 	}
-	r.position, r.byZone = make([]int32, r.off+1), make([]float64, 2*r.zones)
+	r.position, r.byZone = solve.Scratch[int32](int(r.off+1)), solve.Scratch[float64](2*r.zones)
 	if !r.addVertices(merge) {
 		return nil
 	}
@@ -161,6 +172,7 @@ func compile(ctx context.Context, s *Survey, p places, merge bool) *Relaxation {
 	if !r.addForests() {
 		return nil
 	}
+	r.addCrew(threads)
 	r.addCapacity()
 	r.addMultipliers()
 	r.Propagate()
@@ -277,7 +289,7 @@ func (r *Relaxation) demandOf(op *instance.Operator, options []option) amounts {
 func (r *Relaxation) addEdges(merge bool) {
 	in := r.in
 	r.queries = make([]query, len(in.Queries))
-	aligned := NewSets(len(in.Operators))
+	aligned := disjoint.New(len(in.Operators))
 	for _, stream := range in.Streams {
 		if stream.Forward {
 			aligned.Join(stream.From, stream.To)

@@ -1,6 +1,9 @@
 package bound
 
-import "github.com/berth-placement/berth/internal/instance"
+import (
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+)
 
 const (
 	// maxEnumerated is the most vertices in a query that is enumerated.
@@ -32,9 +35,9 @@ type enumerator struct {
 
 func (e *enumerator) prepare(r *Relaxation, vertices int) {
 	*e = enumerator{
-		Relaxation: r, trial: make([]int32, len(r.vertices)), estimates: make([]float64, vertices*int(r.off+1)),
-		used: make([]float64, int(r.off+1)*r.resources), saved: make([]float64, vertices*r.resources),
-		finish: make([]float64, vertices), rest: make([]float64, vertices),
+		Relaxation: r, trial: make([]int32, len(r.vertices)), estimates: solve.Scratch[float64](vertices * int(r.off+1)),
+		used: solve.Scratch[float64](int(r.off+1) * r.resources), saved: solve.Scratch[float64](vertices * r.resources),
+		finish: solve.Scratch[float64](vertices), rest: solve.Scratch[float64](vertices),
 	}
 }
 

@@ -36,7 +36,7 @@ func NewFixing(ctx context.Context, in *instance.Instance) (*Fixing, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := NewFine(ctx, s)
+	r := NewFine(ctx, s, 1)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

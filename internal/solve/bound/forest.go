@@ -3,6 +3,9 @@ package bound
 import (
 	"cmp"
 	"slices"
+
+	"github.com/berth-placement/berth/internal/disjoint"
+	"github.com/berth-placement/berth/internal/solve"
 )
 
 // addForests gives each query a spanning forest of its heaviest edges, and
@@ -29,11 +32,15 @@ func (r *Relaxation) addForests() bool {
 		}
 		rows, messages, vertices = max(rows, row), max(messages, message), max(vertices, len(q.order))
 	}
-	r.values, r.messages = make([]float64, rows), make([]float64, messages)
-	r.spare = make([]float64, r.off+1)
-	r.enumerator.prepare(r, min(vertices, maxEnumerated))
+	r.equip(int(rows), int(messages), min(vertices, maxEnumerated))
 	r.work += 300 * len(r.edges)
 	return true
+}
+
+// equip makes the work space for solving one query at a time.
+func (r *Relaxation) equip(rows, messages, enumerated int) {
+	r.values, r.messages, r.spare = solve.Scratch[float64](rows), solve.Scratch[float64](messages), solve.Scratch[float64](int(r.off+1))
+	r.enumerator.prepare(r, enumerated)
 }
 
 // span marks the edges of a maximum spanning forest, by Kruskal's method. An edge
@@ -52,7 +59,7 @@ func (r *Relaxation) span() []bool {
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.edge, b.edge))
 	})
-	sets, inForest := NewSets(len(r.vertices)), make([]bool, len(r.edges))
+	sets, inForest := disjoint.New(len(r.vertices)), make([]bool, len(r.edges))
 	for _, c := range candidates {
 		inForest[c.edge] = sets.Join(r.edges[c.edge].from, r.edges[c.edge].to)
 	}
@@ -98,32 +105,4 @@ func (r *Relaxation) root(q *query, inForest []bool) {
 	for id := range q.vertices.All() {
 		grow(id)
 	}
-}
-
-// Sets is a partition of the numbers below its length.
-type Sets []int32
-
-// NewSets returns n sets of one number.
-func NewSets(n int) Sets {
-	s := make(Sets, n)
-	for i := range s {
-		s[i] = int32(i)
-	}
-	return s
-}
-
-// Find returns the number that stands for the set of i.
-func (s Sets) Find(i int32) int32 {
-	for s[i] != i {
-		s[i] = s[s[i]]
-		i = s[i]
-	}
-	return i
-}
-
-// Join unites the sets of a and b, and reports whether they were two.
-func (s Sets) Join(a, b int32) bool {
-	a, b = s.Find(a), s.Find(b)
-	s[max(a, b)] = min(a, b)
-	return a != b
 }

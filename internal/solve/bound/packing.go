@@ -5,25 +5,31 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
 )
 
-// knapsackSteps bounds the search of one knapsack.
-const knapsackSteps = 3000
+const (
+	// knapsackSteps bounds the search of one knapsack.
+	knapsackSteps = 3000
+	// sharedBids is about the fewest bids whose knapsacks are worth another thread.
+	sharedBids = 400
+)
 
-// packer has each node choose the replicas that it would gain most by hosting, at
+// packer has one node choose the replicas that it would gain most by hosting, at
 // the rents that they pay. That holds fixed costs, sharing and whole replicas,
 // which prices on capacity alone do not.
 type packer struct {
-	bids    [][]bid // by place
+	bids    []bid
 	items   []item
 	weights []float64 // by item and resource
 
-	// The knapsack under way.
 	resources, scarce int
 	room              []float64
 	taken, best       []int32
-	profit            float64
-	steps             int
+	// profit is that of best, and most is an upper bound on that of any choice.
+	profit, most float64
+	steps        int
+	_            [64]byte // keeps the next node's off its cache lines
 }
 
 // bid is an option that pays rent.
@@ -41,31 +47,34 @@ type item struct {
 	density        float64
 }
 
-// CanPack reports whether knapsacks can be added at a bearable cost.
-func (r *Relaxation) CanPack() bool {
-	return r.Fine() && r.cells <= nodeCells && r.size > r.signed
+// canPack reports whether knapsacks can be added at a bearable cost.
+func (r *Relaxation) canPack() bool {
+	return r.fine() && r.cells <= nodeCells && r.size > r.signed
 }
 
-// pack is sell with a knapsack for each node.
+// pack is sell with a knapsack for each node. Threads share the knapsacks, whose
+// results are then added in order.
 func (r *Relaxation) pack(slope []float64) {
-	p := &r.packer
-	r.collectBids()
+	threads := min(r.crew.threads, 1+r.collectBids()/sharedBids)
+	solve.Parallel(threads, len(r.packers), func(_, place int) {
+		r.listItems(int32(place))
+		r.packers[place].solve(r.row(r.room, int32(place)), r.scarce[place])
+	})
 	for place := range r.off {
 		for k, held := range r.row(r.held, place) {
 			r.add(r.row(r.price, place)[k] * held)
 		}
-		r.listItems(place)
-		profit := p.solve(r.row(r.room, place), r.scarce[place])
+		p := &r.packers[place]
 		r.work += 30 + 60*len(p.items) + 8*(knapsackSteps-p.steps)
 		cost := r.in.Nodes[place].FixedCost
-		if profit <= cost && !r.open[place] {
+		if p.most <= cost && !r.open[place] {
 			continue
 		}
 		r.add(cost)
-		r.add(-profit)
+		r.add(-p.most)
 		for _, i := range p.best {
 			bids := p.items[i].bids
-			for _, b := range p.bids[place][bids.First:bids.End] {
+			for _, b := range p.bids[bids.First:bids.End] {
 				v := &r.vertices[b.vertex]
 				if r.use(v, b.option, -1, slope); v.lone {
 					r.at[b.vertex] = place
@@ -75,13 +84,13 @@ func (r *Relaxation) pack(slope []float64) {
 	}
 }
 
-func (r *Relaxation) collectBids() {
-	p := &r.packer
-	if p.bids == nil {
-		p.bids, p.resources = make([][]bid, r.off), r.resources
+// collectBids gives each node's packer its bids, and counts them.
+func (r *Relaxation) collectBids() (count int) {
+	if r.packers == nil {
+		r.packers = slices.Repeat([]packer{{resources: r.resources}}, int(r.off))
 	}
-	for place := range p.bids {
-		p.bids[place] = p.bids[place][:0]
+	for place := range r.packers {
+		r.packers[place].bids = r.packers[place].bids[:0]
 	}
 	collect := func(id, group int32) {
 		v := &r.vertices[id]
@@ -90,7 +99,8 @@ func (r *Relaxation) collectBids() {
 		}
 		for _, o := range v.options {
 			if rent := r.rent(v, o); rent > 0 && o.place != r.off {
-				p.bids[o.place] = append(p.bids[o.place], bid{id, group, o, rent})
+				p := &r.packers[o.place]
+				p.bids, count = append(p.bids, bid{id, group, o, rent}), count+1
 			}
 		}
 		r.work += 10 + 8*len(v.options)
@@ -105,12 +115,13 @@ func (r *Relaxation) collectBids() {
 			collect(id, int32(group))
 		}
 	}
+	return count
 }
 
 // listItems sorts a place's profitable items by falling density. A share group
 // weighs what its lightest bidder does.
 func (r *Relaxation) listItems(place int32) {
-	p, bids := &r.packer, r.packer.bids[place]
+	p, bids := &r.packers[place], r.packers[place].bids
 	p.items, p.weights = p.items[:0], p.weights[:0]
 	for end := 0; end < len(bids); {
 		first, it := end, item{weights: len(p.weights)}
@@ -139,13 +150,16 @@ func (r *Relaxation) listItems(place int32) {
 	slices.SortFunc(p.items, func(a, b item) int { return cmp.Compare(b.density, a.density) })
 }
 
-// solve returns an upper bound on the profit of the items that fit some room, and
-// leaves the best choice that it saw in best.
-func (p *packer) solve(room []float64, scarce int) float64 {
-	p.room, p.scarce = append(p.room[:0], room...), scarce
+// solve looks for the most profitable items that fit some room.
+func (p *packer) solve(room []float64, scarce int) {
+	if p.room == nil {
+		p.room, p.taken = solve.Scratch[float64](len(room)), solve.Scratch[int32](32)
+	}
+	copy(p.room, room)
+	p.scarce = scarce
 	p.taken, p.best, p.profit, p.steps = p.taken[:0], p.best[:0], 0, knapsackSteps+2*len(p.items)
 	unseen := p.search(0, 0)
-	return max(p.profit, unseen)
+	p.most = max(p.profit, unseen)
 }
 
 // search extends the items taken with those from first on. It returns a bound on

@@ -13,41 +13,6 @@ type change struct {
 	mayRun, mayReject      bool
 }
 
-// rule is a rule with what is known of it.
-type rule struct {
-	*instance.Rule
-	// members is nil if the vertices or places are too coarse to evaluate it.
-	members []int32
-	least   float64
-	// decided says that each member has one option, so that the cost is known.
-	decided bool
-}
-
-// excludes reports whether some of the members can break the rule for all.
-func (r *rule) excludes() bool { return r.Hard() && r.Kind <= instance.Together }
-
-func (r *Relaxation) addRules() {
-	r.rules, r.nodes = make([]rule, len(r.in.Rules)), r.in.Empty()
-	for i := range r.rules {
-		rule, replicas := rule{Rule: &r.in.Rules[i], least: r.least[i]}, 0
-		for _, op := range rule.Operators {
-			rule.members = slices.AppendSeq(rule.members, r.verticesOf[op].All())
-			replicas += r.in.Operators[op].Replicas.Len()
-		}
-		if !r.single || replicas != len(rule.members) {
-			rule.members = nil
-		}
-		if r.rules[i] = rule; rule.Query == none {
-			continue
-		}
-		for _, id := range rule.members {
-			if v := &r.vertices[id]; !slices.Contains(v.rules, int32(i)) {
-				v.rules = append(v.rules, int32(i))
-			}
-		}
-	}
-}
-
 // Mark returns a point that Undo can go back to.
 func (r *Relaxation) Mark() int { return len(r.trail) }
 
@@ -104,11 +69,16 @@ func (r *Relaxation) Propagate() bool {
 		mark, r.empty = len(r.trail), false
 		r.hold()
 		r.applyRules()
+		if r.features.Has(instance.LatencyLimits) {
+			r.eachQuery(func(hand *Relaxation, id int32) bool {
+				if q := &r.queries[id]; q.stale && q.mayRun && q.HasLatencyLimit() && !hand.interrupted() {
+					hand.applyLatency(q)
+				}
+				return true
+			})
+		}
 		for i := range r.queries {
 			q := &r.queries[i]
-			if q.stale && q.mayRun && q.HasLatencyLimit() && !r.interrupted() {
-				r.applyLatency(q)
-			}
 			if r.idle(q) {
 				r.allow(int32(i), false, true)
 			}
@@ -245,126 +215,4 @@ func (r *Relaxation) discount(v *vertex, held []float64) {
 		}
 	}
 	r.work += 50 + 10*len(v.options)
-}
-
-// applyRules charges the rules that are decided, and removes the options that
-// would break a hard one.
-func (r *Relaxation) applyRules() {
-	for i := range r.queries {
-		r.queries[i].constant = 0
-	}
-	for i := range r.rules {
-		rule := &r.rules[i]
-		if rule.Query != none && !r.queries[rule.Query].mayRun {
-			continue
-		}
-		free, last := 0, none
-		for _, id := range rule.members {
-			v := &r.vertices[id]
-			switch q := &r.queries[v.query]; {
-			case !q.mayRun:
-			case len(v.options) == 1 && (rule.Query != none || !q.mayReject):
-				r.nodes[v.replicas.First] = r.nodeOf[v.options[0].place]
-			default:
-				free, last = free+1, id
-			}
-		}
-		cost := rule.least
-		switch rule.decided = free == 0 && rule.members != nil; {
-		case rule.decided:
-			cost = r.in.RuleCost(rule.Rule, r.nodes)
-		case rule.members != nil && rule.excludes():
-			cost = r.exclude(rule)
-		case free == 1 && rule.Hard() && (rule.Query != none || !r.queries[r.vertices[last].query].mayReject):
-			r.keep(last, func(o option) bool {
-				r.nodes[r.vertices[last].replicas.First] = r.nodeOf[o.place]
-				return r.in.RuleCost(rule.Rule, r.nodes) < inf
-			})
-		}
-		for _, id := range rule.members {
-			r.nodes[r.vertices[id].replicas.First] = none
-		}
-		if r.work += 80 + 20*len(rule.members); rule.Query == none {
-			r.empty = r.empty || cost == inf
-		} else if r.queries[rule.Query].constant += cost; cost == inf {
-			r.allow(rule.Query, false, true)
-		}
-	}
-}
-
-// exclude applies a hard Apart or Together, given the members in nodes, and
-// returns what those cost.
-func (r *Relaxation) exclude(rule *rule) float64 {
-	taken := map[int32]bool{}
-	for _, id := range rule.members {
-		if node := r.nodes[r.vertices[id].replicas.First]; node != none {
-			taken[rule.Group[node]] = true
-		}
-	}
-	if len(taken) == 0 {
-		return 0
-	}
-	for _, id := range rule.members {
-		if v := &r.vertices[id]; r.nodes[v.replicas.First] == none && r.queries[v.query].mayRun {
-			r.keep(id, func(o option) bool {
-				return o.place == r.off || taken[rule.Group[o.place]] == (rule.Kind == instance.Together)
-			})
-		}
-	}
-	return r.in.RuleCost(rule.Rule, r.nodes)
-}
-
-// applyLatency finds head and tail, and removes the options on no path that is
-// short enough.
-func (r *Relaxation) applyLatency(q *query) {
-	q.stale = false
-	for _, op := range q.Order {
-		for id := range r.verticesOf[op].All() {
-			r.time(id, true, q.MaxLatency)
-		}
-	}
-	for _, op := range slices.Backward(q.Order) {
-		for id := range r.verticesOf[op].All() {
-			r.time(id, false, q.MaxLatency)
-		}
-	}
-}
-
-// time finds a vertex's head from its senders', or its tail from its receivers'.
-func (r *Relaxation) time(id int32, forward bool, limit float64) {
-	v := &r.vertices[id]
-	if v.head == nil {
-		v.head, v.tail = make([]float64, cap(v.options)), make([]float64, cap(v.options))
-	}
-	times, values := v.tail, r.values
-	if forward {
-		times = v.head
-	}
-	clear(times)
-	for _, i := range v.edges {
-		e := &r.edges[i]
-		if (e.to == id) != forward {
-			continue
-		}
-		other := &r.vertices[e.other(id)]
-		for j, o := range other.options {
-			if values[j] = other.head[o.index]; !forward && o.place != r.off {
-				values[j] = other.tail[o.index] + r.in.Operators[other.op].Latency
-			}
-		}
-		r.reach(transfer{&r.latency, forward, 1, other.options, v.options}, values, r.spare)
-		for j, o := range v.options {
-			times[o.index] = max(times[o.index], r.spare[j])
-		}
-	}
-	for _, o := range v.options {
-		if o.place == r.off {
-			times[o.index] = 0
-		} else if forward {
-			times[o.index] += r.in.Operators[v.op].Latency
-		}
-	}
-	r.keep(id, func(o option) bool {
-		return forward && meets(v.head[o.index], limit) || !forward && meets(v.head[o.index]+v.tail[o.index], limit)
-	})
 }

@@ -8,13 +8,12 @@
 // (pieces.go). Where it pays, each node also solves a knapsack for the replicas
 // that it would like (packing.go). Whatever none of these holds is counted at its
 // least cost. Any prices give a valid bound, and a bundle method looks for the
-// best (ascent.go).
+// best (ascent.go). Threads share each pass (crew.go).
 package bound
 
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 )
@@ -32,6 +31,23 @@ var inf = math.Inf(1)
 // Relaxation is an instance with its coupling limits priced. It is not safe for
 // concurrent use.
 type Relaxation struct {
+	*relaxed
+	crew          crew
+	trail         []change
+	work, checked int
+	ended         bool
+
+	// Work space.
+	values, messages, byZone, spare []float64
+	position                        []int32
+	enumerator                      enumerator
+	pieces                          pieces
+	packers                         []packer // by place
+}
+
+// relaxed is what a relaxation shares with its crew. During a pass each member writes
+// only to the entries of its own queries or vertices.
+type relaxed struct {
 	*Survey
 	places
 	ctx       context.Context
@@ -44,7 +60,6 @@ type Relaxation struct {
 	edges      []edge
 	queries    []query
 	rules      []rule
-	trail      []change
 
 	// By place and resource. capacity includes the tolerance; held is taken by
 	// fixed vertices, and room is the rest; toll is price plus the multiplier.
@@ -66,36 +81,16 @@ type Relaxation struct {
 	at, chosen []int32
 	// sum and magnitude add up the last solution's terms.
 	sum, magnitude float64
-	work, checked  int
-	ended          bool
 
-	// Work space.
-	values, messages, byZone, spare, zeros []float64
-	position                               []int32
-	nodes                                  instance.Assignment // None between uses
-	enumerator                             enumerator
-	pieces                                 pieces
-	packer                                 packer
-}
-
-// layout places the multipliers in one vector: those of capacity, by place and
-// resource, then of links, then of moves, all never negative; then of packing.
-type layout struct {
-	firstLink, moves, signed, size int
-	// weights scale the steps of the multipliers that are never negative, so that
-	// they do not depend on units.
-	weights []float64
-	// links lists those with a bandwidth; routes gives, by pair of places, the
-	// multipliers on the way.
-	links  []int32
-	routes [][]int32
+	zeros []float64
+	nodes instance.Assignment // None between uses
 }
 
 // Work counts the steps taken so far. Unlike time, it is the same in every run.
 func (r *Relaxation) Work() int { return r.work }
 
-// Fine reports whether vertices are replicas and places are nodes.
-func (r *Relaxation) Fine() bool { return r.single && len(r.vertices) == r.in.Replicas() }
+// fine reports whether vertices are replicas and places are nodes.
+func (r *Relaxation) fine() bool { return r.single && len(r.vertices) == r.in.Replicas() }
 
 // interrupted looks at the context about once a millisecond.
 func (r *Relaxation) interrupted() bool {
@@ -140,67 +135,6 @@ func (r *Relaxation) addCapacity() {
 	}
 }
 
-func (r *Relaxation) addMultipliers() {
-	in := r.in
-	weigh := func(limit, typical float64) {
-		weight := 0.0
-		if typical > 0 {
-			weight = 1 / (max(limit, typical) * typical)
-		}
-		r.weights = append(r.weights, weight)
-	}
-	for cell, capacity := range r.capacity[:int(r.off)*r.resources] {
-		weigh(capacity, r.demand[cell%r.resources]/float64(in.Replicas()))
-	}
-	r.firstLink = len(r.weights)
-	if r.features.Has(instance.Bandwidths) && r.ownZones() {
-		rate := 0.0
-		for _, e := range r.edges {
-			rate += e.rate / float64(len(r.edges))
-		}
-		r.addRoutes()
-		for _, link := range r.links {
-			weigh(in.Network.Links[link].Bandwidth, rate)
-		}
-	}
-	r.moves = len(r.weights)
-	if r.features.Has(instance.MoveLimit) {
-		weigh(float64(in.MaxMoves), 1)
-	}
-	r.signed, r.size = len(r.weights), len(r.weights)
-	for i := range r.vertices {
-		v := &r.vertices[i]
-		v.lone = len(v.edges)+len(v.rules) == 0 && r.moves == r.signed && !in.Operators[v.op].Optional && !r.queries[v.query].Optional
-		if v.slot = int32(r.size); v.lone {
-			r.size++
-		} else {
-			r.size += len(v.options)
-		}
-	}
-}
-
-func (r *Relaxation) addRoutes() {
-	net, multiplier := r.in.Network, map[int32]int32{}
-	r.routes = make([][]int32, r.zones*r.zones)
-	for a, from := range r.nodeOf[:r.off] {
-		for b, to := range r.nodeOf[:r.off] {
-			if net.SiteOf[from] == net.SiteOf[to] || net.Cost(from, to) == inf {
-				continue
-			}
-			for link := range net.Route(from, to) {
-				if net.Links[link].Bandwidth == inf {
-					continue
-				}
-				if _, known := multiplier[link]; !known {
-					multiplier[link], r.links = int32(r.firstLink+len(r.links)), append(r.links, link)
-				}
-				r.routes[a*r.zones+b] = append(r.routes[a*r.zones+b], multiplier[link])
-			}
-		}
-	}
-	r.tariff = table{slices.Clone(r.cost.forward), slices.Clone(r.cost.backward), r.cost.most}
-}
-
 // evaluate solves the relaxation at some multipliers, which include those of
 // packing if there are enough, and sets slope to a subgradient. It returns a lower
 // bound on every plan within the options that are left; -Inf if ctx has ended.
@@ -211,12 +145,15 @@ func (r *Relaxation) evaluate(multipliers, slope []float64) float64 {
 	r.charge(multipliers)
 	r.sum, r.magnitude = 0, r.gains
 	clear(slope)
+	r.eachQuery(func(hand *Relaxation, id int32) bool {
+		hand.solve(&hand.queries[id])
+		return hand.queries[id].value < inf
+	})
+	if r.interrupted() {
+		return -inf
+	}
 	for i := range r.queries {
 		q := &r.queries[i]
-		r.solve(q)
-		if r.interrupted() {
-			return -inf
-		}
 		if q.value == inf {
 			return inf
 		}
@@ -249,25 +186,6 @@ func (r *Relaxation) add(term float64) {
 func (r *Relaxation) credit(multiplier int, amount float64, slope []float64) {
 	r.add(-r.multipliers[multiplier] * amount)
 	slope[multiplier] -= amount
-}
-
-// charge puts multipliers into the tolls and tariffs.
-func (r *Relaxation) charge(multipliers []float64) {
-	r.multipliers, r.packing = multipliers, len(multipliers) > r.signed
-	for cell, x := range multipliers[:r.firstLink] {
-		r.toll[cell] = r.price[cell] + x
-	}
-	r.tariff.most = r.cost.most
-	for pair, route := range r.routes {
-		if len(route) > 0 {
-			tariff := r.cost.forward[pair]
-			for _, link := range route {
-				tariff += multipliers[link]
-			}
-			r.tariff.set(r.zones, pair/r.zones, pair%r.zones, tariff)
-		}
-	}
-	r.work += 100 + 2*len(multipliers) + 5*len(r.routes)
 }
 
 // tally adds what a query's solution uses to the slope.
@@ -337,7 +255,7 @@ func (r *Relaxation) sell(slope []float64) {
 	r.work += (5 + 12*r.resources) * len(r.placeOf)
 }
 
-// Assignment returns the last solution of a Fine relaxation. It may break limits.
+// Assignment returns the last solution of a fine relaxation. It may break limits.
 func (r *Relaxation) Assignment() instance.Assignment {
 	a := make(instance.Assignment, len(r.at))
 	for id, place := range r.at {

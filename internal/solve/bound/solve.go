@@ -9,15 +9,15 @@ import (
 )
 
 // Prove raises a run's bound, and sets its prices, until the bound stalls or the
-// run's effort or time is used. It takes one thread.
+// run's effort or time is used.
 func Prove(ctx context.Context, run *solve.Run, s *Survey) {
 	run.Raise(s.Floor)
 	const large = 2000
 	meshed := Meshed(s.in)
-	if run.Settled() || meshed && len(s.in.Operators) > large {
+	if run.Settled() || len(s.in.Operators) > large && (meshed || s.unanchored()) {
 		return
 	}
-	r := New(ctx, s)
+	r := newCoarse(ctx, s, run.Options.Threads)
 	if r == nil {
 		return
 	}
@@ -41,20 +41,28 @@ func Prove(ctx context.Context, run *solve.Run, s *Survey) {
 
 // Meshed reports whether so many streams lie outside any forest, in queries too
 // large to enumerate, that the relaxation will be weak.
-func Meshed(in *instance.Instance) bool {
+func Meshed(in *instance.Instance) bool { return 3*chords(in) > len(in.Streams) }
+
+// unanchored reports whether traffic is the only cost, and has enough cycles that a
+// forest, free to go to any nodes, can avoid nearly all of it.
+func (s *Survey) unanchored() bool {
+	return s.Floor == 0 && !s.in.Features().Has(^instance.Parallelism) && 10*chords(s.in) > len(s.in.Streams)
+}
+
+// chords counts the streams outside a forest, in queries too large to enumerate.
+func chords(in *instance.Instance) (count int) {
 	const enumerable = 12
-	chords := 0
 	for i := range in.Queries {
 		if q := &in.Queries[i]; q.Operators.Len() > enumerable {
-			chords += max(0, q.Streams.Len()-q.Operators.Len())
+			count += max(0, q.Streams.Len()-q.Operators.Len())
 		}
 	}
-	return 3*chords > len(in.Streams)
+	return count
 }
 
 // ShouldPack reports whether knapsacks are likely to repay their many multipliers.
 func (r *Relaxation) ShouldPack() bool {
-	return r.CanPack() && (len(r.edges) == 0 || r.features.Has(instance.Sharing|instance.FixedCosts))
+	return r.canPack() && (len(r.edges) == 0 || r.features.Has(instance.Sharing|instance.FixedCosts))
 }
 
 // climb steps until a stretch of steps gains little, beside the gap and beside
@@ -92,7 +100,7 @@ func Prices(ctx context.Context, in *instance.Instance, effort int) []float64 {
 	if err != nil {
 		return nil
 	}
-	r := New(ctx, s)
+	r := newCoarse(ctx, s, 1)
 	if r == nil {
 		return nil
 	}

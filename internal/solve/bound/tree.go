@@ -31,7 +31,7 @@ func (r *Relaxation) solve(q *query) {
 // run returns a lower bound on the cost of running a query, and sets chosen.
 func (r *Relaxation) run(q *query) float64 {
 	if q.method == byPieces {
-		if value, ok := r.solvePieces(q); ok {
+		if value, ok := r.solvePieces(q, q.limbs); ok {
 			r.choosePieces(q, value)
 			return value
 		}
@@ -50,7 +50,7 @@ func (r *Relaxation) run(q *query) float64 {
 	if q.method == byTreeOnly || !r.overflows(q) {
 		return value
 	}
-	if fitted, ok := r.solvePieces(q); ok && fitted > value {
+	if fitted, ok := r.solvePieces(q, q.limbs); ok && fitted > value {
 		r.choosePieces(q, fitted)
 		q.method, q.whole = byPieces, false
 		return fitted
@@ -130,8 +130,22 @@ func (r *Relaxation) costs(id int32, out []float64) {
 // solveTree returns the least cost of a query's forest, and leaves that of each
 // subtree in values and messages.
 func (r *Relaxation) solveTree(q *query) float64 {
-	total := q.constant
-	for _, id := range slices.Backward(q.order) {
+	trunk := q.order
+	if q.limbs != nil {
+		if trunk = q.trunk; !r.eachLimb(q, (*Relaxation).growTree) {
+			return inf
+		}
+	}
+	if !r.growTree(trunk) {
+		return inf
+	}
+	return r.total(q)
+}
+
+// growTree sets the values and messages of some vertices, from the last. It reports
+// false if it was interrupted.
+func (r *Relaxation) growTree(vertices []int32) bool {
+	for _, id := range slices.Backward(vertices) {
 		v := &r.vertices[id]
 		values := r.valuesOf(v)
 		r.costs(id, values)
@@ -142,12 +156,21 @@ func (r *Relaxation) solveTree(q *query) float64 {
 		}
 		if v.parent != none {
 			r.reach(r.upward(id), values, r.messageOf(v))
-		} else {
-			least, _ := cheapest(values)
-			total += least
 		}
 		if r.interrupted() {
-			return inf
+			return false
+		}
+	}
+	return true
+}
+
+// total adds up the least values of a query's roots.
+func (r *Relaxation) total(q *query) float64 {
+	total := q.constant
+	for _, id := range slices.Backward(q.order) {
+		if v := &r.vertices[id]; v.parent == none {
+			least, _ := cheapest(r.valuesOf(v))
+			total += least
 		}
 	}
 	return total

@@ -37,9 +37,12 @@ func (f *finder) capacity() {
 	if len(f.causes) > 0 {
 		return
 	}
+	demanding := slices.DeleteFunc(slices.Clone(needs), func(n *need) bool {
+		return !slices.ContainsFunc(n.amount, func(amount float64) bool { return amount > 0 })
+	})
 	for _, outer := range needs {
 		clear(total)
-		for _, inner := range needs {
+		for _, inner := range demanding {
 			if len(inner.domain.Nodes) <= len(outer.domain.Nodes) && !slices.ContainsFunc(inner.domain.Nodes, func(node int32) bool {
 				f.work++
 				return !outer.domain.Has(node)
@@ -49,7 +52,7 @@ func (f *finder) capacity() {
 				}
 			}
 		}
-		if f.compare(outer, total); !f.spend(len(needs)) {
+		if f.compare(outer, total); !f.spend(len(demanding)) {
 			return
 		}
 	}

@@ -26,7 +26,10 @@ const (
 // Solve runs a method, unless Find shows that no plan exists. The plan has Find's
 // causes ahead of the run's.
 func Solve(ctx context.Context, run *solve.Run, method solve.Method) (*model.Plan, error) {
-	causes := Find(run.Instance)
+	var causes []string
+	if !run.Feasible() {
+		causes = Find(run.Instance)
+	}
 	if len(causes) > 0 {
 		run.Raise(math.Inf(1))
 	} else if err := method(ctx, run); err != nil {
@@ -41,7 +44,7 @@ func Solve(ctx context.Context, run *solve.Run, method solve.Method) (*model.Pla
 // no plan.
 func Find(in *instance.Instance) []string {
 	f := finder{in: in}
-	for _, prove := range []func(){f.operators, f.capacity, f.rules, f.streams} {
+	for _, prove := range []func(){f.operators, f.capacity, f.moves, f.rules, f.streams} {
 		if f.work = 0; len(f.causes) == 0 {
 			prove()
 		}
@@ -126,6 +129,23 @@ func (f *finder) shortfall(op *instance.Operator) (text string) {
 		}
 	}
 	return text
+}
+
+// moves looks for more replicas that have outgrown their old node than may move.
+func (f *finder) moves() {
+	in, misfits, first := f.in, 0, instance.None
+	for replica, home := range in.Home {
+		if id := in.OperatorOf[replica]; home != instance.None && f.mustRun(id) && !in.FitsAlone(&in.Operators[id], home) {
+			if misfits++; first == instance.None {
+				first = int32(replica)
+			}
+		}
+	}
+	if misfits > in.MaxMoves {
+		home := in.Home[first]
+		f.add(pointer.Root.Item("nodes", int(home)), "%s no longer fits on node %s; that takes %d moves in all, and max-moves is %d. Moves off a node that is removed from the problem do not count",
+			in.ReplicaName(first), in.Nodes[home].Name, misfits, in.MaxMoves)
+	}
 }
 
 // rules looks for a hard apart with too few groups, or a together with none.

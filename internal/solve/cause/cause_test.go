@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
 )
 
 func TestNeverBlamesAFeasibleProblem(t *testing.T) {
@@ -49,5 +50,20 @@ queries:
 		if got := strings.Join(Find(testkit.Case{Problem: problem}.Instance(t)), "\n"); !strings.Contains(got, want) {
 			t.Errorf("%s\ngot  %s\nwant %s", query, got, want)
 		}
+	}
+}
+
+func TestNamesANodeThatCannotKeepItsReplicas(t *testing.T) {
+	problem, err := format.Parse("p.yaml", []byte(`nodes: [{name: a, capacity: {cpu: 4}}, {name: b, capacity: {cpu: 0}}]
+queries: [{name: q, operators: [{name: x, parallelism: 2, demand: {cpu: 1}}]}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := testkit.Case{Problem: problem, From: &model.Plan{Placement: map[string]string{"q/x#0": "b", "q/x#1": "b"}}, MaxMoves: new(1)}
+	if got := strings.Join(Find(c.Instance(t)), ""); !strings.Contains(got, "q/x#0 no longer fits on node b; that takes 2 moves in all") {
+		t.Errorf("got %q", got)
+	}
+	if c.MaxMoves = new(2); Find(c.Instance(t)) != nil {
+		t.Error("two moves are blamed, though they are enough")
 	}
 }

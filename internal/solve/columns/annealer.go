@@ -1,185 +1,145 @@
 package columns
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
-	"slices"
-
-	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/bound"
 )
 
-// column is a bound.Column with its load.
-type column struct {
-	bound.Column
-	uses []use
-}
+const (
+	// tries is how many columns a query tries at a turn.
+	tries = 5
+	// An anneal cools from hot to cold, in typical uses.
+	hot, cold = 0.045, 0.004
+	// Meanwhile a host's weight rises from firstWeight to 1. It gets there sooner if its
+	// stiffness is over hardAt temperatures.
+	firstWeight, hardAt = 0.03, 5
+	// A host whose stiffness is over packedAt temperatures is repacked at intervals, in sweeps.
+	packedAt, packingInterval = 2, 8
+)
 
-// use is a load on a cell: a node and a resource.
-type use struct {
-	cell int32
-	load float64
-}
-
-// cell is a capacity. With prices, a plan costs the bound, plus its regrets, plus
-// the price of what it leaves unused.
+// cell is a capacity as an annealer sees it.
 type cell struct {
 	// room is negative when the cell is overloaded.
-	room, price float64
-	// fine is paid for each unit of overload. It adapts, and unit is its scale.
-	fine, unit float64
-	// load is that of its mean use.
-	load float64
+	room float64
+	// Its energy is slope*room + kink*|room|: a weight times the price of what is
+	// left unused, or times the fine on the overload.
+	slope, kink float64
+	price       float64
 }
 
-func (c *cell) energy(room float64) float64 {
-	return c.price*room + (c.price+c.fine)*(math.Abs(room)-room)/2 // without a branch
+func (c *cell) energy(room float64) float64 { return c.slope*room + c.kink*math.Abs(room) }
+
+// choice is a column for each query, and its cost less a constant.
+type choice struct {
+	columns []int32
+	cost    float64
 }
 
+// annealer changes a choice that may overload cells, and keeps the best that does not.
 type annealer struct {
-	in      *instance.Instance
-	random  *rand.PCG
-	columns [][]column // by query
-	cells   []cell
-	// chosen and best hold a column for each query.
-	chosen, best []int32
-	// open lists the queries with more than one column.
-	open []int32
-	// rivals lists, by cell, those that may use it, and priced the cells that have
-	// some and a price.
-	rivals [][]int32
-	priced []int32
-	// typical is the mean price of a use that has one.
-	typical float64
-	moves   int
-	// excess is the cost of chosen, less a constant; least is that of best.
-	excess, least float64
-	overloaded    int
+	*table
+	random *rand.Rand
+	source rand.PCG
+	cells  []cell
+	fines  []float64 // by cell; they adapt
+	choice
+	best       choice
+	overloaded int
+	// work counts the uses that it has priced, or the like.
+	work   int
+	packer packer
+	_      [64]byte // keeps the next annealer off its cache lines
 }
 
-func newAnnealer(run *solve.Run, found [][]bound.Column, prices []float64) *annealer {
-	in := run.Instance
+func newAnnealer(t *table, seed uint64) *annealer {
 	a := &annealer{
-		in: in, random: rand.NewPCG(run.Random(0).Uint64(), 0), columns: make([][]column, len(found)), cells: make([]cell, len(prices)),
-		chosen: make([]int32, len(found)), least: math.Inf(1),
+		table: t, source: *rand.NewPCG(seed, 0), cells: make([]cell, len(t.limits)), fines: make([]float64, len(t.limits)),
+		choice: choice{columns: make([]int32, len(t.options))}, best: choice{cost: math.Inf(1)},
 	}
-	// A cell that the columns cannot fill is left out.
-	most, largest := make([]float64, len(prices)), map[int32]float64{}
-	for q, columns := range found {
-		clear(largest)
-		for _, c := range columns {
-			uses := usesOf(in, &in.Queries[q], c.Nodes)
-			for _, u := range uses {
-				largest[u.cell] = max(largest[u.cell], u.load)
-			}
-			a.columns[q] = append(a.columns[q], column{c, uses})
-		}
-		for cell, load := range largest {
-			most[cell] += load
-		}
+	a.random = rand.New(&a.source)
+	for i, l := range t.limits {
+		a.cells[i], a.fines[i] = cell{room: l.capacity, price: l.price}, l.fine
 	}
-	for i, price := range prices {
-		a.cells[i] = cell{room: min(most[i], in.Capacity[i]) * (1 + instance.Tolerance/2), price: price}
-	}
-	for _, columns := range a.columns {
-		for j := range columns {
-			columns[j].uses = slices.DeleteFunc(columns[j].uses, func(u use) bool {
-				return most[u.cell] <= in.Capacity[u.cell] && prices[u.cell] == 0
-			})
-		}
-		a.apply(columns[0].uses, -1)
+	for q := range int32(len(t.options)) {
+		a.put(q, 0)
 	}
 	return a
 }
 
-func usesOf(in *instance.Instance, query *instance.Query, nodes instance.Assignment) (uses []use) {
-	for i, node := range nodes {
-		if node == instance.None {
-			continue
-		}
-		for k, demand := range in.Operator(query.Replicas.First + int32(i)).Demand {
-			u := use{node*int32(len(in.Resources)) + int32(k), demand.On(node)}
-			if j := slices.IndexFunc(uses, func(v use) bool { return v.cell == u.cell }); j >= 0 {
-				uses[j].load += u.load
-			} else if u.load > 0 {
-				uses = append(uses, u)
-			}
-		}
-	}
-	return uses
+// lift takes a query's column out, until put gives it one again.
+func (a *annealer) lift(q int32) { a.apply(&a.options[q][a.columns[q]], 1) }
+
+func (a *annealer) put(q, j int32) {
+	a.columns[q] = j
+	a.apply(&a.options[q][j], -1)
 }
 
-// scale returns the mean price of a use that has one, and sets the first fines from it.
-func (a *annealer) scale() float64 {
-	total, count, uses := 0.0, 0.0, make([]float64, len(a.cells))
-	for _, columns := range a.columns {
-		for _, c := range columns {
-			for _, u := range c.uses {
-				a.cells[u.cell].unit += u.load
-				uses[u.cell]++
-				if price := a.cells[u.cell].price; price > 0 {
-					total, count = total+price*u.load, count+1
-				}
-			}
-		}
-	}
-	scale := total / max(count, 1)
-	for i := range a.cells {
-		if c := &a.cells[i]; c.unit > 0 {
-			c.load = c.unit / uses[i]
-			c.unit = 0.6 * (0.1*scale*uses[i]/c.unit + c.price)
-			c.fine = c.unit
-		}
-	}
-	return scale
-}
-
-// apply adds loads, times a sign, to the room.
-func (a *annealer) apply(uses []use, sign float64) {
-	for _, u := range uses {
+// apply adds a column's loads, times a sign, to the room.
+func (a *annealer) apply(column *column, sign float64) {
+	cost := -column.regret
+	for _, u := range column.uses {
 		c := &a.cells[u.cell]
-		if c.room < 0 {
-			a.overloaded--
-		}
-		if c.room += sign * u.load; c.room < 0 {
-			a.overloaded++
-		}
-		a.excess += sign * u.load * c.price
+		a.overloaded -= int(math.Float64bits(c.room) >> 63)
+		c.room += sign * u.load
+		a.overloaded += int(math.Float64bits(c.room) >> 63)
+		cost += u.load * c.price
 	}
+	a.cost += sign * cost
+	a.work += 2 + len(column.uses)
 }
 
-// strain returns what adding some loads adds to the cells' energy.
-func (a *annealer) strain(uses []use) (change float64) {
-	for _, u := range uses {
+// energy returns what a column would add, once its query is lifted.
+func (a *annealer) energy(column *column) float64 {
+	change := column.regret
+	for _, u := range column.uses {
 		c := &a.cells[u.cell]
-		change += c.energy(c.room-u.load) - c.energy(c.room)
+		change += c.kink*(math.Abs(c.room-u.load)-math.Abs(c.room)) - c.slope*u.load
 	}
+	a.work += 2 + len(column.uses)
 	return change
 }
 
-// sweep lets each query that has a choice try some other columns. The cells'
-// energies count for a weight of at most 1.
-func (a *annealer) sweep(queries []int32, temperature, weight float64) {
-	a.moves += tries*len(queries) + len(a.cells)/8
+// displaced reports whether a rival has another piece than its best.
+func (a *annealer) displaced(r *rival) bool { return r.pieceOf[a.columns[r.query]] != 0 }
+
+// negligible is the difference in cost that is put down to rounding.
+func (a *annealer) negligible() float64 { return 1e-7 * a.typical }
+
+// record keeps the choice if it is the best.
+func (a *annealer) record() {
+	if a.overloaded == 0 && a.cost < a.best.cost-a.negligible() {
+		a.best = choice{append(a.best.columns[:0], a.columns...), a.cost}
+		a.work += len(a.columns) / 16
+	}
+}
+
+// revert goes back to the best choice.
+func (a *annealer) revert() {
+	for q, j := range a.best.columns {
+		if a.columns[q] != j {
+			a.lift(int32(q))
+			a.put(int32(q), j)
+		}
+	}
+	a.cost, a.work = a.best.cost, a.work+len(a.columns)/2
+}
+
+// sweep lets each of some queries try a few other columns, mostly its best.
+func (a *annealer) sweep(queries []int32, temperature float64) {
 	for _, q := range queries {
-		columns, chosen := a.columns[q], a.chosen[q]
-		a.apply(columns[chosen].uses, 1)
-		a.excess -= columns[chosen].Regret
-		present := columns[chosen].Regret + weight*a.strain(columns[chosen].uses)
+		columns, chosen := a.options[q], a.columns[q]
+		a.lift(q)
+		present := a.energy(&columns[chosen])
 		for range min(tries, len(columns)) {
-			bits := a.random.Uint64()
-			j := int32((bits >> 32) * uint64(len(columns)) >> 32)
-			added := columns[j].Regret + weight*a.strain(columns[j].uses)
-			if added < present+temperature*noise[bits%uint64(len(noise))] {
+			bits := a.source.Uint64()
+			j := int32((bits >> 48) * (bits >> 32 & 0xffff) * uint64(len(columns)) >> 32)
+			if added := a.energy(&columns[j]); added < present+temperature*noise[bits%uint64(len(noise))] {
 				chosen, present = j, added
 			}
 		}
-		a.apply(columns[chosen].uses, -1)
-		a.excess, a.chosen[q] = a.excess+columns[chosen].Regret, chosen
-		if a.overloaded == 0 && a.excess < a.least {
-			a.least, a.best = a.excess, append(a.best[:0], a.chosen...)
-		}
+		a.put(q, chosen)
+		a.record()
 	}
 }
 
@@ -191,23 +151,51 @@ var noise = func() (quantiles [1024]float64) {
 	return quantiles
 }()
 
-// adapt raises the fines of overloaded cells and lowers the others.
+// adapt raises the fines of overloaded cells by a factor, lowers the others, and gives
+// every cell its full energy.
 func (a *annealer) adapt(up float64) {
 	down := 1 - (up-1)/5
 	for i := range a.cells {
-		c := &a.cells[i]
+		c, fine, least := &a.cells[i], a.fines[i], a.limits[i].fine
 		if c.room < 0 {
-			c.fine = min(c.fine*up, 1e6*c.unit)
+			fine = min(fine*up, 1e6*least)
 		} else {
-			c.fine = max(c.fine*down, c.unit)
+			fine = max(fine*down, least)
 		}
+		a.fines[i], c.slope, c.kink = fine, (c.price-fine)/2, (c.price+fine)/2
+	}
+	a.work += 2 * len(a.cells)
+}
+
+// soften scales a host's energy.
+func (a *annealer) soften(h *host, weight float64) {
+	for i := range h.cells.All() {
+		a.cells[i].slope *= weight
+		a.cells[i].kink *= weight
 	}
 }
 
-func (a *annealer) plan() instance.Assignment {
-	plan := make(instance.Assignment, 0, a.in.Replicas())
-	for q, j := range a.best {
-		plan = append(plan, a.columns[q][j].Nodes...)
+// cool anneals a region, and goes on for a while if that leaves an overload.
+func (a *annealer) cool(ctx context.Context, r region, sweeps int) {
+	const fastest = 1.5 // rise of a fine
+	for i, l := range a.limits {
+		a.fines[i] = l.fine
 	}
-	return plan
+	for i := 1; i <= sweeps+sweeps/4 && (i <= sweeps || a.overloaded > 0) && ctx.Err() == nil; i++ {
+		progress, up := float64(i)/float64(sweeps), min(fastest, 1+15/float64(sweeps))
+		if i > sweeps {
+			progress, up = 1, fastest
+		}
+		temperature, floor := a.typical*hot*math.Pow(cold/hot, progress), math.Pow(firstWeight, 1-progress)
+		a.adapt(up)
+		for _, h := range r.hosts {
+			a.soften(h, max(floor, min(1, h.stiffness/(hardAt*temperature))))
+		}
+		for k, h := range r.hosts {
+			if (i+k)%packingInterval == 0 && h.stiffness > packedAt*temperature {
+				a.repack(h, temperature)
+			}
+		}
+		a.sweep(r.queries, temperature)
+	}
 }

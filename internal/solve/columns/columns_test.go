@@ -1,54 +1,69 @@
 package columns
 
 import (
-	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
-	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/internal/solve/bound/boundtest"
 	"github.com/berth-placement/berth/internal/solve/exact"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
-// pipelines returns short chains that would all like to run at their sources.
-func pipelines(seed uint64) *model.Problem {
-	random, problem := rand.New(rand.NewPCG(seed, 0)), &model.Problem{}
-	draw := func(low, high int) model.Quantity { return model.Quantity(low + random.IntN(high-low+1)) }
-	for i, capacity := range []model.Quantity{10, 12, 14, 60} {
-		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint(i), Capacity: map[string]model.Quantity{"cpu": capacity}})
-	}
-	for i := range 14 {
-		step := func(name string) model.Operator {
-			return model.Operator{Name: name, Demand: map[string]model.Figure{"cpu": {Value: draw(1, 5)}}}
-		}
-		problem.Queries = append(problem.Queries, model.Query{
-			Name: fmt.Sprint("q", i), Value: new(draw(20, 60)),
-			Operators: []model.Operator{{Name: "a", Pin: fmt.Sprint(i % 3)}, step("b"), step("c")},
-			Streams:   []model.Stream{{From: "a", To: "b", Rate: draw(20, 40)}, {From: "b", To: "c", Rate: draw(1, 20)}},
-		})
-	}
-	return problem
-}
-
-func TestComesNearTheOptimum(t *testing.T) {
+func TestFindsTheOptimumOfSmallProblems(t *testing.T) {
 	for seed := range uint64(4) {
-		in := testkit.Case{Problem: pipelines(seed)}.Instance(t)
-		ctx, run := solve.Start(t.Context(), in, model.Options{Effort: 30})
-		survey, err := bound.NewSurvey(ctx, in)
-		if err != nil || !bound.Separable(in) {
-			t.Fatalf("seed %d: not separable, or %v", seed, err)
-		}
-		bound.Prove(ctx, run, survey)
-		Solve(ctx, run, survey)
-		_, cost := run.Best()
-		if err := exact.Solve(ctx, run); err != nil {
-			t.Fatal(err)
-		}
-		if _, optimum := run.Best(); cost > 1.02*optimum {
+		in := solvetest.Pipelines(t, seed, 3, 14)
+		best, cost := solvetest.Run(t, boundtest.Priced(Solve), in, model.Options{Effort: 30}).Best()
+		if _, optimum := solvetest.Run(t, exact.Solve, in, model.Options{}, best).Best(); !testkit.Close(cost, optimum) {
 			t.Errorf("seed %d: cost %v, optimum %v", seed, cost, optimum)
 		}
-		run.Stop()
+	}
+}
+
+func TestThreadsDoNotChangeThePlan(t *testing.T) {
+	in := solvetest.Pipelines(t, 0, 20, 120)
+	one, _ := solvetest.Run(t, boundtest.Priced(Solve), in, model.Options{Effort: 90, Threads: 1}).Best()
+	three, _ := solvetest.Run(t, boundtest.Priced(Solve), in, model.Options{Effort: 90, Threads: 3}).Best()
+	if one == nil || !slices.Equal(one, three) {
+		t.Errorf("one thread gave %v, three %v", one, three)
+	}
+}
+
+// With one node to fill, a packing at no temperature is the optimum.
+func TestRepackAgreesWithBruteForce(t *testing.T) {
+	const queries, each = 7, 3
+	in := solvetest.Pipelines(t, 0, 1, queries)
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		table := &table{in: in, typical: 2, limits: []limit{{capacity: 12.5, price: 2, fine: 1e6}, {}}}
+		for range queries {
+			table.options = append(table.options, []column{
+				{0, []use{{0, 1 + 4*random.Float64()}}}, {3 * random.Float64(), []use{{0, 3 * random.Float64()}}}, {3 + 5*random.Float64(), nil},
+			})
+		}
+		table.shortlist()
+		table.addHosts(1)
+		a, least := newAnnealer(table, seed), math.Inf(1)
+		a.adapt(1)
+		a.repack(table.hosts[0], 0)
+		for code := range int(math.Pow(each, queries)) {
+			cost, load := 0.0, 0.0
+			for _, columns := range table.options {
+				c := columns[code%each]
+				for _, u := range c.uses {
+					load += u.load
+				}
+				cost, code = cost+c.regret, code/each
+			}
+			if load <= 12.5 {
+				least = min(least, cost-2*load)
+			}
+		}
+		if math.Abs(a.best.cost-least) > 1e-9 {
+			t.Errorf("seed %d: cost %v, optimum %v", seed, a.best.cost, least)
+		}
 	}
 }

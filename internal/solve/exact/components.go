@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
@@ -25,7 +26,7 @@ func components(in *instance.Instance) [][]int32 {
 	if len(in.Queries) < 2 || most < 2 || in.Features().Has(instance.Bandwidths|instance.MoveLimit) {
 		return nil
 	}
-	sets := bound.NewSets(len(in.Queries))
+	sets := disjoint.New(len(in.Queries))
 	for i := range in.Rules {
 		for _, op := range in.Rules[i].Operators {
 			sets.Join(in.Operators[in.Rules[i].Operators[0]].Query, in.Operators[op].Query)
@@ -52,7 +53,7 @@ func components(in *instance.Instance) [][]int32 {
 }
 
 // joinRivals joins the queries that may use a node that can fill or has a fixed cost.
-func joinRivals(in *instance.Instance, sets bound.Sets) {
+func joinRivals(in *instance.Instance, sets disjoint.Sets) {
 	resources := len(in.Resources)
 	load, contested := make([]float64, len(in.Capacity)), make([]bool, len(in.Nodes))
 	for i := range in.Operators {

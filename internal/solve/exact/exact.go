@@ -1,5 +1,6 @@
 // Package exact proves a plan optimal, or a problem infeasible, by branch and
-// bound on the relaxation of package bound.
+// bound on the relaxation of package bound. The same branching also finds plans for
+// large trees (dive.go, polish.go).
 package exact
 
 import (

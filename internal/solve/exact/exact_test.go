@@ -13,32 +13,18 @@ import (
 	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/highs"
 	"github.com/berth-placement/berth/internal/solve/random"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testenv"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
-
-func place(t *testing.T, in *instance.Instance, options model.Options) *model.Plan {
-	t.Helper()
-	return placeWith(t, Solve, in, options)
-}
-
-func placeWith(t *testing.T, method solve.Method, in *instance.Instance, options model.Options) *model.Plan {
-	t.Helper()
-	ctx, run := solve.Start(t.Context(), in, options)
-	defer run.Stop()
-	if err := method(ctx, run); err != nil {
-		t.Fatal(err)
-	}
-	return run.Plan()
-}
 
 func TestAgreesWithBruteForce(t *testing.T) {
 	for seed := range testkit.Count(300) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
 		best, optimum := testkit.BruteForce(in)
-		plan := place(t, in, model.Options{Threads: 1})
+		plan := solvetest.Run(t, Solve, in, model.Options{Threads: 1}).Plan()
 		if best == nil && plan.Status != model.Infeasible || best != nil && (plan.Status != model.Optimal || !testkit.Close(plan.Cost, optimum)) {
 			t.Fatalf("seed %d: %s at %v, optimum %v\n%v", seed, plan.Status, plan.Cost, optimum, c)
 		}
@@ -63,25 +49,16 @@ func TestAgreesWithHiGHS(t *testing.T) {
 			c = testkit.Case{Problem: problem}
 		}
 		in := c.Instance(t)
-		want, got := placeWith(t, highs.Solve, in, model.Options{Threads: 1}), place(t, in, model.Options{Threads: 1, Time: time.Duration(seed%3) * time.Hour})
+		want, got := solvetest.Run(t, highs.Solve, in, model.Options{Threads: 1}).Plan(), solvetest.Run(t, Solve, in, model.Options{Threads: 1, Time: time.Duration(seed%3) * time.Hour}).Plan()
 		if got.Status != want.Status || !testkit.Close(got.Cost, want.Cost) {
 			t.Fatalf("seed %d: %s at %v, but HiGHS says %s at %v\n%v", seed, got.Status, got.Cost, want.Status, want.Cost, c)
 		}
 	}
 }
 
-func trees(t *testing.T, nodes int) *instance.Instance {
-	t.Helper()
-	problem, err := generate.Trees(nodes, 3)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return testkit.Case{Problem: problem}.Instance(t)
-}
-
 func TestEveryBoundOnTheWayHolds(t *testing.T) {
-	in := trees(t, 16)
-	optimum := place(t, in, model.Options{}).Cost
+	in := solvetest.Trees(t, 16, 3)
+	optimum := solvetest.Run(t, Solve, in, model.Options{}).Plan().Cost
 	for _, gap := range []float64{0, 0.003} {
 		ctx, run := solve.Start(t.Context(), in, model.Options{Time: time.Hour, Gap: gap})
 		err := Solve(ctx, run)
@@ -93,8 +70,8 @@ func TestEveryBoundOnTheWayHolds(t *testing.T) {
 }
 
 func TestPolishReachesTheOptimum(t *testing.T) {
-	in := trees(t, 14)
-	polished := placeWith(t, func(ctx context.Context, run *solve.Run) error {
+	in := solvetest.Trees(t, 14, 3)
+	polished := solvetest.Run(t, func(ctx context.Context, run *solve.Run) error {
 		if err := random.Solve(ctx, run); err != nil {
 			return err
 		}
@@ -103,8 +80,8 @@ func TestPolishReachesTheOptimum(t *testing.T) {
 			Polish(ctx, run, survey)
 		}
 		return err
-	}, in, model.Options{Effort: 1000})
-	if optimum := place(t, in, model.Options{}).Cost; polished.Cost != optimum {
+	}, in, model.Options{Effort: 1000}).Plan()
+	if optimum := solvetest.Run(t, Solve, in, model.Options{}).Plan().Cost; polished.Cost != optimum {
 		t.Errorf("cost %v, optimum %v", polished.Cost, optimum)
 	}
 }
@@ -136,13 +113,13 @@ func TestAFailingExpressionIsLocatedInTheWholeProblem(t *testing.T) {
 	problem.Queries = []model.Query{lonely(problem), lonely(problem, model.Rule{Over: []string{"a"}, Must: "int(a.name) > 0"})}
 	in, reference := testkit.Case{Problem: problem}.Instance(t), testkit.Case{Problem: problem}.Instance(t)
 	reference.Evaluate(instance.Assignment{0, 1})
-	if place(t, in, model.Options{}); in.Fault() == nil || in.Fault().Error() != reference.Fault().Error() {
+	if solvetest.Run(t, Solve, in, model.Options{}).Plan(); in.Fault() == nil || in.Fault().Error() != reference.Fault().Error() {
 		t.Errorf("fault %v, want %v", in.Fault(), reference.Fault())
 	}
 }
 
 func TestAComponentStopsAtTheGap(t *testing.T) {
-	problem := trees(t, 16).Problem
+	problem := solvetest.Trees(t, 16, 3).Problem
 	var nodes []string
 	for _, node := range problem.Nodes {
 		nodes = append(nodes, node.Name)
@@ -155,7 +132,7 @@ func TestAComponentStopsAtTheGap(t *testing.T) {
 	if parts := len(components(in)); parts != 2 {
 		t.Fatalf("%d components", parts)
 	}
-	if plan := place(t, in, model.Options{Gap: 0.02}); plan.Status != model.Feasible || *plan.Gap > 0.02 {
+	if plan := solvetest.Run(t, Solve, in, model.Options{Gap: 0.02}).Plan(); plan.Status != model.Feasible || *plan.Gap > 0.02 {
 		t.Errorf("%s with the gap %v", plan.Status, *plan.Gap)
 	}
 }
@@ -168,7 +145,7 @@ func TestAHugeUtilityOutOfReach(t *testing.T) {
 			{Name: "a", Utility: model.Figure{Value: 1e12}, Demand: map[string]model.Figure{"cpu": {Value: 1000}}},
 		}})
 		_, optimum := testkit.BruteForce(testkit.Tiny(seed).Instance(t))
-		if plan := place(t, c.Instance(t), model.Options{Threads: 1}); optimum < inf && !testkit.Close(plan.Cost, optimum) {
+		if plan := solvetest.Run(t, Solve, c.Instance(t), model.Options{Threads: 1}).Plan(); optimum < inf && !testkit.Close(plan.Cost, optimum) {
 			t.Fatalf("seed %d: %s at %v, optimum %v\n%v", seed, plan.Status, plan.Cost, optimum, c)
 		}
 	}
@@ -177,7 +154,7 @@ func TestAHugeUtilityOutOfReach(t *testing.T) {
 func TestALargeProblemGetsAPlanBeforeAnyBound(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	ctx, run := solve.Start(ctx, trees(t, 60), model.Options{Time: time.Hour, Progress: func(model.Progress) { cancel() }})
+	ctx, run := solve.Start(ctx, solvetest.Trees(t, 60, 3), model.Options{Time: time.Hour, Progress: func(model.Progress) { cancel() }})
 	defer run.Stop()
 	if err := Solve(ctx, run); err != nil || run.Plan().Status != model.Feasible {
 		t.Errorf("%s, error %v", run.Plan().Status, err)

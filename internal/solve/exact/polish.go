@@ -10,8 +10,8 @@ import (
 )
 
 // Polish improves the run's best plan, on one thread, by solving regions of it
-// exactly with the rest held in place. It ends when that has not paid for a
-// while, or the run's effort or time is used.
+// exactly with the rest held in place. It ends when the run's effort or time is
+// used or, to leave time to others, when that has not paid for a while.
 func Polish(ctx context.Context, run *solve.Run, survey *bound.Survey) {
 	const regionWork, patience = 120 * bound.WorkPerEffort, 600 * bound.WorkPerEffort
 	t := newProver(ctx, run).newTree(run, survey)
@@ -19,30 +19,26 @@ func Polish(ctx context.Context, run *solve.Run, survey *bound.Survey) {
 		return
 	}
 	in, random, size := run.Instance, run.Random(0), 40.0
-	start := t.ascent.Position()
-	for gained := 0; t.r.Work() < 2*gained+patience && !t.stopped(); {
+	for gained := 0; (!run.Timed() || t.r.Work() < 2*gained+patience) && !t.stopped(); {
 		best, cost := run.Best()
 		if best == nil {
 			return
 		}
-		mark, free := t.r.Mark(), region(in, best, random, int(size))
-		for replica, node := range best {
-			if !free[replica] {
-				t.r.Take(bound.Choice{Replica: int32(replica), Node: node})
+		t.aside(func() {
+			for replica, free := range region(in, best, random, int(size)) {
+				if !free {
+					t.r.Take(bound.Choice{Replica: int32(replica), Node: best[replica]})
+				}
 			}
-		}
-		t.regionEnd = t.r.Work() + regionWork
-		if t.explore(t.proved, false, nil) {
+			if !t.exploreFor(regionWork) {
+				size = max(size/1.15, 8)
+				return
+			}
 			if int(size) >= in.Replicas() {
 				t.conclude()
 			}
 			size *= 1.1
-		} else {
-			size = max(size/1.15, 8)
-		}
-		t.regionEnd = 0
-		t.r.Undo(mark)
-		t.ascent.Resume(start)
+		})
 		if _, now := run.Best(); now < cost {
 			gained = t.r.Work()
 		}

@@ -32,12 +32,12 @@ type tree struct {
 	counted, nextSearch int
 	searches            uint64
 	err                 error
-	// regionEnd is the work at which to give up on a region; 0 outside Polish.
+	// regionEnd is the work at which exploreFor gives up; otherwise 0.
 	regionEnd int
 }
 
 func (p *prover) newTree(run *solve.Run, survey *bound.Survey) *tree {
-	r := bound.NewFine(p.ctx, survey)
+	r := bound.NewFine(p.ctx, survey, 1)
 	if r == nil {
 		return nil
 	}
@@ -130,14 +130,14 @@ func (t *tree) lift() {
 	const firstStage = 0.04 // of the gap
 	rise := firstStage * (t.goal() - t.proved)
 	for work := 0; rise > 0 && t.proved+2*rise < t.goal() && !t.stopped(); {
-		mark, position, before := t.r.Mark(), t.ascent.Position(), t.r.Work()
+		before := t.r.Work()
 		t.aim = t.r.Sharpen(t.proved + rise)
-		if t.explore(t.proved, false, nil) {
-			t.raise(t.goal())
-		}
+		t.aside(func() {
+			if t.explore(t.proved, false, nil) {
+				t.raise(t.goal())
+			}
+		})
 		t.aim = inf
-		t.r.Undo(mark)
-		t.ascent.Resume(position)
 		// The stages should about treble in work, so that the last outweighs the rest.
 		if spent := t.r.Work() - before; spent < 3*work || spent < 5*bound.WorkPerEffort {
 			rise *= 1.5
@@ -166,6 +166,22 @@ func (t *tree) climb(steps int, root bool) {
 func (t *tree) offer() {
 	t.run.Offer(t.r.Assignment())
 	t.budget -= 100 * t.run.Instance.Replicas()
+}
+
+// aside calls do, and then undoes its changes to the options and the multipliers.
+func (t *tree) aside(do func()) {
+	mark, position := t.r.Mark(), t.ascent.Position()
+	do()
+	t.r.Undo(mark)
+	t.ascent.Resume(position)
+}
+
+// exploreFor is explore within some work.
+func (t *tree) exploreFor(work int) bool {
+	t.regionEnd = t.r.Work() + work
+	finished := t.explore(t.proved, false, nil)
+	t.regionEnd = 0
+	return finished
 }
 
 // explore searches the options that are left, all of which cost at least lower,

@@ -21,7 +21,7 @@ type polytope struct {
 	solver  *lp.Solver
 	left    [][]*instance.Stream // by operator, the streams whose cost is left out
 	owner   []int32              // each column's replica, or None
-	shares  [][]Share
+	shares  [][]portion
 }
 
 const (
@@ -57,7 +57,7 @@ func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) 
 	}
 	p := &polytope{
 		in: in, program: program, left: make([][]*instance.Stream, len(in.Operators)),
-		owner: make([]int32, len(program.Columns)), shares: make([][]Share, in.Replicas()),
+		owner: make([]int32, len(program.Columns)), shares: make([][]portion, in.Replicas()),
 	}
 	entries := 0.0
 	for _, id := range program.Left {
@@ -106,7 +106,7 @@ func (p *polytope) Release(replica int32) {
 	}
 }
 
-func (p *polytope) Shares(replica int32) []Share { return p.shares[replica] }
+func (p *polytope) Shares(replica int32) []portion { return p.shares[replica] }
 
 // readShares sets shares from the values of the columns that are not 0.
 func (p *polytope) readShares(values iter.Seq2[int, float64]) {
@@ -116,7 +116,7 @@ func (p *polytope) readShares(values iter.Seq2[int, float64]) {
 	for j, part := range values {
 		if j < len(p.owner) && p.owner[j] != instance.None && part > negligible {
 			c := p.program.Choices[p.owner[j]]
-			p.shares[p.owner[j]] = append(p.shares[p.owner[j]], Share{c.Nodes[j-c.First], part})
+			p.shares[p.owner[j]] = append(p.shares[p.owner[j]], portion{c.Nodes[j-c.First], part})
 		}
 	}
 	for replica, shares := range p.shares {
@@ -128,7 +128,7 @@ func (p *polytope) readShares(values iter.Seq2[int, float64]) {
 			rest -= share.Part
 		}
 		if rest > 10*negligible {
-			p.shares[replica] = append(shares, Share{instance.None, rest})
+			p.shares[replica] = append(shares, portion{instance.None, rest})
 		}
 	}
 }
@@ -159,7 +159,7 @@ func (p *polytope) pull(replica, node int32) float64 {
 	return cost
 }
 
-// solved turns the outcome of the simplex into that of Relaxation.Solve.
+// solved turns the outcome of the simplex into that of relaxer.Solve.
 func solved(status lp.Status, err error) (bool, error) {
 	if status == lp.Unbounded {
 		return false, fmt.Errorf("%w: a bounded program came out unbounded", lp.ErrNumerical)

@@ -25,7 +25,7 @@ func Solve(ctx context.Context, run *solve.Run) error {
 }
 
 // solveWith rounds a relaxation, which it does not touch if ctx has ended.
-func solveWith(ctx context.Context, run *solve.Run, relaxation Relaxation) error {
+func solveWith(ctx context.Context, run *solve.Run, relaxation relaxer) error {
 	r := &rounder{
 		Walk: random.NewWalk(run.Instance, run.Random(0)), relaxation: relaxation,
 		fixed: make([]bool, run.Instance.Replicas()), free: run.Instance.Replicas(), refused: map[[2]int32]bool{},
@@ -47,7 +47,7 @@ func solveWith(ctx context.Context, run *solve.Run, relaxation Relaxation) error
 // rounder holds the fixed replicas in its Walk.
 type rounder struct {
 	*random.Walk
-	relaxation Relaxation
+	relaxation relaxer
 	fixed      []bool
 	free       int
 	// candidates are the shares of the last solution, largest first.
@@ -59,7 +59,7 @@ type rounder struct {
 
 type candidate struct {
 	replica int32
-	Share
+	portion
 }
 
 // round fixes replicas until none is left, or one has nowhere to go.

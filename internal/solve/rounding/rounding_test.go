@@ -13,24 +13,17 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/lp"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
-var relaxations = []model.Relaxation{model.Chang, model.Quadratic, model.Tree}
+var relaxations = []model.Relaxation{model.ChangRelaxation, model.QuadraticRelaxation, model.TreeRelaxation}
 
 func start(t *testing.T, in *instance.Instance, options model.Options) (context.Context, *solve.Run) {
 	ctx, run := solve.Start(t.Context(), in, options)
 	t.Cleanup(run.Stop)
 	return ctx, run
-}
-
-func trees(t *testing.T, nodes int) *instance.Instance {
-	problem, err := generate.Trees(nodes, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return testkit.Case{Problem: problem}.Instance(t)
 }
 
 func TestAgainstBruteForce(t *testing.T) {
@@ -51,7 +44,7 @@ func TestAgainstBruteForce(t *testing.T) {
 			if run.Bound() > want+1e-6 || (found == nil) != (best == nil) {
 				t.Fatalf("%s, seed %d: cost %v and bound %v, but the optimum is %v\n%v", relaxation, seed, got, run.Bound(), want, c)
 			}
-			if relaxation == model.Quadratic && !math.IsInf(run.Bound(), 0) {
+			if relaxation == model.QuadraticRelaxation && !math.IsInf(run.Bound(), 0) {
 				t.Fatalf("seed %d: quadratic gave the bound %v", seed, run.Bound())
 			}
 			if best != nil && testkit.Close(got, want) {
@@ -97,7 +90,7 @@ func TestChangIsExactOnWholeAssignments(t *testing.T) {
 
 // The program is written out in full, as the linearisation is published.
 func TestLazyChangMatchesTheFullProgram(t *testing.T) {
-	in := trees(t, 8)
+	in := solvetest.Trees(t, 8, 1)
 	nodes, tasks, p := len(in.Nodes), in.Replicas(), &lp.Problem{}
 	p.Rows = make([]lp.Row, tasks+nodes)
 	for j := range tasks * nodes {
@@ -132,15 +125,15 @@ func TestLazyChangMatchesTheFullProgram(t *testing.T) {
 
 // script is a relaxation with set shares, that has no solution under some fixings.
 type script struct {
-	shares  [][]Share
+	shares  [][]portion
 	outcome map[string]error // by fixing; nil for no solution
 	log     []string
 }
 
-func (s *script) Fix(replica, node int32)      { s.log = append(s.log, fmt.Sprint(replica, " on ", node)) }
-func (s *script) Release(replica int32)        { s.log = append(s.log, fmt.Sprint("release ", replica)) }
-func (s *script) Shares(replica int32) []Share { return s.shares[replica] }
-func (s *script) Bound() float64               { return math.Inf(-1) }
+func (s *script) Fix(replica, node int32)        { s.log = append(s.log, fmt.Sprint(replica, " on ", node)) }
+func (s *script) Release(replica int32)          { s.log = append(s.log, fmt.Sprint("release ", replica)) }
+func (s *script) Shares(replica int32) []portion { return s.shares[replica] }
+func (s *script) Bound() float64                 { return math.Inf(-1) }
 
 func (s *script) Solve(context.Context) (bool, error) {
 	if len(s.log) == 0 {
@@ -159,7 +152,7 @@ func twoOnThree(t *testing.T) *instance.Instance {
 
 func TestTakesTheNextLargestThenFallsBack(t *testing.T) {
 	s := &script{
-		shares:  [][]Share{{{0, 0.4}, {1, 0.6}}, {{1, 0.3}, {2, 0.7}}},
+		shares:  [][]portion{{{0, 0.4}, {1, 0.6}}, {{1, 0.3}, {2, 0.7}}},
 		outcome: map[string]error{"1 on 2": nil, "1 on 1": nil},
 	}
 	ctx, run := start(t, twoOnThree(t), model.Options{})
@@ -173,7 +166,7 @@ func TestTakesTheNextLargestThenFallsBack(t *testing.T) {
 }
 
 func TestNumericalFailureGivesNoPlan(t *testing.T) {
-	s := &script{shares: [][]Share{{{0, 0.4}, {1, 0.6}}, {{2, 1}}}, outcome: map[string]error{"0 on 1": lp.ErrNumerical}}
+	s := &script{shares: [][]portion{{{0, 0.4}, {1, 0.6}}, {{2, 1}}}, outcome: map[string]error{"0 on 1": lp.ErrNumerical}}
 	ctx, run := start(t, twoOnThree(t), model.Options{})
 	err := solveWith(ctx, run, s)
 	if best, _ := run.Best(); !errors.Is(err, lp.ErrNumerical) || best != nil {
@@ -183,7 +176,7 @@ func TestNumericalFailureGivesNoPlan(t *testing.T) {
 
 func TestEndedRunStillGivesAPlan(t *testing.T) {
 	for _, relaxation := range relaxations {
-		ctx, run := start(t, trees(t, 10), model.Options{Relaxation: relaxation})
+		ctx, run := start(t, solvetest.Trees(t, 10, 1), model.Options{Relaxation: relaxation})
 		run.Stop()
 		if err := Solve(ctx, run); err != nil || !run.Plan().Status.Usable() {
 			t.Errorf("%s: %s, %v", relaxation, run.Plan().Status, err)
@@ -205,24 +198,24 @@ func TestRefusesLargeFlowsByName(t *testing.T) {
 }
 
 func TestTreeRefusesRulesOfALargeQueryByName(t *testing.T) {
-	problem := trees(t, 10).Problem
+	problem := solvetest.Trees(t, 10, 1).Problem
 	problem.Queries[0].Rules = []model.Rule{{Apart: []string{"t1", "t2"}}}
-	err := Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Relaxation: model.Tree}))
+	err := Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Relaxation: model.TreeRelaxation}))
 	if _, refused := errors.AsType[*model.InputError](err); !refused || !strings.Contains(err.Error(), "apart") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestTreeBeatsChangOnTrees(t *testing.T) {
-	in, plans := trees(t, 20), map[model.Relaxation]*model.Plan{}
-	for _, relaxation := range []model.Relaxation{model.Tree, model.Chang} {
+	in, plans := solvetest.Trees(t, 20, 1), map[model.Relaxation]*model.Plan{}
+	for _, relaxation := range []model.Relaxation{model.TreeRelaxation, model.ChangRelaxation} {
 		ctx, run := start(t, in, model.Options{Relaxation: relaxation})
 		if err := Solve(ctx, run); err != nil {
 			t.Fatal(err)
 		}
 		plans[relaxation] = run.Plan()
 	}
-	if tree, chang := plans[model.Tree], plans[model.Chang]; tree.Cost >= chang.Cost || *tree.Bound <= *chang.Bound {
+	if tree, chang := plans[model.TreeRelaxation], plans[model.ChangRelaxation]; tree.Cost >= chang.Cost || *tree.Bound <= *chang.Bound {
 		t.Errorf("tree: %v over %v; chang: %v over %v", tree.Cost, *tree.Bound, chang.Cost, *chang.Bound)
 	}
 }

@@ -15,7 +15,7 @@ import (
 type tree struct {
 	*bound.Fixing
 	in     *instance.Instance
-	shares [][]Share // nil until the first solve
+	shares [][]portion // nil until the first solve
 }
 
 // firstPasses and laterPasses limit the first solve and each one after it.
@@ -60,7 +60,7 @@ func checkTree(in *instance.Instance) error {
 func (t *tree) Solve(ctx context.Context) (bool, error) {
 	passes := laterPasses
 	if t.shares == nil {
-		passes, t.shares = firstPasses, make([][]Share, t.in.Replicas())
+		passes, t.shares = firstPasses, make([][]portion, t.in.Replicas())
 	}
 	feasible := t.Fixing.Solve(passes)
 	if err := ctx.Err(); err != nil {
@@ -81,7 +81,7 @@ func (t *tree) readShares() {
 	for r := range t.shares {
 		buffer, t.shares[r] = t.Fixing.Shares(buffer[:0], int32(r)), t.shares[r][:0]
 		for _, share := range buffer {
-			t.shares[r] = append(t.shares[r], Share(share))
+			t.shares[r] = append(t.shares[r], portion(share))
 			if share.Node == instance.None {
 				continue
 			}
@@ -105,6 +105,6 @@ func (t *tree) readShares() {
 	}
 }
 
-func (t *tree) Shares(replica int32) []Share { return t.shares[replica] }
+func (t *tree) Shares(replica int32) []portion { return t.shares[replica] }
 
 func (t *tree) Bound() float64 { return t.Fixing.Bound }

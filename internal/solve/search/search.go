@@ -4,6 +4,7 @@ package search
 
 import (
 	"context"
+	"time"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -27,60 +28,42 @@ var specialists = []struct {
 
 // Solve is a solve.Method.
 func Solve(ctx context.Context, run *solve.Run) error {
-	if hasOldPlan(run.Instance) {
-		defer stayHome(run)
+	if !hasOldPlan(run.Instance) {
+		return dispatch(ctx, run)
 	}
-	for _, engine := range specialists {
-		if !engine.suits(run.Instance) {
-			continue
-		}
-		err := engine.solve(ctx, run)
+	share := 1.0
+	if run.Timed() {
+		const homeward = 400e-9 // the seconds that StayHome takes for each replica
+		share -= min(0.5, homeward*float64(run.Instance.Replicas())/max(time.Until(run.Deadline).Seconds(), 1e-9))
+	}
+	ctx, part, release := run.Part(ctx, share)
+	defer release()
+	defer general.StayHome(run)
+	return dispatch(ctx, part)
+}
+
+func dispatch(ctx context.Context, run *solve.Run) error {
+	// If a specialist fails, the general engine may yet find a plan, and otherwise says
+	// what is in the way.
+	if engine := specialist(run.Instance); engine != nil {
+		err := engine(ctx, run)
 		if best, _ := run.Best(); best != nil || err != nil {
 			return err
 		}
-		break // the general engine may yet find a plan, and otherwise says what is in the way
 	}
 	return general.Improve(ctx, run, outline(ctx, run))
 }
 
+// specialist returns the engine that suits an instance, or nil.
+func specialist(in *instance.Instance) solve.Method {
+	for _, engine := range specialists {
+		if engine.suits(in) {
+			return engine.solve
+		}
+	}
+	return nil
+}
+
 func hasOldPlan(in *instance.Instance) bool {
 	return in.Home.Runs(instance.Span{End: int32(in.Replicas())})
-}
-
-// outline returns a start for an instance that is mostly large graphs which the general
-// engine's trees serve badly: they see too little of one with many cycles, and send all
-// the pieces of one that likes every node alike to the same few. Otherwise it is nil.
-func outline(ctx context.Context, run *solve.Run) instance.Assignment {
-	const largeGraph, share = 500, 0.4
-	in, suited := run.Instance, 0
-	for i := range in.Queries {
-		if q := &in.Queries[i]; q.Operators.Len() >= largeGraph && (10*q.Streams.Len() >= 11*q.Operators.Len() || indifferent(in, q)) {
-			suited += q.Replicas.Len()
-		}
-	}
-	if best, _ := run.Best(); best != nil || hasOldPlan(in) || 2*suited <= in.Replicas() {
-		return nil
-	}
-	ctx, part, release := run.Part(ctx, share)
-	defer release()
-	start := multilevel.Sketch(ctx, part)
-	// An outline runs everything, and the general engine seldom rejects a large query later.
-	if start != nil && in.Features().Has(instance.OptionalQueries) && !in.Evaluate(start).Feasible() {
-		return nil
-	}
-	return start
-}
-
-// indifferent reports whether nearly all of a query's operators may use every node, at one cost.
-func indifferent(in *instance.Instance, q *instance.Query) bool {
-	choosy := 0
-	for id := range q.Operators.All() {
-		op := &in.Operators[id]
-		_, flatCost := op.Cost.Uniform()
-		_, flatUtility := op.Utility.Uniform()
-		if !flatCost || !flatUtility || len(op.Domain.Nodes) < len(in.Nodes) {
-			choosy++
-		}
-	}
-	return 20*choosy < q.Operators.Len()
 }

@@ -1,26 +1,14 @@
 package search
 
 import (
-	"context"
 	"fmt"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/generate"
-	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
-
-func place(t *testing.T, in *instance.Instance, options model.Options) *model.Plan {
-	t.Helper()
-	ctx, run := solve.Start(context.Background(), in, options)
-	defer run.Stop()
-	if err := Solve(ctx, run); err != nil {
-		t.Fatal(err)
-	}
-	return run.Plan()
-}
 
 func TestFindsTinyOptima(t *testing.T) {
 	cases, missed := testkit.Count(200), 0
@@ -28,7 +16,7 @@ func TestFindsTinyOptima(t *testing.T) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
 		optimum, cost := testkit.BruteForce(in)
-		plan := place(t, in, model.Options{Effort: 10, Threads: 1})
+		plan := solvetest.Run(t, Solve, in, model.Options{Effort: 10, Threads: 1}).Plan()
 		if _, feasible := testkit.Naive(c, plan.Placement); plan.Status.Usable() && !feasible {
 			t.Fatalf("seed %d: the plan breaks a limit: %+v", seed, plan)
 		}
@@ -46,14 +34,14 @@ func TestMovesNothingForNoGain(t *testing.T) {
 	problem, old := &model.Problem{}, &model.Plan{Placement: map[string]string{}}
 	for i := range 30 {
 		name := fmt.Sprint("n", i)
-		problem.Nodes = append(problem.Nodes, model.Node{Name: name, Capacity: map[string]model.Quantity{model.Operators: 3}})
+		problem.Nodes = append(problem.Nodes, model.Node{Name: name, Capacity: map[string]model.Quantity{model.OperatorsResource: 3}})
 		problem.Queries = append(problem.Queries, model.Query{
 			Name: name, Operators: []model.Operator{{Name: "a"}, {Name: "b"}}, Streams: []model.Stream{{From: "a", To: "b", Rate: 1}},
 		})
 		old.Placement[name+"/a"], old.Placement[name+"/b"] = name, name
 	}
 	old.Placement["n0/b"] = "n1"
-	plan := place(t, testkit.Case{Problem: problem, From: old}.Instance(t), model.Options{})
+	plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem, From: old}.Instance(t), model.Options{}).Plan()
 	if plan.Cost != 0 || len(plan.Moves) != 1 {
 		t.Errorf("cost %v with moves %v, want cost 0 with one move", plan.Cost, plan.Moves)
 	}
@@ -64,7 +52,7 @@ func TestRepairsALostNodeWithinMaxMoves(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	old := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 20})
+	old := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 20}).Plan()
 	lost, homeless := old.Placement[problem.Queries[0].Name+"/"+problem.Queries[0].Operators[0].Name], 0
 	for name, node := range old.Placement {
 		if node == lost {
@@ -73,7 +61,7 @@ func TestRepairsALostNodeWithinMaxMoves(t *testing.T) {
 		}
 	}
 	for _, limit := range []int{0, 3} {
-		plan := place(t, testkit.Case{Problem: problem, From: old, MaxMoves: &limit}.Instance(t), model.Options{Effort: 20})
+		plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem, From: old, MaxMoves: &limit}.Instance(t), model.Options{Effort: 20}).Plan()
 		if !plan.Status.Usable() || len(plan.ForcedMoves) != homeless || len(plan.Moves) > limit {
 			t.Errorf("limit %d: %s with %d moves and %d forced, want %d forced", limit, plan.Status, len(plan.Moves), len(plan.ForcedMoves), homeless)
 		}
@@ -85,7 +73,7 @@ func TestCutsAMeshWithFixedCosts(t *testing.T) {
 	const side = 32
 	problem, query := &model.Problem{}, model.Query{Name: "mesh"}
 	for i := range 4 {
-		capacity := map[string]model.Quantity{model.Operators: side*side/4 + 8}
+		capacity := map[string]model.Quantity{model.OperatorsResource: side*side/4 + 8}
 		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint(i), Capacity: capacity, FixedCost: 1})
 	}
 	for i := range side * side {
@@ -98,7 +86,7 @@ func TestCutsAMeshWithFixedCosts(t *testing.T) {
 		}
 	}
 	problem.Queries = []model.Query{query}
-	plan := place(t, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 60})
+	plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{Effort: 60}).Plan()
 	if quadrants := 2.0 * side; !plan.Status.Usable() || plan.Breakdown.Traffic > 1.1*quadrants {
 		t.Errorf("%s with traffic %v, where four quadrants cut %v", plan.Status, plan.Breakdown.Traffic, quadrants)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -25,7 +26,7 @@ func cluster(nodes int, like model.Node) *model.Problem {
 }
 
 func slots(n int) model.Node {
-	return model.Node{Capacity: map[string]model.Quantity{model.Operators: model.Quantity(n)}}
+	return model.Node{Capacity: map[string]model.Quantity{model.OperatorsResource: model.Quantity(n)}}
 }
 
 func chain(operators int) model.Query {
@@ -61,7 +62,7 @@ func shards(bins int) (queries []model.Query) {
 
 func wantCost(t *testing.T, c testkit.Case, effort int, most float64) {
 	t.Helper()
-	if plan := place(t, c.Instance(t), model.Options{Effort: effort, Threads: 1}); !plan.Status.Usable() || plan.Cost > most {
+	if plan := solvetest.Run(t, Solve, c.Instance(t), model.Options{Effort: effort, Threads: 1}).Plan(); !plan.Status.Usable() || plan.Cost > most {
 		t.Errorf("%s at %v, want at most %v %v", plan.Status, plan.Cost, most, plan.Causes)
 	}
 }

@@ -79,9 +79,7 @@ func New(t *Tables) *State {
 			s.crowds[id] = &crowd{nodes: map[int32]int32{}}
 		}
 	}
-	for q := range in.Queries {
-		s.touchQuery(int32(q))
-	}
+	s.Doubt()
 	s.addRules()
 	return s
 }
@@ -92,16 +90,6 @@ func (s *State) Set(replica, node int32) {
 		s.journal = append(s.journal, Change{replica, from, node})
 		s.move(replica, node)
 	}
-}
-
-// Load sets every replica, and forgets the changes.
-func (s *State) Load(a instance.Assignment) {
-	for replica, node := range a {
-		if s.Node[replica] != node {
-			s.move(int32(replica), node)
-		}
-	}
-	s.Forget()
 }
 
 // Changes returns the calls of Set since Forget, until the next one.
@@ -166,11 +154,21 @@ func (s *State) account(replica, node, sign int32) {
 	op := &in.Operators[id]
 	s.Work += 20
 	s.cost += float64(sign) * in.OwnCost(replica, node)
+	s.accountLoad(replica, op, node, sign)
+	s.accountTraffic(replica, id, node, sign)
+	s.count(replica, id, node, sign)
+}
+
+// count is the part of account that needs no load or traffic.
+func (s *State) count(replica, id, node, sign int32) {
+	in, op := s.In, &s.In.Operators[id]
 	if in.IsMove(replica, node) {
 		s.accountStray(replica, sign)
 	}
-	s.accountLoad(replica, op, node, sign)
-	s.accountTraffic(replica, id, node, sign)
+	if c := s.crowds[id]; c != nil {
+		s.Work += 10 + int64(len(c.cliques))
+		c.add(in.Network, node, sign)
+	}
 	for _, rule := range s.RulesOf(id) {
 		s.accountRule(rule, node, sign)
 	}

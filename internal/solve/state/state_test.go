@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -15,6 +16,7 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 		c := testkit.Random(seed, shapes[seed%len(shapes)])
 		in, random := c.Instance(t), rand.New(rand.NewPCG(uint64(seed), 0))
 		s := New(NewTables(in))
+		spare := New(s.Tables)
 		for step := range 40 {
 			before, keep := slices.Clone(s.Node), len(s.Changes())
 			op := &in.Operators[random.IntN(len(in.Operators))]
@@ -26,7 +28,10 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 					s.Set(replica, op.Domain.Nodes[random.IntN(len(op.Domain.Nodes))])
 				}
 			}
-			if random.IntN(5) == 0 {
+			if step%7 == 0 {
+				spare.Copy(s)
+				s, spare = spare, s
+			} else if random.IntN(5) == 0 {
 				if s.Rollback(keep); !slices.Equal(s.Node, before) {
 					t.Fatalf("seed %d: rolled back to %v, want %v", seed, s.Node, before)
 				}
@@ -43,5 +48,38 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 	}
 	if feasible == 0 {
 		t.Error("no feasible assignment was tried")
+	}
+}
+
+func TestAssumeIsLoadUpToAConstant(t *testing.T) {
+	for seed := range testkit.Count(300) {
+		in := testkit.Random(seed, testkit.Shape{Nodes: 6, Queries: 3, Replicas: 60, Parallelism: 1 + seed%(2*wide)}).Instance(t)
+		random, a := rand.New(rand.NewPCG(uint64(seed), 0)), in.Empty()
+		draw := func(replica int32) int32 {
+			if nodes := in.Operator(replica).Domain.Nodes; len(nodes) > 0 && random.IntN(40) > 0 {
+				return nodes[random.IntN(len(nodes))]
+			}
+			return none
+		}
+		for replica := range a {
+			a[replica] = draw(int32(replica))
+		}
+		quick, slow := New(NewTables(in)), New(NewTables(in))
+		quick.Assume(a, in.Load(a))
+		quick.Doubt()
+		slow.Load(a)
+		first, _ := quick.Score()
+		firstWanted, _ := slow.Score()
+		for range 20 {
+			replica := random.Int32N(int32(len(a)))
+			node := draw(replica)
+			quick.Set(replica, node)
+			slow.Set(replica, node)
+			cost, excess := quick.Score()
+			wantCost, wantExcess := slow.Score()
+			if math.Abs(cost-first-wantCost+firstWanted) > 1e-6 || math.Abs(excess-wantExcess) > 1e-6 || quick.Moves != slow.Moves {
+				t.Fatalf("seed %d: the cost rose by %v to an excess of %v, want %v and %v", seed, cost-first, excess, wantCost-firstWanted, wantExcess)
+			}
+		}
 	}
 }

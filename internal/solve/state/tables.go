@@ -46,7 +46,11 @@ func NewTables(in *instance.Instance) *Tables {
 			t.rulesOf[op] = append(t.rulesOf[op], int32(i))
 		}
 	}
-	for kind, count := range [faultKinds]int{len(in.Nodes), len(in.Network.Links), len(in.Queries), len(in.Rules), 1} {
+	links := 0
+	if t.Features.Has(instance.Bandwidths) {
+		links = len(in.Network.Links)
+	}
+	for kind, count := range [faultKinds]int{len(in.Nodes), links, len(in.Queries), len(in.Rules), 1} {
 		t.firstLimit[kind] = t.limits
 		t.limits += int32(count)
 	}
@@ -56,16 +60,21 @@ func NewTables(in *instance.Instance) *Tables {
 func (t *Tables) addCapacities() {
 	in := t.In
 	t.perDemand = make([]float64, t.resources)
-	for r := range t.perDemand {
-		total, users := 0.0, 0
-		for i := range in.Operators {
-			if op := &in.Operators[i]; len(op.Domain.Nodes) > 0 {
-				if demand := op.Demand[r].On(op.Domain.Nodes[0]); demand > 0 {
-					total, users = total+demand, users+1
-				}
+	totals, users := make([]float64, t.resources), make([]int, t.resources)
+	for i := range in.Operators {
+		op := &in.Operators[i]
+		for r, figure := range op.Demand {
+			demand, uniform := figure.Uniform()
+			if !uniform && len(op.Domain.Nodes) > 0 {
+				demand = figure.On(op.Domain.Nodes[0])
+			}
+			if demand > 0 {
+				totals[r], users[r] = totals[r]+demand, users[r]+1
 			}
 		}
-		t.perDemand[r] = inverseMean(total, users)
+	}
+	for r := range t.perDemand {
+		t.perDemand[r] = inverseMean(totals[r], users[r])
 	}
 	t.capacity = make([]float64, len(in.Capacity))
 	t.siteCapacity = make([]float64, len(in.Network.Sites)*t.resources)

@@ -73,10 +73,6 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 			}
 		}
 	}
-	if c := s.crowds[op]; c != nil {
-		s.Work += 10 + int64(len(c.cliques))
-		c.add(in.Network, node, sign)
-	}
 }
 
 // accountFlow adds a number of pairs, or removes them, between op's end of a

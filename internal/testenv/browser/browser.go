@@ -25,6 +25,7 @@ func Start(ctx context.Context, program string, options ...chromedp.ContextOptio
 	flags := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(program), chromedp.WindowSize(1280, 900), chromedp.Flag("disable-gpu", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.WSURLReadTimeout(2*time.Minute),       // a first start on a busy machine is slow
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium refuses to run as root with it
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, flags...)
 	ctx, closeTab := chromedp.NewContext(ctx, options...)

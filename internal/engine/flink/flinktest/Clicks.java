@@ -10,19 +10,22 @@ import org.apache.flink.util.Collector;
 
 /**
  * A source in zone a and a sink in zone c. Between them a filter keeps one record in ten, and an
- * expander makes five of each. Arguments: the REST port, and optionally an exported class.
+ * expander makes five of each. The optional argument names an exported class. Without Flink's own
+ * launcher, the property clicks.port gives the JobManager's REST port on this machine.
  */
 public final class Clicks {
     /** A name that would break a plan or a Java source that did not keep it as text. */
     private static final String FILTER = "keep \"10%\" #1 \\u0022 */ \u00e9";
 
     public static void main(String[] args) throws Exception {
-        StreamExecutionEnvironment env =
-                StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", Integer.parseInt(args[0]));
+        Integer port = Integer.getInteger("clicks.port");
+        StreamExecutionEnvironment env = port == null
+                ? StreamExecutionEnvironment.getExecutionEnvironment()
+                : StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", port);
         env.setParallelism(2);
         DataGeneratorSource<String> clicks = new DataGeneratorSource<>(new Paced(), Long.MAX_VALUE, Types.STRING);
         env.fromSource(clicks, WatermarkStrategy.noWatermarks(), "ingest").slotSharingGroup(in("zone-a"))
-                .filter(click -> click.charAt(0) == '0').name(FILTER).slotSharingGroup("default")
+                .filter(click -> click.charAt(0) == '0').name(FILTER).slotSharingGroup(sized("anywhere").build())
                 .rebalance()
                 .flatMap((String click, Collector<String> out) -> {
                     for (int i = 0; i < 5; i++) {
@@ -33,8 +36,8 @@ public final class Clicks {
 
         StreamGraph graph = env.getStreamGraph();
         graph.setJobName("clicks");
-        if (args.length > 1) {
-            Class.forName(args[1]).getMethod("apply", StreamGraph.class).invoke(null, graph);
+        if (args.length > 0) {
+            Class.forName(args[0]).getMethod("apply", StreamGraph.class).invoke(null, graph);
         }
         System.out.println(env.executeAsync(graph).getJobID());
         System.exit(0);
@@ -57,6 +60,11 @@ public final class Clicks {
     }
 
     private static SlotSharingGroup in(String zone) {
-        return SlotSharingGroup.newBuilder(zone).setCpuCores(1).setTaskHeapMemoryMB(16).setExternalResource(zone, 1).build();
+        return sized(zone).setExternalResource(zone, 1).build();
+    }
+
+    /** Every group has a size. One without takes any slot, even a zone's, and the job then never starts. */
+    private static SlotSharingGroup.Builder sized(String name) {
+        return SlotSharingGroup.newBuilder(name).setCpuCores(1).setTaskHeapMemoryMB(16);
     }
 }

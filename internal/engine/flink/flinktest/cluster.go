@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/berth-placement/berth/internal/testenv"
 )
 
 //go:embed Clicks.java
@@ -90,7 +91,7 @@ func (c *cluster) start(ctx context.Context, dir string) error {
 	}
 	jars, _ := filepath.Glob(filepath.Join(library, "flink-dist*.jar"))
 	logging, _ := filepath.Glob(filepath.Join(library, "log4j*.jar"))
-	ports, err := freePorts(2)
+	ports, err := testenv.FreePorts(2)
 	if err != nil {
 		return err
 	}
@@ -122,18 +123,6 @@ func (c *cluster) start(ctx context.Context, dir string) error {
 
 func (c *cluster) file(name string) string { return filepath.Join(c.dir, name) }
 
-func freePorts(n int) (ports []int, err error) {
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports, nil
-}
-
 func (c *cluster) java(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "java", append(append([]string{"-cp", c.classpath, "-Djava.io.tmpdir=" + c.dir}, smallJVM...), args...)...)
 }
@@ -144,7 +133,7 @@ func (c *cluster) serve(ctx context.Context, class string, args ...string) error
 		return err
 	}
 	defer log.Close()
-	server := c.java(ctx, append([]string{class, "--configDir", c.dir}, args...)...)
+	server := c.java(ctx, append([]string{"-Dorg.apache.logging.log4j.level=INFO", class, "--configDir", c.dir}, args...)...)
 	server.Stdout, server.Stderr = log, log
 	if err := server.Start(); err != nil {
 		return err
@@ -211,7 +200,7 @@ type jobState struct {
 // submit starts the job, and returns its id once every vertex runs.
 func (c *cluster) submit(ctx context.Context, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	client := c.java(ctx, append([]string{"Clicks", strconv.Itoa(c.port)}, args...)...)
+	client := c.java(ctx, append([]string{"-Dclicks.port=" + strconv.Itoa(c.port), "Clicks"}, args...)...)
 	client.Stderr = &stderr
 	output, err := client.Output()
 	words := strings.Fields(string(output))

@@ -13,7 +13,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +29,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/berth-placement/berth/internal/engine/kube"
+	"github.com/berth-placement/berth/internal/testenv"
 )
 
 // Programs lists what a Cluster needs on PATH.
@@ -69,14 +69,24 @@ func Start(ctx context.Context, dir, deploy string) (*Cluster, error) {
 // Stop ends every server.
 func (c *Cluster) Stop() {
 	for _, cmd := range slices.Backward(c.processes) {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
+		kill(cmd)
 	}
 }
 
-// StartControllers runs the controllers of Deployments and disruption budgets.
-func (c *Cluster) StartControllers() error {
-	return c.spawnClient("kube-controller-manager", "--controllers=deployment,replicaset,disruption")
+// kill ends a process, unless it has ended.
+func kill(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+}
+
+// StartControllers runs the controllers of Deployments and disruption budgets, until
+// stop or Stop is called.
+func (c *Cluster) StartControllers() (stop func(), err error) {
+	if err := c.spawnClient("kube-controller-manager", "--controllers=deployment,replicaset,disruption"); err != nil {
+		return nil, err
+	}
+	cmd := c.processes[len(c.processes)-1]
+	return func() { kill(cmd) }, nil
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
@@ -100,20 +110,8 @@ func (c *Cluster) spawnClient(program string, args ...string) error {
 	return c.spawn(program, append(args, "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000")...)
 }
 
-func freePorts(n int) (ports []string, err error) {
-	for range n {
-		listener, err := net.Listen("tcp", loopback+":0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
-}
-
 func (c *Cluster) startServers() error {
-	ports, err := freePorts(3)
+	ports, err := testenv.FreePorts(3)
 	if err != nil {
 		return err
 	}
@@ -121,8 +119,9 @@ func (c *Cluster) startServers() error {
 	if err != nil {
 		return err
 	}
-	etcd, peer, token := "http://"+loopback+":"+ports[0], "http://"+loopback+":"+ports[1], rand.Text()
-	c.server = "https://" + loopback + ":" + ports[2]
+	address := func(scheme string, port int) string { return fmt.Sprintf("%s://%s:%d", scheme, loopback, port) }
+	etcd, peer, token := address("http", ports[0]), address("http", ports[1]), rand.Text()
+	c.server = address("https", ports[2])
 	if err := errors.Join(
 		os.WriteFile(c.path("accounts.key"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600),
 		os.WriteFile(c.path("tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600),
@@ -133,7 +132,7 @@ func (c *Cluster) startServers() error {
 		return err
 	}
 	return c.spawn("kube-apiserver", "--etcd-servers="+etcd, "--bind-address="+loopback, "--advertise-address="+loopback,
-		"--secure-port="+ports[2], "--cert-dir="+c.dir, "--token-auth-file="+c.path("tokens.csv"), "--authorization-mode=RBAC",
+		"--secure-port="+strconv.Itoa(ports[2]), "--cert-dir="+c.dir, "--token-auth-file="+c.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-key-file="+c.path("accounts.key"), "--service-account-signing-key-file="+c.path("accounts.key"),
 		"--service-account-issuer="+c.server, "--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none",
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
 
@@ -57,6 +58,7 @@ type auction struct {
 	at       []int32   // scratch
 	profit   []float64 // scratch
 	want     []bool    // scratch
+	_        [64]byte  // keeps the next breeder off its cache lines
 }
 
 // bidder is a node's side of the auction.
@@ -78,7 +80,7 @@ type lot struct {
 func newAuction(p *problem) *auction {
 	return &auction{
 		problem: p, bidders: make([]bidder, p.nodes), lots: make([]lot, p.jobs), knapsack: newKnapsack(p.jobs),
-		at: make([]int32, p.jobs), profit: make([]float64, p.jobs), want: make([]bool, p.jobs),
+		at: solve.Scratch[int32](p.jobs), profit: solve.Scratch[float64](p.jobs), want: solve.Scratch[bool](p.jobs),
 	}
 }
 

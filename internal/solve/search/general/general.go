@@ -51,42 +51,61 @@ func Improve(ctx context.Context, run *solve.Run, start instance.Assignment) err
 		run.Raise(0)
 		return nil
 	}
+	if ctx.Err() != nil && start == nil && run.Feasible() {
+		return nil
+	}
 	if best, _ := run.Best(); start == nil {
 		if start = best; start == nil {
 			start = in.Home
 		}
 	}
-	s := &search{run: run, in: in, tables: state.NewTables(in), atlas: replan.NewAtlas(in), index: newIndex(in), prices: run.Prices()}
-	s.hire()
-	solve.Parallel(run.Options.Threads, len(s.all), func(_, i int) { s.all[i].equip() })
+	s := &search{run: run, in: in, prices: run.Prices()}
+	s.together(func() { s.tables = state.NewTables(in) }, s.survey)
+	s.hire(s.headcount())
+	s.each(func(w *worker) { w.s = state.New(s.tables); w.equip() })
 	if s.prices == nil && !start.Runs(instance.Span{End: int32(len(start))}) {
 		s.findPrices(ctx)
 	}
 	solve.Parallel(run.Options.Threads, len(s.teams), func(_, i int) { s.teams[i].begin(ctx, start) })
 	s.offer()
 	if ctx.Err() == nil {
-		solve.Parallel(run.Options.Threads, len(s.all), func(_, i int) { s.all[i].join() })
+		s.each((*worker).join)
 		s.rounds(ctx)
 		s.offer()
 	}
 	return nil
 }
 
-// hire takes a worker for each thread of a timed run. Otherwise their number
-// depends on the instance alone.
-func (s *search) hire() {
-	replicas, workers := s.in.Replicas(), s.run.Options.Threads
-	switch {
+// survey prepares what moves look up.
+func (s *search) survey() { s.atlas, s.index = replan.NewAtlas(s.in), newIndex(s.in) }
+
+// together runs some tasks on the run's threads.
+func (s *search) together(tasks ...func()) {
+	solve.Parallel(s.run.Options.Threads, len(tasks), func(_, i int) { tasks[i]() })
+}
+
+// each runs a task for every worker, on the run's threads.
+func (s *search) each(task func(*worker)) {
+	solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) { task(s.all[i]) })
+}
+
+// headcount is a worker for each thread of a timed run. Otherwise it depends on the
+// instance alone.
+func (s *search) headcount() int {
+	switch replicas := s.in.Replicas(); {
 	case s.run.Timed():
+		return s.run.Options.Threads
 	case replicas < 2_000:
-		workers = 2
+		return 2
 	case replicas < 200_000:
-		workers = 4
-	default:
-		workers = 8
+		return 4
 	}
+	return 8
+}
+
+func (s *search) hire(workers int) {
 	for i := range workers {
-		if i == 0 || replicas < soloReplicas {
+		if i == 0 || s.in.Replicas() < soloReplicas {
 			s.teams = append(s.teams, &team{search: s})
 		}
 		t, w := s.teams[len(s.teams)-1], &worker{search: s, random: s.run.Random(uint64(i))}
@@ -94,13 +113,18 @@ func (s *search) hire() {
 	}
 }
 
+// budget returns the work that all workers have left in a run, or a guess at it.
+func (s *search) budget(run *solve.Run) float64 {
+	if run.Timed() {
+		return float64(len(s.all)) * float64(max(1, time.Until(run.Deadline).Milliseconds())) * workPerEffort
+	}
+	return float64(run.Options.Effort) * workPerEffort
+}
+
 func (s *search) rounds(ctx context.Context) {
 	// Offering takes a pass over the instance, which must stay a small share of the work.
 	offerWork := max(10*workPerEffort, 1500*int64(s.in.Replicas()))
-	budget, started := float64(s.run.Options.Effort)*workPerEffort, time.Now()
-	if s.run.Timed() {
-		budget = float64(len(s.all)) * float64(s.run.Deadline.Sub(started).Milliseconds()) * workPerEffort
-	}
+	budget, started := s.budget(s.run), time.Now()
 	for spent, offered, progress := int64(0), int64(0), 0.0; progress < 1 && ctx.Err() == nil; {
 		if prices := s.run.Prices(); prices != nil {
 			s.prices = prices
@@ -108,7 +132,7 @@ func (s *search) rounds(ctx context.Context) {
 		for _, t := range s.teams {
 			t.prepare(ctx, progress, budget/float64(len(s.teams)))
 		}
-		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) { s.all[i].round(ctx) })
+		solve.Interleave(s.run.Options.Threads, len(s.all), func(_, i int, pause func()) { s.all[i].round(ctx, pause) })
 		for _, t := range s.teams {
 			spent += t.merge()
 		}

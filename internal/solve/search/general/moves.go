@@ -13,20 +13,32 @@ var moves = [...]struct {
 	// gauges says that its losses set the scale of the temperature.
 	gauges bool
 }{
-	{try: ruin((*worker).queries), gauges: true},
-	{try: ruin((*worker).region), gauges: true},
-	{try: ruin((*worker).nodes)},
-	{try: ruin((*worker).push), gauges: true},
-	{try: (*worker).kick},
-	{try: (*worker).exchange},
-	{try: ruin((*worker).strays), needs: instance.MoveLimit | instance.MoveCosts},
-	{try: (*worker).vacate, needs: instance.FixedCosts},
-	{try: (*worker).pool, needs: instance.Sharing},
+	queriesMove:  {try: ruin((*worker).queries), gauges: true},
+	regionMove:   {try: ruin((*worker).region), gauges: true},
+	nodesMove:    {try: ruin((*worker).nodes)},
+	pushMove:     {try: ruin((*worker).push), gauges: true},
+	kickMove:     {try: (*worker).kick},
+	exchangeMove: {try: (*worker).exchange},
+	straysMove:   {try: ruin((*worker).strays), needs: instance.MoveLimit | instance.MoveCosts},
+	vacateMove:   {try: (*worker).vacate, needs: instance.FixedCosts},
+	poolMove:     {try: (*worker).pool, needs: instance.Sharing},
 	reinvestMove: {try: (*worker).reinvest, needs: instance.MoveLimit},
-	mendMove:     {try: (*worker).repair},
+	mendMove:     {try: (*worker).mend},
 }
 
-const reinvestMove, mendMove = 9, 10
+const (
+	queriesMove = iota
+	regionMove
+	nodesMove
+	pushMove
+	kickMove
+	exchangeMove
+	straysMove
+	vacateMove
+	poolMove
+	reinvestMove
+	mendMove
+)
 
 // ruin makes a move of a function that frees replicas.
 func ruin(free func(*worker)) func(*worker) {
@@ -38,8 +50,15 @@ func ruin(free func(*worker)) func(*worker) {
 }
 
 func (w *worker) anyReplica() int32 {
-	if len(w.index.optional) > 0 && w.chance(0.2) {
+	if len(w.focus) == 0 && len(w.index.optional) > 0 && w.chance(0.2) {
 		return w.in.Queries[w.pick(w.index.optional)].Replicas.First
+	}
+	return w.anyMovable()
+}
+
+func (w *worker) anyMovable() int32 {
+	if len(w.focus) > 0 {
+		return w.pick(w.focus)
 	}
 	return w.pick(w.index.movable)
 }
@@ -129,98 +148,4 @@ func (w *worker) evict(node int32, spared []state.Change) {
 			w.takeOut()
 		}
 	}
-}
-
-// repair works on a broken limit. Where there is a direct move for it, that gets as
-// much work as ruin and recreate, whose steps can be far dearer or cheaper.
-func (w *worker) repair() {
-	const overhead = 300 // of judging a move
-	kind, i := w.s.Fault(w.random.IntN(w.s.Faults()))
-	var ahead *int64
-	if kind == state.OverloadedNode {
-		ahead = &w.tradesAhead
-	} else if kind == state.BrokenRule && !w.in.Rules[i].Over() {
-		ahead = &w.rulesAhead
-	}
-	start, direct := w.s.Work-overhead, ahead != nil && *ahead < 0
-	w.seeds = w.seeds[:0]
-	switch {
-	case !direct:
-		w.mend(kind, i)
-	case kind == state.OverloadedNode:
-		w.trade(i, true)
-	case w.in.Rules[i].Kind == instance.Together:
-		w.regroup(&w.in.Rules[i])
-	default:
-		w.separate(i)
-	}
-	w.recreate()
-	if direct {
-		*ahead += w.s.Work - start
-	} else if ahead != nil {
-		*ahead -= w.s.Work - start
-	}
-}
-
-// mend frees what bears on a broken limit.
-func (w *worker) mend(kind state.FaultKind, i int32) {
-	switch kind {
-	case state.OverloadedNode:
-		for range w.size(1, 4) {
-			if replica := w.pick(w.s.Hosted(i)); w.chance(0.5) {
-				w.freeQuery(replica)
-			} else {
-				w.mark(replica)
-			}
-		}
-	case state.OverloadedLink:
-		w.freeCrossing(i)
-	case state.BrokenQuery:
-		w.freeBroken(&w.in.Queries[i])
-	case state.BrokenRule:
-		for range w.size(1, 6) {
-			w.freeRegion(w.offender(i), w.size(1, 4), w.chance(0.7))
-		}
-	default:
-		w.strays()
-	}
-	if w.chance(0.3) {
-		w.shove(1 + w.random.IntN(2))
-		return
-	}
-	w.addRivals(w.size(1, 4) - 1)
-}
-
-// freeCrossing frees a query that seems to send over a link.
-func (w *worker) freeCrossing(link int32) {
-	network := w.in.Network
-	for range 1000 {
-		w.s.Work += 15
-		s := &w.in.Streams[w.random.IntN(len(w.in.Streams))]
-		senders := w.in.Operators[s.From].Replicas
-		sender := senders.First + w.random.Int32N(senders.End-senders.First)
-		peers := w.in.Peers(s, sender)
-		from, to := w.s.Node[sender], w.s.Node[peers.First+w.random.Int32N(peers.End-peers.First)]
-		if from == none || to == none {
-			continue
-		}
-		for crossed := range network.Route(from, to) {
-			if crossed == link {
-				w.freeQuery(sender)
-				return
-			}
-		}
-	}
-}
-
-// freeBroken frees a query that is late, cut in two or incomplete: a part of it that
-// is at fault, if it is large.
-func (w *worker) freeBroken(query *instance.Query) {
-	seed := query.Replicas.First + w.random.Int32N(query.Replicas.End-query.Replicas.First)
-	if query.Replicas.Len() > wholeQuery {
-		if culprit := w.pick(w.s.Culprits(w.in.Operator(seed).Query)); culprit != none {
-			seed = culprit
-		}
-	}
-	w.freeQuery(seed)
 }

@@ -17,12 +17,12 @@ type tariff struct {
 }
 
 // findPrices estimates what capacity is worth, with a share of the run. Each pass
-// lets every query wish as if it were alone. A price then moves towards balance by
+// lets the queries, or a sample, wish as if alone. A price then moves towards balance by
 // a step of its own, which grows while its direction holds and shrinks when it turns.
 func (s *search) findPrices(ctx context.Context) {
 	const passes, share = 40, 0.2
 	in, resources := s.in, len(s.in.Resources)
-	if resources == 0 || in.Replicas() < 16 {
+	if resources == 0 || in.Replicas() < 16 || s.budget(s.run) < 2*s.passWork() {
 		return
 	}
 	m := s.newTariff()
@@ -30,7 +30,8 @@ func (s *search) findPrices(ctx context.Context) {
 	loads := make([][]float64, len(s.all))
 	ctx, part, release := s.run.Part(ctx, share)
 	defer release()
-	for range passes {
+	stride := s.priceStride(part)
+	for pass := range passes {
 		spent := int64(0)
 		for _, w := range s.all {
 			spent += w.s.Work
@@ -38,21 +39,44 @@ func (s *search) findPrices(ctx context.Context) {
 		if ctx.Err() != nil || !part.Timed() && spent > int64(part.Options.Effort)*workPerEffort {
 			break
 		}
-		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) {
-			w := s.all[i]
-			loads[i] = make([]float64, len(m.price))
-			w.planner.Style, w.planner.Done = replan.Style{Prices: s.prices, PriceScale: 1}, ctx.Done()
-			for q := i; q < len(in.Queries) && ctx.Err() == nil; q += len(s.all) {
-				w.planner.Wish(int32(q), loads[i])
-			}
-		})
-		if ctx.Err() != nil || !m.adjust(loads) {
+		solve.Parallel(s.run.Options.Threads, len(s.all), func(_, i int) { loads[i] = s.wishes(ctx, i, pass%stride, stride) })
+		if ctx.Err() != nil || !m.adjust(loads, float64(stride)) {
 			break
 		}
 		for node, site := range in.Network.SiteOf {
 			copy(s.prices[node*resources:][:resources], m.price[int(site)*resources:])
 		}
 	}
+}
+
+// wishes returns the load, by site and resource, of one worker's share of a pass over
+// some queries.
+func (s *search) wishes(ctx context.Context, i, first, stride int) []float64 {
+	const smallestPart = 200
+	in := s.in
+	w := s.all[i]
+	load := make([]float64, len(in.Network.Sites)*len(in.Resources))
+	w.planner.Style, w.planner.Done = replan.Style{Prices: s.prices, PriceScale: 1}, ctx.Done()
+	for q := first; q < len(in.Queries) && ctx.Err() == nil; q += stride {
+		// Workers take turns, and share a large query.
+		parts := 1
+		if query := &in.Queries[q]; !query.Optional {
+			parts = max(1, min(len(s.all), query.Operators.Len()/smallestPart))
+		}
+		if part := (i + q/stride) % len(s.all); part < parts {
+			w.planner.Wish(int32(q), part, parts, load)
+		}
+	}
+	return load
+}
+
+// passWork guesses the work of planning every query once.
+func (s *search) passWork() float64 { return 350 * float64(s.in.Replicas()) }
+
+// priceStride returns one in how many queries a pass can ask, if there are to be enough passes.
+func (s *search) priceStride(part *solve.Run) int {
+	const enough, fewestQueries = 32, 100
+	return max(1, min(int(enough*s.passWork()/s.budget(part)), len(s.in.Queries)/fewestQueries))
 }
 
 func (s *search) newTariff() *tariff {
@@ -68,11 +92,11 @@ func (s *search) newTariff() *tariff {
 }
 
 // adjust reports whether any price changed.
-func (m *tariff) adjust(loads [][]float64) (changed bool) {
+func (m *tariff) adjust(loads [][]float64, scale float64) (changed bool) {
 	for cell, capacity := range m.capacity {
 		load := 0.0
 		for _, part := range loads {
-			load += part[cell]
+			load += scale * part[cell]
 		}
 		if load <= capacity && m.price[cell] == 0 {
 			m.rising[cell] = 0

@@ -3,6 +3,8 @@ package general
 import (
 	"math"
 	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
 )
 
 // wholeQuery is the most replicas of a query that moves usually take out whole.
@@ -50,7 +52,12 @@ func (w *worker) mark(replica int32) {
 // is large.
 func (w *worker) freeQuery(replica int32) {
 	replicas := w.in.Queries[w.in.Operator(replica).Query].Replicas
-	if w.random.IntN(replicas.Len()) >= wholeQuery || replicas.Len() > wholeQuery && w.in.Operator(replica).Replicas.Len() == 1 && !w.chance(0.02) {
+	whole := w.random.IntN(replicas.Len()) < wholeQuery
+	if whole && replicas.Len() > wholeQuery && w.in.Operator(replica).Replicas.Len() == 1 {
+		// Planning a large query anew seldom gains, and keeps the other workers waiting.
+		whole = (replicas.Len() <= 3*wholeQuery || w.s.Faults() > 0) && w.chance(0.02)
+	}
+	if !whole {
 		w.freeRegion(replica, w.size(8, 48), w.chance(0.5))
 		return
 	}
@@ -120,7 +127,7 @@ func (w *worker) rival() int32 {
 			}
 		}
 	}
-	return w.pick(w.index.movable)
+	return w.anyMovable()
 }
 
 // nodeNear returns the node of a replica, one that it is tied to, or none.
@@ -164,16 +171,21 @@ func (w *worker) takeOut() {
 	}
 }
 
+// byQuery appends the runs of ascending replicas that belong to one query.
+func byQuery(groups [][]int32, in *instance.Instance, replicas []int32) [][]int32 {
+	for len(replicas) > 0 {
+		n, _ := slices.BinarySearch(replicas, in.Queries[in.Operator(replicas[0]).Query].Replicas.End)
+		groups, replicas = append(groups, replicas[:n]), replicas[n:]
+	}
+	return groups
+}
+
 // recreate takes out the freed replicas and puts them back, query by query in
 // random order, those that must run first.
 func (w *worker) recreate() {
 	w.takeOut()
 	slices.Sort(w.freed)
-	w.groups = w.groups[:0]
-	for rest := w.freed; len(rest) > 0; {
-		n, _ := slices.BinarySearch(rest, w.in.Queries[w.in.Operator(rest[0]).Query].Replicas.End)
-		w.groups, rest = append(w.groups, rest[:n]), rest[n:]
-	}
+	w.groups = byQuery(w.groups[:0], w.in, w.freed)
 	w.random.Shuffle(len(w.groups), func(i, j int) { w.groups[i], w.groups[j] = w.groups[j], w.groups[i] })
 	if len(w.index.optional) > 0 && w.chance(0.7) {
 		required := 0

@@ -3,6 +3,7 @@ package general
 import (
 	"context"
 	"math"
+	"sync/atomic"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/state"
@@ -47,8 +48,10 @@ type team struct {
 	heat float64
 	// thrift is the share of its price at which capacity left free counts as a gain. It
 	// lets a move that frees scarce room pass before another has used that room.
-	thrift    float64
-	roundWork int64
+	thrift float64
+	// roundWork is each worker's work in a round, and workLeft what is left of all of theirs.
+	roundWork, longestRound int64
+	workLeft                atomic.Int64
 }
 
 // record is the best assignment so far, kept up by copying only what changed.
@@ -83,11 +86,14 @@ func (r *record) settle(s *state.State) {
 
 func (t *team) lead() *worker { return t.workers[0] }
 
+func (t *team) pooled() bool { return t.run.Timed() && len(t.workers) > 1 }
+
 // begin builds the first assignment, around a start.
 func (t *team) begin(ctx context.Context, start instance.Assignment) {
 	t.best = record{score: score{inf, inf}, nodes: t.in.Empty(), isStale: make([]bool, t.in.Replicas())}
 	t.roundWork = workPerEffort / 4
-	whole := t.lead().build(ctx, start, false)
+	t.lead().adopt(start)
+	whole := t.lead().build(ctx, t.buildTogether(ctx, t.lead().queue()))
 	t.best.settle(t.lead().s)
 	t.best.fresh = whole
 }
@@ -99,6 +105,7 @@ func (t *team) prepare(ctx context.Context, progress, budget float64) {
 		hot, cold = 0.11, 0.008
 		// A cycle gains little from more effort than the replicas squared, over this.
 		cycleDivisor = 60
+		fewestRounds = 30
 	)
 	replicas := float64(t.in.Replicas())
 	done := max(float64(t.cycleWork)/(replicas*replicas*workPerEffort/cycleDivisor), (progress-t.cycleStart)/(1-t.cycleStart))
@@ -108,6 +115,12 @@ func (t *team) prepare(ctx context.Context, progress, budget float64) {
 	}
 	// With little work for each replica, there is no time to repay a loss.
 	patience := min(1, budget/replicas/workPerEffort)
+	t.longestRound = workPerEffort * int64(max(1, min(8, t.in.Replicas()/100)))
+	if len(t.workers) > 1 && !t.pooled() {
+		// A round that is not pooled ends with a wait of about a move, so it had better be long.
+		t.longestRound = max(t.longestRound, int64(min(24*workPerEffort, budget/float64(len(t.workers))/fewestRounds)))
+	}
+	t.workLeft.Store(t.roundWork * int64(len(t.workers)))
 	t.thrift = patience * (1 - done)
 	t.heat = patience * hot * math.Pow(cold/hot, done)
 }
@@ -126,7 +139,11 @@ func (t *team) startOver(ctx context.Context) {
 	case t.cycles%2 == 1:
 		start = t.in.Empty()
 	}
-	t.lead().build(ctx, start, true)
+	t.lead().adopt(start)
+	waiting := t.lead().shuffled(t.lead().lineUp())
+	t.lead().vary()
+	t.lead().planner.Noise *= 10 * t.lead().random.Float64()
+	t.lead().build(ctx, waiting)
 	t.best.settle(s)
 	t.news = t.news[:0]
 	for replica, node := range s.Node {
@@ -134,31 +151,40 @@ func (t *team) startOver(ctx context.Context) {
 	}
 }
 
-// merge ends a round, and returns the work that it took.
-func (t *team) merge() (work int64) {
-	lead, tried, lost := t.lead(), 0, 0
-	for _, w := range t.workers[1:] {
+// gather has the lead replay what the others of a crew have logged, and makes news of the
+// outcome. It returns how many moves it tried, and a replica of each that no longer held.
+func (t *team) gather(crew []*worker) (tried int, lost []int32) {
+	lead := t.lead()
+	for _, w := range crew[1:] {
 		first := 0
 		for _, m := range w.log.moves {
 			if tried++; !lead.replay(w.log.changes[first:m.end], m.allowance) {
-				lost++
+				lost = append(lost, w.log.changes[first].Replica)
 			}
 			first = m.end
 		}
 	}
 	t.news = t.news[:0]
-	for _, w := range t.workers {
+	for _, w := range crew {
 		for _, change := range w.log.changes {
 			t.news = append(t.news, state.Change{Replica: change.Replica, To: lead.s.Node[change.Replica]})
 		}
-		work += w.s.Work
-		w.s.Work, w.log.changes, w.log.moves = 0, w.log.changes[:0], w.log.moves[:0]
+		w.log.changes, w.log.moves = w.log.changes[:0], w.log.moves[:0]
+	}
+	return tried, lost
+}
+
+// merge ends a round, and returns the work that it took.
+func (t *team) merge() (work int64) {
+	tried, lost := t.gather(t.workers)
+	for _, w := range t.workers {
+		work, w.s.Work = work+w.s.Work, 0
 	}
 	// Longer rounds wait less for each other, but lose more moves to collisions.
-	if 3*lost > tried {
+	if 3*len(lost) > tried {
 		t.roundWork = max(t.roundWork*7/8, workPerEffort/2)
 	} else {
-		t.roundWork = min(t.roundWork*9/8, workPerEffort*int64(max(1, min(8, t.in.Replicas()/100))))
+		t.roundWork = min(t.roundWork*9/8, t.longestRound)
 	}
 	if t.in.Replicas() < tinyReplicas {
 		t.roundWork = workPerEffort / 4

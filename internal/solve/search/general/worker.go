@@ -30,6 +30,11 @@ type worker struct {
 	// of rules have had than the others.
 	tradesAhead, rulesAhead int64
 
+	// focus, if not empty, lists the replicas that moves start from, and toll is what each
+	// replica that they take from its home must gain.
+	focus []int32
+	toll  float64
+
 	// freed lists the replicas that the current move takes out, and marked flags them.
 	freed, frontier, seeds []int32
 	marked                 []bool
@@ -48,8 +53,8 @@ type logged struct {
 	allowance score
 }
 
+// equip gives a worker that has a state the rest of what moves need.
 func (w *worker) equip() {
-	w.s = state.New(w.tables)
 	w.planner, w.marked = replan.New(w.atlas, w.s, w.random), make([]bool, w.in.Replicas())
 	w.chooser = newChooser(w.tables)
 }
@@ -57,24 +62,36 @@ func (w *worker) equip() {
 // join gives a worker that is not a lead its copy of the first assignment.
 func (w *worker) join() {
 	if w != w.team.lead() {
-		w.s.Load(w.team.best.nodes)
-		w.s.Work = 0
+		w.s.Copy(w.team.lead().s)
+	}
+}
+
+// catchUp brings a worker's copy into line with the lead's.
+func (w *worker) catchUp() {
+	if w != w.team.lead() {
+		for _, change := range w.team.news {
+			w.s.Set(change.Replica, change.To)
+		}
+		w.s.Forget()
 	}
 }
 
 func (w *worker) chance(p float64) bool { return w.random.Float64() < p }
 
-func (w *worker) round(ctx context.Context) {
+func (w *worker) round(ctx context.Context, pause func()) {
+	const turnWork = 2 * workPerEffort // long enough to repay filling the cache
 	t := w.team
 	w.planner.Done = ctx.Done()
-	if w != t.lead() {
-		for _, change := range t.news {
-			w.s.Set(change.Replica, change.To)
+	w.catchUp()
+	// Against a deadline the round is shared out as it goes, so that nobody waits.
+	for end := w.s.Work + t.roundWork; w.s.Work < end || t.pooled(); {
+		before := w.s.Work
+		if w.step(); t.pooled() && t.workLeft.Add(before-w.s.Work) <= 0 {
+			return
 		}
-		w.s.Forget()
-	}
-	for end := w.s.Work + t.roundWork; w.s.Work < end; {
-		w.step()
+		if before/turnWork != w.s.Work/turnWork {
+			pause()
+		}
 	}
 }
 
@@ -88,13 +105,20 @@ func (w *worker) temperature() float64 {
 // step tries one move.
 func (w *worker) step() {
 	before, work := scoreOf(w.s), w.s.Work
-	w.s.Work += 100
 	kind := w.chooser.choose(w.random, before.excess > 0)
 	// Once the moves are spent, the others can only shuffle those already made, which
 	// the chooser would take for progress.
 	if before.excess == 0 && w.tables.Features.Has(instance.MoveLimit) && w.s.Moves == w.in.MaxMoves && w.in.Replicas() >= soloReplicas && w.chance(0.7) {
 		kind = reinvestMove
 	}
+	gain := w.try(kind)
+	w.chooser.reward(kind, gain, w.s.Work-work)
+}
+
+// try makes a move of one kind, keeps it if it is acceptable, and returns its gain.
+func (w *worker) try(kind int) (gain float64) {
+	before, strays := scoreOf(w.s), w.s.Moves
+	w.s.Work += 100
 	w.vary()
 	moves[kind].try(w)
 	after := scoreOf(w.s)
@@ -102,7 +126,7 @@ func (w *worker) step() {
 	// A broken limit may get worse for a while, but one that holds never breaks.
 	const excessTemperature = 0.06
 	draw := w.random.ExpFloat64()
-	allowance := score{cost: w.temperature() * draw}
+	allowance := score{cost: w.temperature()*draw - w.toll*float64(w.s.Moves-strays)}
 	if before.excess > 0 {
 		allowance.excess = excessTemperature * draw
 	}
@@ -113,14 +137,13 @@ func (w *worker) step() {
 	if w.team.thrift > 0 && w.prices != nil {
 		allowance.cost -= w.team.thrift * w.roomTaken()
 	}
-	gain := 0.0
-	if acceptable(before, after, allowance) {
-		gain = w.gain(before, after)
-		w.accept(allowance)
-	} else {
+	if !acceptable(before, after, allowance) {
 		w.s.Rollback(0)
+		return 0
 	}
-	w.chooser.reward(kind, gain, w.s.Work-work)
+	logged := len(w.log.changes)
+	w.accept(allowance)
+	return w.gain(before, after, len(w.log.changes)-logged)
 }
 
 // roomTaken returns the worth, at the prices, of the capacity that the state's changes use up.
@@ -146,12 +169,13 @@ func acceptable(before, after, allowance score) bool {
 	return after.cost-before.cost <= allowance.cost+1e-12*math.Abs(before.cost)
 }
 
-// gain measures a move's progress in typical losses.
-func (w *worker) gain(before, after score) float64 {
+// gain measures a move's progress in typical losses, of which a move of few replicas
+// counts only a few.
+func (w *worker) gain(before, after score, replicas int) float64 {
 	if after.excess < before.excess-sameExcess {
 		return 1
 	}
-	return min(3, max(0, before.cost-after.cost)/math.Exp(w.logLoss))
+	return min(max(3, float64(replicas)/4), max(0, before.cost-after.cost)/math.Exp(w.logLoss))
 }
 
 // accept logs the net effect of the state's changes, and makes them final.
@@ -170,7 +194,7 @@ func (w *worker) accept(allowance score) {
 	if len(w.log.changes) > first {
 		w.log.moves = append(w.log.moves, logged{len(w.log.changes), allowance})
 	}
-	if w == w.team.lead() {
+	if w == w.team.lead() && w.team.best.nodes != nil {
 		w.team.best.settle(w.s)
 	} else {
 		w.s.Forget()
@@ -196,7 +220,7 @@ func (w *worker) replay(changes []state.Change, allowance score) bool {
 
 // vary draws the style of the next insertions.
 func (w *worker) vary() {
-	style := replan.Style{Prices: w.prices, PriceScale: 1, FixedScale: 1, Blind: w.chance(0.03)}
+	style := replan.Style{Prices: w.prices, PriceScale: 1, FixedScale: 1, MovePrice: w.toll, Blind: w.chance(0.03)}
 	if w.chance(0.5) {
 		style.PriceScale = 1.2 * w.random.Float64()
 	}
@@ -207,7 +231,7 @@ func (w *worker) vary() {
 		style.FixedScale, style.Hopeful = w.random.Float64(), true
 	}
 	if w.tables.Features.Has(instance.MoveLimit) && w.losses > 0 {
-		style.MovePrice = w.random.Float64() * math.Exp(w.logLoss)
+		style.MovePrice += w.random.Float64() * math.Exp(w.logLoss)
 	}
 	w.planner.Style = style
 }

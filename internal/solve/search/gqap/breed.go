@@ -3,6 +3,7 @@ package gqap
 import (
 	"math/rand/v2"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
 
@@ -15,13 +16,14 @@ func (p *problem) engine() *memetic.Engine {
 	return &memetic.Engine{
 		Size: p.operators, Methods: strict + 1, Population: 32, Children: 1000, Radius: 0.5,
 		MinWork: 3 * pass, MaxWork: 100 * pass,
-		NewBreeder: func() memetic.Breeder { return &breeder{tabu: newTabu(p), maternal: make([]bool, p.nodes)} },
+		NewBreeder: func() memetic.Breeder { return &breeder{tabu: newTabu(p), maternal: solve.Scratch[bool](p.nodes)} },
 	}
 }
 
 type breeder struct {
 	tabu
-	maternal []bool // scratch, by node
+	maternal []bool   // scratch, by node
+	_        [64]byte // keeps the next breeder off its cache lines
 }
 
 // Breed recombines the parents and improves the result.

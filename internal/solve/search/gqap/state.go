@@ -1,6 +1,9 @@
 package gqap
 
-import "github.com/berth-placement/berth/internal/solve/kernel"
+import (
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/kernel"
+)
 
 // state is a placement, which may overload nodes, with the tables that price
 // any shift or swap in O(resources).
@@ -17,8 +20,8 @@ type state struct {
 
 func newState(p *problem) state {
 	return state{
-		problem: p, at: make([]int32, p.operators), table: make([]float64, len(p.linear)),
-		over: make([]float64, len(p.capacity)), fine: make([]float64, len(p.capacity)),
+		problem: p, at: solve.Scratch[int32](p.operators), table: solve.Scratch[float64](len(p.linear)),
+		over: solve.Scratch[float64](len(p.capacity)), fine: solve.Scratch[float64](len(p.capacity)),
 	}
 }
 

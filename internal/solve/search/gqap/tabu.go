@@ -3,6 +3,7 @@ package gqap
 import (
 	"math"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
 
@@ -33,8 +34,8 @@ type move struct {
 
 func newTabu(p *problem) tabu {
 	return tabu{
-		state: newState(p), banned: make([]int32, len(p.linear)),
-		paying: make([]float64, p.nodes), gain: make([]float64, len(p.linear)),
+		state: newState(p), banned: solve.Scratch[int32](len(p.linear)),
+		paying: solve.Scratch[float64](p.nodes), gain: solve.Scratch[float64](len(p.linear)),
 	}
 }
 

@@ -88,7 +88,7 @@ func (g *generator) addNodes(p *model.Problem, money, size float64) {
 	for k := range g.nodes {
 		node := model.Node{Name: fmt.Sprint("n", k), Capacity: map[string]model.Quantity{}}
 		if g.resources == 0 {
-			node.Capacity[model.Operators], node.FixedCost = 1, g.amount(money)
+			node.Capacity[model.OperatorsResource], node.FixedCost = 1, g.amount(money)
 		} else {
 			node.Price = map[string]model.Quantity{"r0": g.amount(money / size)}
 		}

@@ -22,7 +22,7 @@ import (
 type Engine struct {
 	// Size is the length of a placement.
 	Size int
-	// NewBreeder makes the state of one thread.
+	// NewBreeder makes the scratch space for one child at a time.
 	NewBreeder func() Breeder
 	// Methods is the number of local searches. They are chosen by their yield.
 	Methods int
@@ -51,7 +51,7 @@ type driver struct {
 	stopped    func() bool
 	population *population
 	tasks      []*Task
-	breeders   []Breeder // by thread
+	breeders   []Breeder // by slot, made when first needed
 	yields     yields
 	rand       *rand.Rand
 	began      time.Time
@@ -71,7 +71,7 @@ func (e *Engine) Evolve(ctx context.Context, run *solve.Run) {
 	work := e.MinWork
 	for {
 		d.plan(work)
-		solve.Parallel(len(d.breeders), len(d.tasks), d.breed)
+		d.round()
 		d.merge()
 		if top := d.population.members[0]; top.Excess == 0 && top.Cost < offered {
 			offered = top.Cost
@@ -111,7 +111,7 @@ func newDriver(ctx context.Context, e *Engine, run *solve.Run) *driver {
 	d.childWork = max(e.MinWork, min(e.MaxWork, d.budget/float64(e.Children)))
 	survivors := min(e.Population, 4+int(0.6*math.Sqrt(d.budget/d.childWork)))
 	d.population = newPopulation(e, survivors, len(d.tasks))
-	d.breeders = make([]Breeder, min(len(d.tasks), run.Options.Threads))
+	d.breeders = make([]Breeder, len(d.tasks))
 	return d
 }
 
@@ -148,16 +148,27 @@ func (d *driver) plan(work float64) {
 	}
 }
 
+// round runs the tasks. Against a clock each keeps its thread: a few finished
+// children are worth more than many that the deadline cuts short.
+func (d *driver) round() {
+	if threads := d.run.Options.Threads; d.run.Timed() {
+		solve.Parallel(threads, len(d.tasks), func(worker, task int) { d.breed(worker, task, func() {}) })
+	} else {
+		solve.Interleave(threads, len(d.tasks), d.breed)
+	}
+}
+
 // breed runs a task. Once the search has stopped it begins only the very first,
 // which may yet give a plan.
-func (d *driver) breed(thread, task int) {
+func (d *driver) breed(slot, task int, pause func()) {
 	if (task > 0 || d.population.alive > 0) && d.stopped() {
 		return
 	}
-	if d.breeders[thread] == nil {
-		d.breeders[thread] = d.NewBreeder()
+	if d.breeders[slot] == nil {
+		d.breeders[slot] = d.NewBreeder()
 	}
-	d.breeders[thread].Breed(d.tasks[task])
+	d.tasks[task].pause = pause
+	d.breeders[slot].Breed(d.tasks[task])
 }
 
 // merge lets the children of a round compete with the survivors.

@@ -56,6 +56,8 @@ type Task struct {
 	work, spent float64 // ns
 	nextPoll    float64
 	stopped     func() bool
+	pause       func()
+	nextPause   float64
 	_           [64]byte // keeps two threads' counters off one cache line
 }
 
@@ -64,7 +66,7 @@ const pollWork = 200e3
 
 // NewTask returns a task for a founder of the given size, with work ns to spend.
 func NewTask(size int, seed uint64, work float64) *Task {
-	t := &Task{stopped: func() bool { return false }}
+	t := &Task{stopped: func() bool { return false }, pause: func() {}}
 	t.Rand = rand.New(&t.source)
 	t.reset(&Member{At: make([]int32, size)}, seed, work)
 	return t
@@ -73,6 +75,7 @@ func NewTask(size int, seed uint64, work float64) *Task {
 func (t *Task) reset(child *Member, seed uint64, work float64) {
 	t.source.Seed(seed, ^seed)
 	t.work, t.spent, t.nextPoll = max(0, work), 0, 0
+	t.nextPause = t.turnEnd()
 	child.Cost, child.Excess = math.Inf(1), math.Inf(1)
 	t.Child = child
 }
@@ -82,12 +85,20 @@ func (t *Task) Spend(ns int) bool {
 	t.spent += float64(ns)
 	if t.spent >= t.nextPoll {
 		t.nextPoll = t.spent + pollWork
+		if t.spent >= t.nextPause {
+			t.nextPause = t.turnEnd()
+			t.pause()
+		}
 		if t.stopped() {
 			t.work = -1
 		}
 	}
 	return t.spent < t.work
 }
+
+// turnEnd is the work after which a turn that begins now ends. Long turns repay filling
+// the cache, and short last ones let the threads end together. Some tasks run over.
+func (t *Task) turnEnd() float64 { return t.spent + math.Abs(t.work-t.spent)*2/3 }
 
 // Left is the work that remains, in ns.
 func (t *Task) Left() float64 { return max(0, t.work-t.spent) }

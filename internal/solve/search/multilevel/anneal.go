@@ -26,8 +26,11 @@ const warm, cold = 0.8, 0.15
 // together. A bin may be overfilled by one vertex, at a toll that rises for as long as it is.
 type annealer struct {
 	*refiner
+	plan            cooling
+	unit, leastToll float64
+
 	toll  []float64 // by bin, the cost of a unit of excess
-	over  []bool    // by bin, whether it has any excess
+	over  []bool    // by bin, whether it has any excess, or is another team's
 	key   int       // the scarcest resource
 	floor []float64 // by bin, how much of key it must keep
 }
@@ -38,69 +41,59 @@ type cooling struct {
 	work     int64
 }
 
-// anneal runs one cooling. The caller rebalances what is left overfull.
+// The sweeps of a cooling. Fewer would stir more than they settle, and more find nothing that a fresh start
+// would not.
+const fewestSweeps, mostSweeps = 12.0, 5000.0
+
+// anneal runs one cooling. On several threads that is cut into stretches, for each of which the bins form
+// new teams. The caller rebalances what is left overfull.
 func (r *refiner) anneal(c cooling) {
-	const (
-		fewestSweeps = 20   // fewer would stir more than they settle
-		mostSweeps   = 5000 // more find nothing that a fresh start would not
-		tollStep     = 0.02 // the share by which a toll changes in a sweep
-	)
+	const fewestStretches = 4 // with fewer, the borders between teams stay rough
 	unit, span := r.cutScale()
 	if unit == 0 {
 		return
 	}
-	a := annealer{refiner: r, toll: make([]float64, r.bins()), over: make([]bool, r.bins())}
+	a := annealer{refiner: r, plan: c, unit: unit, toll: make([]float64, r.bins())}
+	a.leastToll = unit * span / max(r.grain()*float64(r.resources), tolerance)
 	a.setFloors()
-	base := unit * span / max(r.grain()*float64(r.resources), tolerance)
-	for progress, step := 0.0, 0.0; progress < 1 && !r.stopped(); progress += step {
-		for b := range r.bins() {
-			if a.over[b] = r.excessOf(b) > 0; a.over[b] {
-				a.toll[b] = min(max(a.toll[b], base)*(1+tollStep+4*step), 1000*base)
-			} else {
-				a.toll[b] = max(a.toll[b]*(1-tollStep*(1-progress)), base)
-			}
+	count := r.teamsFor(c.work / fewestStretches)
+	if count == 1 {
+		a.cool(0, 1)
+		return
+	}
+	stretches := math.Round(max(min(math.Sqrt(float64(c.work)/float64(r.extent()))*1.5, float64(c.work)/float64(count*leastTask)), fewestStretches))
+	a.plan.work /= int64(count)
+	var borders [][]border
+	for i := 0.0; i < stretches && !r.stopped(); i++ {
+		if int(i)%8 == 0 { // they change slowly
+			borders = r.sampleBorders(r.boundary())
 		}
-		before := r.work
-		a.sweep(unit * (c.from + (c.to-c.from)*progress))
-		step = min(max(float64(r.work-before)/float64(c.work), 1.0/mostSweeps), 1.0/fewestSweeps)
+		r.apart(r.teams(borders, count), count, func(w *refiner) {
+			own := a
+			own.refiner = w
+			own.cool(i/stretches, (i+1)/stretches)
+		})
 	}
 }
 
-// regionBins is the fewest bins that are worth annealing apart from the rest.
-const regionBins = 8
-
-// annealApart runs one cooling on several threads. It is cut into stretches, in each of which the bins
-// are grouped anew into regions that anneal on their own.
-func (r *refiner) annealApart(c cooling) {
-	const leastWork = 100_000
-	stretches := min(c.work/(8*r.extent()), 8)
-	if r.width < 2 || r.bins() < 2*regionBins || stretches < 2 || c.work < stretches*leastWork {
-		r.anneal(c)
-		return
-	}
-	l, fall := r.newLayout(r.part), (c.to-c.from)/float64(stretches)
-	for i := range stretches {
-		pieces := r.regions(max(regionBins, (int(r.bins())+r.width-1)/r.width))
-		l.number(pieces)
-		parts := make([][]int32, len(pieces))
-		r.each(len(pieces), func(j *job, k int) {
-			sub := j.extract(l, pieces[k], !r.flat())
-			for z, bin := range pieces[k].zones {
-				copy(sub.capacityOf(int32(z)), r.limit[int(bin.id)*r.resources:])
-			}
-			parts[k] = l.current(pieces[k])
-			worker := j.newRefiner(sub)
-			worker.attach(sub.graph, parts[k], 0)
-			from := c.from + fall*float64(i)
-			worker.anneal(cooling{from, from + fall, share(c.work/stretches, sub.graph, r.graph)})
-		})
-		for k, piece := range pieces {
-			for n, v := range piece.vertices {
-				if b := piece.zones[parts[k][n]].id; b != r.part[v] {
-					r.move(v, b)
-				}
+// cool runs a stretch of the cooling, all of which goes from 0 to 1.
+func (a *annealer) cool(progress, end float64) {
+	const tollStep = 0.02 // the share by which a toll changes in a sweep
+	r := a.refiner
+	a.over = make([]bool, r.bins())
+	for step := 0.0; progress+step/2 < end && !r.stopped(); progress += step {
+		for b := range r.bins() {
+			switch a.over[b] = !r.owns(b) || r.excessOf(b) > 0; {
+			case !r.owns(b):
+			case a.over[b]:
+				a.toll[b] = min(max(a.toll[b], a.leastToll)*(1+tollStep+4*step), 1000*a.leastToll)
+			default:
+				a.toll[b] = max(a.toll[b]*(1-tollStep*(1-progress)), a.leastToll)
 			}
 		}
+		before := r.work
+		a.sweep(a.unit * (a.plan.from + (a.plan.to-a.plan.from)*progress))
+		step = min(max(float64(r.work-before)/float64(a.plan.work), 1/mostSweeps), 1/fewestSweeps)
 	}
 }
 
@@ -108,8 +101,11 @@ func (r *refiner) annealApart(c cooling) {
 // unit is the mean weight of a cut edge and grows, in a dense graph, with the number of edges by which
 // a boundary vertex leans to its own bin.
 func (r *refiner) cutScale() (unit, span float64) {
-	boundary, edges, weight, hold := r.boundary(), 0, 0.0, 0
-	for _, v := range boundary {
+	const samples = 1000
+	boundary, seen, edges, weight, hold := r.boundary(), 0, 0, 0.0, 0
+	for i := 0; i < len(boundary); i += len(boundary)/samples + 1 {
+		v := boundary[i]
+		seen++
 		hold += len(r.arcsOf(v)) - 2*int(r.ties[v].foreign)
 		for _, e := range r.arcsOf(v) {
 			if d := r.distance(r.part[v], r.part[e.to]); d > 0 {
@@ -123,7 +119,7 @@ func (r *refiner) cutScale() (unit, span float64) {
 	if edges == 0 {
 		return 0, 0
 	}
-	return weight / float64(edges) * max(1, float64(hold)/float64(2*len(boundary))), span
+	return weight / float64(edges) * max(1, float64(hold)/float64(2*seen)), span
 }
 
 // setFloors keeps the bins that the load needs at least half full. While others may overflow, a small

@@ -31,11 +31,7 @@ func (r *refiner) relieve(patience int, step func(idle int)) {
 // diffuse moves boundary vertices from overfull bins to neighbouring bins that have room or are nearer
 // to room, best gain first. A bin that overflows in turn passes load on.
 func (r *refiner) diffuse() {
-	boundary := r.boundary()
-	members := make([][]int32, r.bins())
-	for _, v := range boundary {
-		members[r.part[v]] = append(members[r.part[v]], v)
-	}
+	members := r.byBin(r.boundary())
 	height, order := r.heights(members)
 	choose := func(v int32) (bin int32, gain float64) {
 		r.gather(v)
@@ -79,7 +75,7 @@ func (r *refiner) heights(members [][]int32) (height []float64, order []int32) {
 					inflows[b] = append(list, inflow{a, (r.distance(a, b) + tolerance) * r.between(1, 1.5)})
 				}
 			}
-			r.work += int64(r.start[v+1] - r.start[v])
+			r.work += int64(r.degree(v))
 		}
 	}
 	for !queue.empty() {
@@ -122,7 +118,7 @@ func (r *refiner) drain(a int32, candidates []int32, choose func(v int32) (bin i
 		default:
 			r.move(v, b)
 			for _, e := range r.arcsOf(v) {
-				if r.start[e.to+1]-r.start[e.to] <= hubDegree {
+				if r.degree(e.to) <= hubDegree {
 					offer(e.to)
 				}
 			}

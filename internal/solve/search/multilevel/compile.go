@@ -17,22 +17,34 @@ type compiler struct {
 }
 
 // compile returns false if some operator has no node to go to.
-func compile(in *instance.Instance) (problem, bool) {
-	c, ok := newCompiler(in)
-	return c.problem, ok
-}
-
-func newCompiler(in *instance.Instance) (c compiler, ok bool) {
-	c = compiler{problem: problem{&graph{}, &target{}}, in: in}
-	if len(in.Nodes) == 0 || slices.ContainsFunc(in.Operators, func(op instance.Operator) bool { return len(op.Domain.Nodes) == 0 }) {
+func (j *job) compile(in *instance.Instance) (c *compiler, ok bool) {
+	c = &compiler{problem: problem{&graph{start: make([]int32, in.Replicas()+1)}, &target{}}, in: in}
+	if len(in.Nodes) == 0 {
 		return c, false
 	}
+	rateUnit := 0.0
+	for i := range in.Streams {
+		rateUnit += in.Streams[i].Rate / float64(len(in.Streams))
+	}
+	rateUnit = powerOfTwo(rateUnit)
 	c.network, c.costUnit = compileNetwork(in.Network)
-	c.costUnit *= c.addArcs()
-	c.addResources()
-	c.addDomains()
-	c.addBiases()
-	return c, true
+	c.costUnit *= rateUnit
+	j.each(2, func(_ *job, task int) {
+		if task == 0 {
+			c.addArcs(rateUnit)
+			return
+		}
+		for i := range in.Operators {
+			if len(in.Operators[i].Domain.Nodes) == 0 {
+				return
+			}
+		}
+		c.addResources()
+		c.addDomains()
+		c.addBiases()
+		ok = true
+	})
+	return c, ok
 }
 
 // powerOfTwo returns a unit near x, or 1 if x is 0. Dividing by it is exact, so equal gains stay equal.
@@ -113,6 +125,7 @@ func (c *compiler) addDomains() {
 		needs  uint64 // a bit for each lacking resource
 	}
 	known, table, domain := map[kind]int32{{}: 0}, newDomainTable(c.bins()), make([]int32, c.order())
+	last := kind{domain: -1}
 	for v := range c.order() {
 		allowed := c.in.Operator(v).Domain
 		k := kind{domain: allowed.ID}
@@ -121,6 +134,11 @@ func (c *compiler) addDomains() {
 				k.needs |= 1 << r
 			}
 		}
+		if k == last {
+			domain[v] = domain[v-1]
+			continue
+		}
+		last = k
 		id, ok := known[k]
 		if !ok {
 			set := newBitset(c.bins())

@@ -14,6 +14,9 @@ const fewBiases = 8
 // tooManyBiases reports whether copying the figures by node to every replica would take far more memory
 // than the problem does.
 func tooManyBiases(in *instance.Instance) bool {
+	if in.Replicas() == len(in.Operators) {
+		return false
+	}
 	written, copies := 0, 0
 	for q := range in.Problem.Queries {
 		for i := range in.Problem.Queries[q].Operators {
@@ -31,8 +34,11 @@ func (c *compiler) addBiases() {
 	abridge := tooManyBiases(in)
 	var own []bias
 	// The source names the few nodes on which a figure is special; the compiled figure would need a scan of all.
-	exceptions := func(source model.Figure, f instance.Figure, sign float64) {
-		rest, _ := f.Uniform()
+	exceptions := func(source *model.Figure, f instance.Figure, sign float64) {
+		rest, uniform := f.Uniform()
+		if uniform {
+			return
+		}
 		for name := range source.ByNode {
 			if b, ok := in.NodeIndex(name); ok {
 				own = append(own, bias{b, sign * (f.On(b) - rest) / c.costUnit})
@@ -43,8 +49,8 @@ func (c *compiler) addBiases() {
 		for i := range in.Problem.Queries[q].Operators {
 			source, op := &in.Problem.Queries[q].Operators[i], &in.Operators[int(in.Queries[q].Operators.First)+i]
 			own = own[:0]
-			exceptions(source.Cost, op.Cost, 1)
-			exceptions(source.Utility, op.Utility, -1)
+			exceptions(&source.Cost, op.Cost, 1)
+			exceptions(&source.Utility, op.Utility, -1)
 			if abridge && op.Replicas.Len() > fewBiases && len(own) > fewBiases {
 				slices.SortFunc(own, func(a, b bias) int { return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.bin, b.bin)) })
 				own = own[:fewBiases]

@@ -1,6 +1,10 @@
 package multilevel
 
-import "github.com/berth-placement/berth/internal/instance"
+import (
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+)
 
 // sampledPeers is how many edges stand for a wide shuffle at each replica of its wider end.
 const sampledPeers = 4
@@ -11,68 +15,92 @@ func isWide(in *instance.Instance, s *instance.Stream) bool {
 	return !s.Forward && (min(from, to) > 64 || min(from, to) > 8 && from*to > 1<<18)
 }
 
-// peers returns the replicas that a stream joins to one at either of its ends, and the rate of each pair.
-// The sample of a wide shuffle is the same from both ends.
-func (c *compiler) peers(s *instance.Stream, replica int32, buffer []int32) ([]int32, float64) {
-	span := c.in.Peers(s, replica)
-	if !isWide(c.in, s) {
-		for u := span.First; u < span.End; u++ {
-			buffer = append(buffer, u)
-		}
-		return buffer, s.Rate
-	}
-	own := c.in.Operator(replica).Replicas
-	narrow, index := int32(min(own.Len(), span.Len())), replica-own.First
-	wider := own.Len() > span.Len() || own.Len() == span.Len() && c.in.OperatorOf[replica] == s.From
-	for k := range int32(sampledPeers) {
-		offset := int32(1)<<k - 1 // distinct, and less than narrow
-		if wider {
-			buffer = append(buffer, span.First+(index+offset)%narrow)
-			continue
-		}
-		for u := span.First + (index+narrow-offset)%narrow; u < span.End; u += narrow {
-			buffer = append(buffer, u)
-		}
-	}
-	return buffer, s.Rate * float64(narrow) / sampledPeers
+// An edge is traffic from one vertex to another.
+type edge struct {
+	from, to int32
+	weight   float32
 }
 
-// addArcs builds the edges, merging those of one pair, and returns the rate for a weight of 1.
-func (c *compiler) addArcs() (unit float64) {
-	in, n := c.in, int32(c.in.Replicas())
-	for i := range in.Streams {
-		unit += in.Streams[i].Rate / float64(len(in.Streams))
+// appendEdges appends a stream's pairs of replicas or, for a wide shuffle, a sample of them.
+func (c *compiler) appendEdges(edges []edge, s *instance.Stream, rateUnit float64) []edge {
+	rate := s.Rate / rateUnit
+	if c.in.Replicas() == len(c.in.Operators) {
+		return append(edges, edge{s.From, s.To, float32(rate)})
 	}
-	unit = powerOfTwo(unit)
-	c.start, c.arcs = make([]int32, 1, n+1), make([]arc, 0, 2*len(in.Streams))
-	slot := filled(n, -1) // where the arc to a vertex was last written
-	var peers []int32
-	for v := range n {
-		for _, id := range in.StreamsOf(in.OperatorOf[v]) {
-			s, rate := &in.Streams[id], 0.0
-			peers, rate = c.peers(s, v, peers[:0])
-			weight := float32(rate / unit)
-			if weight == 0 {
-				continue
-			}
-			out := weight
-			if s.From != in.OperatorOf[v] {
-				out = -weight
-			}
-			for _, u := range peers {
-				if slot[u] < c.start[v] {
-					slot[u], c.arcs = int32(len(c.arcs)), append(c.arcs, arc{to: u})
-					if c.drifts != nil {
-						c.skew = append(c.skew, 0)
-					}
-				}
-				c.arcs[slot[u]].weight += weight
-				if c.drifts != nil {
-					c.skew[slot[u]] += out
-				}
+	from, to := c.in.Operators[s.From].Replicas, c.in.Operators[s.To].Replicas
+	if !isWide(c.in, s) {
+		for v := range from.All() {
+			for u := range c.in.Peers(s, v).All() {
+				edges = append(edges, edge{v, u, float32(rate)})
 			}
 		}
-		c.start = append(c.start, int32(len(c.arcs)))
+		return edges
 	}
-	return unit
+	narrow, wide := int32(min(from.Len(), to.Len())), int32(max(from.Len(), to.Len()))
+	for i := range wide {
+		for k := range sampledPeers {
+			v, u := i, (i+1<<k-1)%narrow // the offsets are distinct, and less than narrow
+			if from.Len() < to.Len() {
+				v, u = u, v
+			}
+			edges = append(edges, edge{from.First + v, to.First + u, float32(rate * float64(narrow) / sampledPeers)})
+		}
+	}
+	return edges
+}
+
+// addArcs sorts both ends of each edge into rows.
+func (c *compiler) addArcs(rateUnit float64) {
+	edges := make([]edge, 0, len(c.in.Streams))
+	for i := range c.in.Streams {
+		edges = c.appendEdges(edges, &c.in.Streams[i], rateUnit)
+	}
+	for _, e := range edges {
+		c.start[e.from]++
+		c.start[e.to]++
+	}
+	for v := range c.order() {
+		c.start[v+1] += c.start[v]
+	}
+	c.arcs = make([]arc, 2*len(edges))
+	if c.drifts != nil {
+		c.skew = make([]float32, len(c.arcs))
+	}
+	for _, e := range slices.Backward(edges) {
+		c.start[e.from]--
+		c.start[e.to]--
+		out, back := c.start[e.from], c.start[e.to]
+		c.arcs[out], c.arcs[back] = arc{e.to, e.weight}, arc{e.from, e.weight}
+		if c.skew != nil {
+			c.skew[out], c.skew[back] = e.weight, -e.weight
+		}
+	}
+	c.mergeArcs()
+}
+
+// mergeArcs joins parallel arcs, and drops those without weight.
+func (g *graph) mergeArcs() {
+	slot := make([]int32, g.order()) // one past where the arc to a vertex was last written
+	end := int32(0)
+	for v := range g.order() {
+		from, first := g.start[v], end
+		for i := from; i < g.start[v+1]; i++ {
+			switch e := g.arcs[i]; {
+			case e.weight == 0:
+			case slot[e.to] > first:
+				g.arcs[slot[e.to]-1].weight += e.weight
+				if g.skew != nil {
+					g.skew[slot[e.to]-1] += g.skew[i]
+				}
+			default:
+				if g.arcs[end] = e; g.skew != nil {
+					g.skew[end] = g.skew[i]
+				}
+				end++
+				slot[e.to] = end
+			}
+		}
+		g.start[v] = first
+	}
+	g.arcs, g.start[g.order()] = g.arcs[:end], end
 }

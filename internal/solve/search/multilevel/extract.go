@@ -75,7 +75,7 @@ func (j *job) extract(l *layout, c piece, outsideMatters bool) problem {
 func (l *layout) subgraph(c piece, skewed bool) *graph {
 	arcs := int32(0)
 	for _, v := range c.vertices {
-		arcs += l.start[v+1] - l.start[v]
+		arcs += l.degree(v)
 	}
 	g := &graph{
 		start: make([]int32, 1, len(c.vertices)+1), arcs: make([]arc, 0, arcs),

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -33,6 +33,12 @@ func mesh(width, height, nodes int, capacity float64) *model.Problem {
 	}
 	p.Queries = []model.Query{q}
 	return p
+}
+
+// shuffleOperators leaves no trace of the graph's shape in the order of its operators.
+func shuffleOperators(p *model.Problem) {
+	ops := p.Queries[0].Operators
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(ops), func(i, k int) { ops[i], ops[k] = ops[k], ops[i] })
 }
 
 // connect gives each ordered pair of nodes a link.
@@ -121,13 +127,13 @@ func instanceOf(t testing.TB, p *model.Problem) *instance.Instance {
 	return testkit.Case{Problem: p}.Instance(t)
 }
 
+func compiled(in *instance.Instance) *compiler {
+	c, _ := (&job{crew: newCrew(1), width: 1}).compile(in)
+	return c
+}
+
 // place returns the best plan and its cost; nil and +Inf if there is none.
 func place(t testing.TB, in *instance.Instance, options model.Options) (instance.Assignment, float64) {
 	t.Helper()
-	ctx, run := solve.Start(t.Context(), in, options)
-	defer run.Stop()
-	if err := Solve(ctx, run); err != nil {
-		t.Fatal(err)
-	}
-	return run.Best()
+	return solvetest.Run(t, Solve, in, options).Best()
 }

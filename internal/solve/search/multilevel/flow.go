@@ -106,10 +106,3 @@ func (f *flowNetwork) augment(from int32, relabels *int32) float64 {
 	f.queue = path
 	return flow
 }
-
-func resized[T any](list []T, n int32) []T {
-	if int(n) > cap(list) {
-		return make([]T, n, n+n/2)
-	}
-	return list[:n]
-}

@@ -1,16 +1,46 @@
 package multilevel
 
+import "slices"
+
 // hubDegree is the degree above which a neighbour's move does not bring a vertex into a search: finding
 // a hub's gain after each of them would take quadratic time.
 const hubDegree = 96
 
+// searchPasses is the most passes of Fiduccia-Mattheyses search on one level.
+const searchPasses = 3
+
 // searchPatience is how many moves without a gain end a local search.
 const searchPatience = 12
 
-// localSearches runs passes of k-way Fiduccia-Mattheyses searches, each grown from one vertex (Sanders
-// and Schulz 2011), for at most about the given work. Later passes start only beside the moves of the
-// one before. No move overfills a bin, and the cost falls by the amount returned.
-func (r *refiner) localSearches(work int64) (gain float64) {
+// descend goes towards a local optimum for at most about the given work. Teams search their own borders,
+// new teams the borders between those, and one thread the rest.
+func (r *refiner) descend(work int64) {
+	const seedWork = 20
+	seeds := r.candidates()
+	for range 2 {
+		count := r.teamsFor(min(work, seedWork*int64(len(seeds))))
+		if count == 1 || r.biasStart != nil { // a bias may draw a vertex to any bin
+			break
+		}
+		seams := make([][]int32, count)
+		r.apart(r.teams(r.sampleBorders(seeds), count), count, func(w *refiner) {
+			own := w.seeds[:0]
+			for _, v := range seeds {
+				if w.edge.has(v) {
+					if own = append(own, v); w.onSeam(v) {
+						seams[w.own] = append(seams[w.own], v)
+					}
+				}
+			}
+			w.localSearches(own, work*3/4/int64(count))
+		})
+		seeds, work = slices.Concat(seams...), work/4
+	}
+	r.localSearches(seeds, work)
+}
+
+// candidates lists the boundary, and the other vertices that would gain by a move.
+func (r *refiner) candidates() []int32 {
 	seeds := r.boundary()
 	if r.biasStart != nil {
 		for v := range r.order() {
@@ -21,6 +51,13 @@ func (r *refiner) localSearches(work int64) (gain float64) {
 			}
 		}
 	}
+	return seeds
+}
+
+// localSearches runs passes of k-way Fiduccia-Mattheyses searches, each grown from one seed (Sanders
+// and Schulz 2011), for at most about the given work. Later passes start only beside the moves of the
+// one before. No move overfills a bin, and the cost falls by the amount returned.
+func (r *refiner) localSearches(seeds []int32, work int64) (gain float64) {
 	end := r.work + work
 	for pass := 0; pass < searchPasses && len(seeds) > 0; pass++ {
 		r.pass++
@@ -38,7 +75,7 @@ func (r *refiner) localSearches(work int64) (gain float64) {
 		seeds = seeds[:0]
 		for _, s := range r.trail {
 			for _, e := range r.arcsOf(s.vertex) {
-				if r.ties[e.to].foreign > 0 && r.locked[e.to] != -r.pass {
+				if r.edge.has(e.to) && r.locked[e.to] != -r.pass {
 					r.locked[e.to] = -r.pass
 					seeds = append(seeds, e.to)
 				}
@@ -93,8 +130,8 @@ func (r *refiner) queueNeighbours(v, a, b int32) {
 	for _, e := range r.arcsOf(v) {
 		u := e.to
 		switch {
-		case r.locked[u] == r.pass || r.part[u] == b:
-		case r.start[u+1]-r.start[u] > hubDegree:
+		case r.part[u] == b || !r.owns(r.part[u]) || r.locked[u] == r.pass:
+		case r.degree(u) > hubDegree:
 		case r.flat() && !r.hasRent():
 			q.set(u, r.ties[u].lean*span) // exact unless u borders on several bins
 			r.work += 4

@@ -118,7 +118,7 @@ func (h *hierarchy) divide(sites [][]int32) (label []int32, count int32) {
 			}
 		}
 	}
-	if label, count = clusters(len(sites), apart, levelRatio*diameter); count > 1 {
+	if label, count = components(len(sites), apart, levelRatio*diameter); count > 1 {
 		for s := 0; s < len(sites) && h.exact; s++ {
 			for t := range s {
 				h.exact = h.exact && (label[s] == label[t] || apart(s, t) == diameter)
@@ -129,7 +129,7 @@ func (h *hierarchy) divide(sites [][]int32) (label []int32, count int32) {
 	h.exact = false
 
 	// Order the sites along the axis between the poles, keeping tight clusters whole.
-	label, count = clusters(len(sites), apart, diameter/5)
+	label, count = components(len(sites), apart, diameter/5)
 	position := make([]float64, len(sites))
 	for _, members := range buckets(label, count) {
 		mean := 0.0
@@ -144,8 +144,8 @@ func (h *hierarchy) divide(sites [][]int32) (label []int32, count int32) {
 	return splitAtGap(position), 2
 }
 
-// clusters labels the connected components of n points, two of which are joined if nearer than reach.
-func clusters(n int, apart func(s, t int) float64, reach float64) (label []int32, count int32) {
+// components labels the connected components of n points, two of which are joined if nearer than reach.
+func components(n int, apart func(s, t int) float64, reach float64) (label []int32, count int32) {
 	label = make([]int32, n)
 	order := upTo(int32(n)) // order[:found] are labelled, and order[:done] have been searched from
 	for done, found := 0, 0; done < n; done++ {
@@ -211,7 +211,7 @@ func (h *hierarchy) topZones(part []int32) []int32 {
 
 // positions gives each bin the index of the zone that holds it, or -1.
 func positions(zones []*zone, bins int32) []int32 {
-	zoneOf := filled(bins, -1)
+	zoneOf := slices.Repeat([]int32{-1}, int(bins))
 	for i, z := range zones {
 		for _, b := range z.bins {
 			zoneOf[b] = int32(i)

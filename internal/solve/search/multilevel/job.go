@@ -1,50 +1,27 @@
 package multilevel
 
-import (
-	"math/bits"
-	"sync"
-	"sync/atomic"
-)
-
-// A crew is what all jobs of one solve share.
-type crew struct {
-	stop    atomic.Bool   // once set, jobs return as soon as they have any complete solution
-	helpers chan struct{} // holds a token for each running goroutine beyond the first
-}
-
-func newCrew(threads int) *crew {
-	return &crew{helpers: make(chan struct{}, max(threads-1, 0))}
-}
+import "time"
 
 // A job is one sequential strand of work. Its random numbers and its count of work depend only on the
 // seed and on its place in the tree of jobs, so results do not depend on the number of threads.
 type job struct {
 	*crew
-	width int // how many tasks at a time it should plan for
+	batch *batch // of which it is a task; nil for the first job
+	width int    // how many tasks at a time it should plan for
 	seed  uint64
 	work  int64 // in steps of about one visit to an arc
+	look  int64 // the count of work at which it next reads the clock
 }
 
-func (j *job) stopped() bool { return j.stop.Load() }
-
-// random is the wyrand generator, which inlines into the sweeps where math/rand does not.
-func (j *job) random() uint64 {
-	j.seed += 0xa0761d6478bd642f
-	hi, lo := bits.Mul64(j.seed, j.seed^0xe7037ed1a0b428db)
-	return hi ^ lo
-}
-
-func (j *job) below(n int32) int32 { return int32(j.random() >> 32 * uint64(n) >> 32) }
-
-func (j *job) between(lo, hi float64) float64 {
-	return lo + (hi-lo)*float64(j.random()>>11)/(1<<53)
-}
-
-func (j *job) shuffle(list []int32) {
-	for i := int32(len(list)) - 1; i > 0; i-- {
-		k := j.below(i + 1)
-		list[i], list[k] = list[k], list[i]
+// stopped reads the clock itself, since a timer fires up to 10 ms late while all processors are busy.
+func (j *job) stopped() bool {
+	if j.work >= j.look {
+		j.look = j.work + workPerMillisecond/8
+		if !j.deadline.IsZero() && time.Until(j.deadline) <= 0 {
+			j.stop.Store(true)
+		}
 	}
+	return j.stop.Load()
 }
 
 // each runs task(0..count-1), each as a job of its own, on as many threads as are or become idle.
@@ -56,29 +33,20 @@ func (j *job) each(count int, task func(j *job, i int)) {
 	for i := range jobs {
 		jobs[i].job = job{crew: j.crew, width: (j.width + count - 1) / count, seed: j.random()}
 	}
-	var (
-		next    atomic.Int64
-		running sync.WaitGroup
-		drain   func()
-	)
-	drain = func() {
-		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-			if i+1 < count {
-				select {
-				case j.helpers <- struct{}{}:
-					running.Go(func() { drain(); <-j.helpers })
-				default:
-				}
-			}
-			task(&jobs[i].job, i)
-		}
-	}
-	drain()
-	running.Wait()
+	j.runAll(j.batch, count, func(b *batch, i int) {
+		jobs[i].batch = b
+		task(&jobs[i].job, i)
+	})
 	for i := range jobs {
 		j.work += jobs[i].work
 	}
 }
+
+// leastTask is the least work that repays waking another thread.
+const leastTask = 25_000
+
+// tasksFor is the number of tasks into which some work should be split.
+func (j *job) tasksFor(work int64) int { return int(max(min(int64(j.width), work/leastTask), 1)) }
 
 // share is the part of some work that falls to a piece of a graph. It is positive.
 func share(work int64, part, whole *graph) int64 {

@@ -1,6 +1,6 @@
 // Package multilevel places one large, sparse graph of which each node holds many replicas.
 //
-// It coarsens the graph by matching, divides the coarsest graph along a hierarchy that it finds in the
+// It coarsens the graph by clustering or matching, divides the coarsest along a hierarchy that it finds in the
 // network's costs, and on the way back refines each level by annealing the boundaries and by
 // Fiduccia-Mattheyses searches on the true cost. With more time it rebuilds the solution tier by tier,
 // recombines solutions, and solves small regions of nodes anew.
@@ -10,6 +10,7 @@ package multilevel
 
 import (
 	"context"
+	"time"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -18,11 +19,7 @@ import (
 // Solve is a solve.Method for the instances that Suits accepts. However little time or effort it has, it
 // offers one assignment if it can make one fit.
 func Solve(ctx context.Context, run *solve.Run) error {
-	search(ctx, run, func(s solution) {
-		if s.excess <= tolerance {
-			run.Offer(s.part)
-		}
-	})
+	search(ctx, run, func(a instance.Assignment) { run.Offer(a) })
 	return nil
 }
 
@@ -35,40 +32,53 @@ func Solve(ctx context.Context, run *solve.Run) error {
 // very parallel operator's costs by node at the cheapest few, and a missing route as very costly.
 // It returns nil if some operator may use no node.
 func Sketch(ctx context.Context, run *solve.Run) instance.Assignment {
-	return search(ctx, run, func(solution) {})
+	return search(ctx, run, func(instance.Assignment) {})
 }
 
 // untimedWidth is the number of threads that a search without a deadline plans for, whatever it has.
 const untimedWidth = 4
 
-func search(ctx context.Context, run *solve.Run, report func(solution)) instance.Assignment {
-	p, ok := compile(run.Instance)
-	if !ok {
-		return nil
-	}
+// search offers assignments that fit, and returns the best that it found.
+func search(ctx context.Context, run *solve.Run, offer func(instance.Assignment)) instance.Assignment {
+	began := time.Now()
 	j := &job{crew: newCrew(run.Options.Threads), width: untimedWidth, seed: run.Random(0).Uint64()}
 	if run.Timed() {
 		j.width = run.Options.Threads
 	}
+	c, ok := j.compile(run.Instance)
+	if !ok {
+		return nil
+	}
+	reading := time.Since(began) // measures this machine's speed on this instance
+	if run.Timed() {
+		j.deadline = run.Deadline.Add(-reading / 2) // for the last offer
+	}
 	j.stop.Store(ctx.Err() != nil)
 	defer context.AfterFunc(ctx, func() { j.stop.Store(true) })()
 
-	e := engine{job: j, problem: p, deadline: run.Deadline, budget: int64(min(run.Options.Effort, 1<<40)) * workPerMillisecond}
+	near := level{graph: c.graph}
+	if !run.Timed() || time.Until(j.deadline) > 10*reading {
+		near = j.renumber(c.problem)
+	}
+	e := engine{
+		job: j, problem: problem{near.graph, c.target},
+		budget: int64(min(run.Options.Effort, 1<<40)) * workPerMillisecond, grace: 2*reading + 5*time.Millisecond,
+	}
 	e.report = func(s solution) {
-		report(s)
+		offer(near.project(s.part))
 		if ctx.Err() != nil { // at once, so that a settled run ends at the same point on any threads
 			j.stop.Store(true)
 		}
 	}
 	var starts [][]int32
 	if best, _ := run.Best(); best != nil {
-		starts = append(starts, p.complete(best))
+		starts = append(starts, lift(near, c.complete(best)))
 	}
 	if run.Instance.Features().Has(instance.MoveCosts | instance.MoveLimit) {
-		starts = append(starts, p.complete(run.Instance.Home))
+		starts = append(starts, lift(near, c.complete(run.Instance.Home)))
 	}
 	e.run(starts)
-	return e.best.part
+	return near.project(e.best.part)
 }
 
 // complete returns a copy of an assignment in which a vertex without an allowed bin has that of a neighbour.

@@ -145,16 +145,31 @@ func TestItStartsFromTheBestPlan(t *testing.T) {
 	}
 }
 
-func TestAnEndedRunStillGetsAPlan(t *testing.T) {
-	in := instanceOf(t, mesh(40, 40, 10, 165))
-	for _, delay := range []time.Duration{0, time.Millisecond, 20 * time.Millisecond} {
-		ctx, cancel := context.WithTimeout(t.Context(), delay)
-		ctx, run := solve.Start(ctx, in, model.Options{Time: time.Hour})
-		err := Solve(ctx, run)
-		if best, _ := run.Best(); err != nil || best == nil {
-			t.Errorf("after %v: no plan; error %v", delay, err)
+// Packing these operators in order would cut nine streams in ten.
+func TestAnEndedRunStillGetsAPlanThatHeedsTraffic(t *testing.T) {
+	const side, nodes = 40, 10
+	p := mesh(side, side, nodes, 165)
+	shuffleOperators(p)
+	in := instanceOf(t, p)
+	for _, limit := range []time.Duration{1, time.Millisecond, 3 * time.Millisecond, 20 * time.Millisecond} {
+		if _, cost := place(t, in, model.Options{Time: limit}); cost > 2*nodes*side {
+			t.Errorf("in %v: cost %v", limit, cost)
 		}
-		cancel()
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	ctx, run := solve.Start(ctx, in, model.Options{})
+	err := Solve(ctx, run)
+	if _, cost := run.Best(); err != nil || cost > 2*nodes*side {
+		t.Errorf("interrupted: cost %v, error %v", cost, err)
+	}
+}
+
+func TestMixedFeaturesGetAFeasiblePlanInNoTime(t *testing.T) {
+	for seed := range testkit.Count(40) {
+		if best, _ := place(t, motley(seed, 25, 20, 2+seed%20).Instance(t), model.Options{Time: 1}); best == nil {
+			t.Errorf("seed %d: no plan", seed)
+		}
 	}
 }
 
@@ -180,7 +195,7 @@ func TestAWideShuffleIsSampledAtItsFullRate(t *testing.T) {
 	for _, receivers := range []int{70, 100, 333} {
 		p := mesh(2, 1, 4, 200)
 		p.Queries[0].Operators[0].Parallelism, p.Queries[0].Operators[1].Parallelism = 100, receivers
-		c, _ := newCompiler(instanceOf(t, p))
+		c := compiled(instanceOf(t, p))
 		total := 0.0
 		for v := range c.order() {
 			for _, e := range c.arcsOf(v) {
@@ -204,8 +219,8 @@ func TestCostsByNodeAreNotCopiedWithoutLimit(t *testing.T) {
 		op.Cost.ByNode[nodeName(i)] = model.Quantity(-i)
 	}
 	in := instanceOf(t, p)
-	compiled, _ := compile(in)
-	if kept := compiled.biasesOf(0); Suits(in) || len(kept) != fewBiases || kept[0].bin != 500-fewBiases {
+	c := compiled(in)
+	if kept := c.biasesOf(0); Suits(in) || len(kept) != fewBiases || kept[0].bin != 500-fewBiases {
 		t.Errorf("Suits = %v with the biases %v", Suits(in), kept)
 	}
 }
@@ -255,8 +270,7 @@ func TestTheHierarchyIsFoundFromCostsAlone(t *testing.T) {
 	} {
 		p := mesh(2, 2, 16, 1)
 		connect(p, c.cost)
-		compiled, _ := compile(instanceOf(t, p))
-		if h := compiled.hierarchy(); shape(h.root) != c.shape || h.exact != c.exact {
+		if h := compiled(instanceOf(t, p)).hierarchy(); shape(h.root) != c.shape || h.exact != c.exact {
 			t.Errorf("%s: shape %s, exact %v", name, shape(h.root), h.exact)
 		}
 	}

@@ -1,14 +1,16 @@
 package multilevel
 
+import "slices"
+
 // multisect solves p from the top of its hierarchy down: it shares the vertices among the root's zones,
 // then those of each zone among that zone's children, and so on. divide solves each of these problems.
 func (j *job) multisect(p problem, divide func(j *job, sub problem, depth int) []int32) []int32 {
 	root := p.hierarchy().root
-	l := p.newLayout(filled(p.order(), root.id))
+	l := p.newLayout(slices.Repeat([]int32{root.id}, int(p.order())))
 	pieces := []piece{{upTo(p.order()), root.children}}
 	for depth := 0; len(pieces) > 0; depth++ {
 		if j.stopped() {
-			return p.anywhere()
+			return l.fill(pieces)
 		}
 		l.number(pieces)
 		parts := make([][]int32, len(pieces))

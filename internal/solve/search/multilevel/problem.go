@@ -126,6 +126,12 @@ func (p problem) evaluate(part []int32) solution {
 	return s
 }
 
+// score is evaluate with its work counted.
+func (j *job) score(p problem, part []int32) solution {
+	j.work += p.extent() / 2
+	return p.evaluate(part)
+}
+
 func beyond(used, capacity float64) float64 {
 	if used > capacity {
 		return used - capacity

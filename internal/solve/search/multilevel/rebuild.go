@@ -5,9 +5,9 @@ import "math"
 // passWork is the work of a construction without annealing, in passes over the graph.
 const passWork = 20
 
-// draft returns a first solution, in little more than the time that coarsening and refining take.
-func (j *job) draft(p problem) solution {
-	return j.score(p, j.construct(p, recipe{anneal: 8 * p.extent(), heat: 0.75 * warm, ease: 1}))
+// drafting is the recipe that takes little more time than coarsening and refining do.
+func drafting(p problem) recipe {
+	return recipe{anneal: 8 * p.extent(), heat: 0.75 * warm, ease: 1}
 }
 
 // rebuild spends about budget on new solutions, and returns the best of them and old.
@@ -24,7 +24,7 @@ func (j *job) rebuild(p problem, old solution, budget int64) solution {
 func (j *job) evolve(p problem, old solution, budget int64) solution {
 	passes := float64(budget) / float64(p.extent())
 	count := int(math.Sqrt(passes/(8*float64(p.bins()))) + 0.5)
-	few := p.bins() < 2*regionBins // too few to anneal apart; with more, flows are left to the regions, on all threads
+	few := p.bins() < 2*teamBins // too few to anneal apart; with more, flows are left to the regions, on all threads
 	if few {
 		count = (count + j.width - 1) / j.width * j.width
 	}
@@ -61,7 +61,7 @@ func (j *job) rebuildByTiers(p problem, old solution, budget int64) solution {
 		if depth == 0 {
 			s = j.score(sub, j.polish(sub, tree.topZones(old.part), recipe{}))
 		} else {
-			s = j.draft(sub)
+			s = j.score(sub, j.construct(sub, drafting(sub)))
 		}
 		if left := end - j.work; left > 2*passWork*sub.extent() {
 			s = j.rebuild(sub, s, left*3/5)

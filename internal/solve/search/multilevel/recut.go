@@ -1,6 +1,9 @@
 package multilevel
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A recutter replaces the border of two bins by a minimum cut through a band along it. While that cut
 // overfills a bin, it ties one more vertex to the other bin and augments the flow, as FlowCutter does
@@ -26,16 +29,13 @@ const open = -1
 // recutAll tries each pair of neighbouring bins once, until it has done about the given work, and returns
 // the fall in cost.
 func (r *refiner) recutAll(work int64) (gain float64) {
-	c := recutter{refiner: r, net: flowNetwork{job: r.job}, node: filled(r.order(), -1), end: r.work + work}
+	c := recutter{refiner: r, net: flowNetwork{job: r.job}, node: slices.Repeat([]int32{-1}, int(r.order())), end: r.work + work}
 	for s := range 2 {
 		c.outer[s], c.held[s] = make([]float64, r.resources), make([]float64, r.resources)
 	}
-	members, sizes := make([][]int32, r.bins()), make([]int, r.bins())
+	members, sizes := r.byBin(r.boundary()), make([]int, r.bins())
 	for _, b := range r.part {
 		sizes[b]++
-	}
-	for _, v := range r.boundary() {
-		members[r.part[v]] = append(members[r.part[v]], v)
 	}
 	borders, order := r.borders(members), upTo(r.bins())
 	r.shuffle(order)

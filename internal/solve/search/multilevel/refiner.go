@@ -19,6 +19,12 @@ type refiner struct {
 	// rigid is set when several resources are scarce. Excess is then hard to be rid of, so none is invited.
 	rigid bool
 
+	// team is, by bin, the worker that may move vertices into and out of it, and own is this one's number.
+	// It is nil unless the refiner is a worker.
+	team    []int32
+	own     int32
+	workers []*refiner
+
 	queues [2]heap
 	locked []int32 // by vertex, the last pass that moved it
 	pass   int32
@@ -71,21 +77,25 @@ func (r *refiner) attach(g *graph, part []int32, ease float64) {
 	for i, c := range r.capacity {
 		r.limit[i] = c + min(ease, c/4)
 	}
-	for v := range g.order() {
-		a, t := part[v], ties{}
-		addTo(r.used[int(a)*g.resources:], g.loadOf(v))
-		for _, e := range g.arcsOf(v) {
-			if part[e.to] == a {
-				t.lean -= float64(e.weight)
-			} else {
-				t.lean += float64(e.weight)
-				t.foreign++
+	for v, b := range part {
+		addTo(r.used[int(b)*g.resources:], g.loadOf(int32(v)))
+	}
+	r.eachBlock(g.order(), r.tasksFor(g.extent()/2), func(_ *job, _ int, b block) {
+		for v := b.first; v < b.end; v++ {
+			a, t := part[v], ties{}
+			for _, e := range g.arcsOf(v) {
+				if part[e.to] == a {
+					t.lean -= float64(e.weight)
+				} else {
+					t.lean += float64(e.weight)
+					t.foreign++
+				}
+			}
+			if r.ties[v] = t; t.foreign > 0 {
+				r.edge.add(v)
 			}
 		}
-		if r.ties[v] = t; t.foreign > 0 {
-			r.edge.add(v)
-		}
-	}
+	})
 	r.work += g.extent()
 }
 
@@ -151,6 +161,21 @@ func (r *refiner) boundary() []int32 {
 	return list
 }
 
+// byBin sorts some vertices into a list for each bin.
+func (r *refiner) byBin(vertices []int32) [][]int32 {
+	bins := make([]int32, len(vertices))
+	for i, v := range vertices {
+		bins[i] = r.part[v]
+	}
+	members := buckets(bins, r.bins())
+	for _, list := range members {
+		for i, at := range list {
+			list[i] = vertices[at]
+		}
+	}
+	return members
+}
+
 // gather sums v's arcs by bin into links. The first link is to v's own bin.
 func (r *refiner) gather(v int32) {
 	links, arcs := append(r.links[:0], link{bin: r.part[v]}), r.arcsOf(v)
@@ -206,7 +231,7 @@ func (r *refiner) bestMove(v int32) (bin int32, gain float64) {
 	r.gather(v)
 	bin, gain = -1, math.Inf(-1)
 	for _, l := range r.links[1:] {
-		if !r.fits(v, l.bin) || !r.allows(v, l.bin) {
+		if !r.owns(l.bin) || !r.fits(v, l.bin) || !r.allows(v, l.bin) {
 			continue
 		}
 		if g := r.gainAt(v, l); g > gain || g == gain && r.room(l.bin) > r.room(bin) {

@@ -9,9 +9,9 @@ import (
 )
 
 // eachProblem runs a check on random problems, each with a random solution.
-func eachProblem(t *testing.T, nodes int, check func(j *job, c compiler, part []int32)) {
+func eachProblem(t *testing.T, nodes int, check func(j *job, c *compiler, part []int32)) {
 	for seed := range testkit.Count(60) {
-		c, _ := newCompiler(motley(seed, 9, 8, nodes).Instance(t))
+		c := compiled(motley(seed, 9, 8, nodes).Instance(t))
 		j := &job{crew: newCrew(1), width: 1, seed: uint64(seed)}
 		if check(j, c, randomPart(j, c.problem)); t.Failed() {
 			t.Fatalf("seed %d", seed)
@@ -35,7 +35,7 @@ func wantClose(t *testing.T, what string, got, want float64) {
 }
 
 func TestScoresAgreeWithTheEvaluator(t *testing.T) {
-	eachProblem(t, 6, func(j *job, c compiler, a []int32) {
+	eachProblem(t, 6, func(j *job, c *compiler, a []int32) {
 		b := randomPart(j, c.problem)
 		got := (c.evaluate(a).cost - c.evaluate(b).cost) * c.costUnit
 		wantClose(t, "the difference in cost", got, c.in.Evaluate(a).Cost-c.in.Evaluate(b).Cost)
@@ -47,7 +47,7 @@ func TestScoresAgreeWithTheEvaluator(t *testing.T) {
 
 func TestGainsAgreeWithFullEvaluation(t *testing.T) {
 	for _, nodes := range []int{2, 6} {
-		eachProblem(t, nodes, func(j *job, c compiler, part []int32) {
+		eachProblem(t, nodes, func(j *job, c *compiler, part []int32) {
 			r := j.newRefiner(c.problem)
 			r.attach(c.graph, part, 0)
 			for _, v := range slices.Clone(r.boundary()) {
@@ -82,10 +82,10 @@ func TestGainsAgreeWithFullEvaluation(t *testing.T) {
 }
 
 func TestLocalSearchGainsWhatItClaims(t *testing.T) {
-	eachProblem(t, 6, func(j *job, c compiler, part []int32) {
+	eachProblem(t, 6, func(j *job, c *compiler, part []int32) {
 		r, before := j.newRefiner(c.problem), c.evaluate(part)
 		r.attach(c.graph, part, 0)
-		gain := r.localSearches(1 << 20)
+		gain := r.localSearches(r.candidates(), 1<<20)
 		after := c.evaluate(part)
 		wantClose(t, "the gain", gain, before.cost-after.cost)
 		if gain <= 0 || after.excess > before.excess+tolerance {
@@ -95,8 +95,8 @@ func TestLocalSearchGainsWhatItClaims(t *testing.T) {
 }
 
 func TestCoarseningKeepsScores(t *testing.T) {
-	eachProblem(t, 6, func(j *job, c compiler, _ []int32) {
-		levels := j.coarsen(c.problem, 10, nil)
+	eachProblem(t, 6, func(j *job, c *compiler, _ []int32) {
+		levels := j.coarsen(c.problem, 10, j.anyStyle(), nil)
 		if len(levels) < 3 {
 			t.Errorf("only %d levels", len(levels))
 		}
@@ -117,7 +117,7 @@ func TestCoarseningKeepsScores(t *testing.T) {
 }
 
 func TestRegionsKeepDifferencesInCost(t *testing.T) {
-	eachProblem(t, 6, func(j *job, c compiler, part []int32) {
+	eachProblem(t, 6, func(j *job, c *compiler, part []int32) {
 		r, l := j.newRefiner(c.problem), c.newLayout(part)
 		r.attach(c.graph, part, 0)
 		pieces := r.regions(3)
@@ -135,13 +135,13 @@ func TestRegionsKeepDifferencesInCost(t *testing.T) {
 }
 
 func TestSearchesDoNotAllocate(t *testing.T) {
-	p, _ := compile(instanceOf(t, mesh(30, 30, 6, 160)))
+	p := compiled(instanceOf(t, mesh(30, 30, 6, 160))).problem
 	j := &job{crew: newCrew(1), width: 1}
 	r := j.newRefiner(p)
 	r.attach(p.graph, randomPart(j, p), 0)
 	a := annealer{refiner: r, toll: make([]float64, 6), over: make([]bool, 6), floor: make([]float64, 6)}
-	r.localSearches(1 << 20)
-	if n := testing.AllocsPerRun(10, func() { a.sweep(1); r.localSearches(1 << 20) }); n > 0 {
+	r.localSearches(r.candidates(), 1<<20)
+	if n := testing.AllocsPerRun(10, func() { a.sweep(1); r.localSearches(r.candidates(), 1<<20) }); n > 0 {
 		t.Errorf("%v allocations a run", n)
 	}
 }
@@ -149,7 +149,7 @@ func TestSearchesDoNotAllocate(t *testing.T) {
 func TestRecuttingGainsWhatItClaims(t *testing.T) {
 	total := 0.0
 	for _, nodes := range []int{2, 5} {
-		eachProblem(t, nodes, func(j *job, c compiler, part []int32) {
+		eachProblem(t, nodes, func(j *job, c *compiler, part []int32) {
 			r, before := j.newRefiner(c.problem), c.evaluate(part)
 			r.attach(c.graph, part, 0)
 			gain := r.recutAll(1 << 30)
@@ -166,7 +166,7 @@ func TestRecuttingGainsWhatItClaims(t *testing.T) {
 }
 
 func TestRecuttingStraightensABorder(t *testing.T) {
-	p, _ := compile(instanceOf(t, mesh(40, 12, 2, 240)))
+	p := compiled(instanceOf(t, mesh(40, 12, 2, 240))).problem
 	part := make([]int32, p.order())
 	for v := range part {
 		if v%40 >= 17+v/240*6 { // a step that no single move improves

@@ -6,15 +6,12 @@ type border struct {
 	cost float64
 }
 
-// borders lists the neighbours of each bin, given its vertices.
+// borders lists the neighbours of each bin, given the vertices of its boundary.
 func (r *refiner) borders(members [][]int32) [][]border {
 	all, slot := make([][]border, r.bins()), make([]int, r.bins())
 	for a := range r.bins() {
 		var list []border
 		for _, v := range members[a] {
-			if r.ties[v].foreign == 0 {
-				continue
-			}
 			for _, e := range r.arcsOf(v) {
 				if b := r.part[e.to]; b != a {
 					if slot[b] >= len(list) || list[slot[b]].bin != b {
@@ -23,10 +20,10 @@ func (r *refiner) borders(members [][]int32) [][]border {
 					list[slot[b]].cost += float64(e.weight) * (r.distance(a, b) + tolerance)
 				}
 			}
+			r.work += int64(r.degree(v))
 		}
 		all[a] = list
 	}
-	r.work += r.extent()
 	return all
 }
 
@@ -35,7 +32,8 @@ func (r *refiner) borders(members [][]int32) [][]border {
 // is overfull or alone gets the bins that it lacks from anywhere.
 func (r *refiner) regions(size int) []piece {
 	members := buckets(r.part, r.bins())
-	g := grouper{refiner: r, borders: r.borders(members), taken: make([]bool, r.bins()), frontier: heap{place: make([]int32, r.bins())}}
+	g := r.newGrouper(r.borders(r.byBin(r.boundary())))
+	r.work += 2 * int64(r.order())
 	order := upTo(r.bins())
 	r.shuffle(order)
 	var idle, busy []int32
@@ -71,11 +69,16 @@ func (r *refiner) regions(size int) []piece {
 	return pieces
 }
 
+// A grouper hands out groups of neighbouring bins.
 type grouper struct {
 	*refiner
 	borders  [][]border
 	taken    []bool
 	frontier heap
+}
+
+func (r *refiner) newGrouper(borders [][]border) *grouper {
+	return &grouper{refiner: r, borders: borders, taken: make([]bool, r.bins()), frontier: heap{place: make([]int32, r.bins())}}
 }
 
 // grow takes free bins around seed, mostly those with the costliest borders to the ones taken.

@@ -3,6 +3,7 @@ package multilevel
 import (
 	"math"
 
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
 )
 
@@ -22,14 +23,9 @@ func Suits(in *instance.Instance) bool {
 	if n < large || len(in.Nodes) < 2 || in.Features().Has(^modelled) {
 		return false
 	}
-	edges := 0
-	for i := range in.Streams {
-		s := &in.Streams[i]
-		if isWide(in, s) {
-			return false
-		}
-		from := in.Operators[s.From].Replicas
-		edges += from.Len() * in.Peers(s, from.First).Len()
+	edges, wide := countEdges(in)
+	if wide {
+		return false
 	}
 	least := float64(crowd)
 	if edges < n+n/10 {
@@ -39,6 +35,22 @@ func Suits(in *instance.Instance) bool {
 		return false
 	}
 	return replicasPerNode(in) >= least && 2*replicasInLargeGraphs(in, large) >= n
+}
+
+// countEdges counts the pairs of communicating replicas, unless some shuffle is wide.
+func countEdges(in *instance.Instance) (edges int, wide bool) {
+	if in.Replicas() == len(in.Operators) {
+		return len(in.Streams), false
+	}
+	for i := range in.Streams {
+		s := &in.Streams[i]
+		if isWide(in, s) {
+			return 0, true
+		}
+		from := in.Operators[s.From].Replicas
+		edges += from.Len() * in.Peers(s, from.First).Len()
+	}
+	return edges, false
 }
 
 // replicasPerNode is how many average replicas an average node holds; 0 if a demand depends on the node.
@@ -68,28 +80,23 @@ func replicasPerNode(in *instance.Instance) float64 {
 
 // replicasInLargeGraphs counts the replicas in connected components of at least a size.
 func replicasInLargeGraphs(in *instance.Instance, size int) (count int) {
-	seen := make([]bool, len(in.Operators))
-	var queue []int32
-	for first := range seen {
-		if seen[first] {
-			continue
+	sets := disjoint.New(len(in.Operators))
+	for i := range in.Streams {
+		sets.Join(in.Streams[i].From, in.Streams[i].To)
+	}
+	shuffled, replicas := make([]bool, len(sets)), make([]int32, len(sets))
+	for i := 0; i < len(in.Streams) && in.Replicas() > len(sets); i++ {
+		if s := &in.Streams[i]; !s.Forward {
+			shuffled[sets.Find(s.From)] = true
 		}
-		seen[first], queue = true, append(queue[:0], int32(first))
-		replicas, lanes := 0, in.Operators[first].Replicas.Len()
-		for i := 0; i < len(queue); i++ {
-			replicas += in.Operators[queue[i]].Replicas.Len()
-			for _, id := range in.StreamsOf(queue[i]) {
-				s := &in.Streams[id]
-				if !s.Forward {
-					lanes = 1 // forward streams alone leave a component for each index
-				}
-				if other := s.Other(queue[i]); !seen[other] {
-					seen[other], queue = true, append(queue, other)
-				}
-			}
-		}
-		if replicas/lanes >= size {
-			count += replicas
+	}
+	for _, op := range in.OperatorOf {
+		replicas[sets.Find(op)]++
+	}
+	for op, n := range replicas {
+		// Forward streams alone leave a component for each index.
+		if int(n) >= size && (shuffled[op] || int(n)/in.Operators[op].Replicas.Len() >= size) {
+			count += int(n)
 		}
 	}
 	return count

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
 
@@ -18,7 +19,7 @@ type annealer struct {
 const noiseOffsets = 1024
 
 func newAnnealer(s *state) annealer {
-	a := annealer{state: s, noise: make([]float32, noiseOffsets+s.n), row: make([]float32, s.n)}
+	a := annealer{state: s, noise: solve.Scratch[float32](noiseOffsets + s.n), row: solve.Scratch[float32](s.n)}
 	r := rand.New(rand.NewPCG(0, 0))
 	for i := range a.noise {
 		a.noise[i] = float32(r.ExpFloat64())

@@ -3,6 +3,7 @@ package qap
 import (
 	"math/rand/v2"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
 
@@ -55,15 +56,16 @@ type breeder struct {
 	// The placement and table to go back to.
 	savedAt    []int32
 	savedTable []float32
-	holder     []int32 // the item on each node, or -1
-	order      []int32 // the nodes, shuffled
-	seen       []bool  // the nodes that an augmenting path has visited
+	holder     []int32  // the item on each node, or -1
+	order      []int32  // the nodes, shuffled
+	seen       []bool   // the nodes that an augmenting path has visited
+	_          [64]byte // keeps the next breeder off its cache lines
 }
 
 func newBreeder(p *problem) *breeder {
-	b := &breeder{state: newState(p), holder: make([]int32, p.n), order: make([]int32, p.n), seen: make([]bool, p.n)}
+	b := &breeder{state: newState(p), holder: solve.Scratch[int32](p.n), order: solve.Scratch[int32](p.n), seen: solve.Scratch[bool](p.n)}
 	b.tabu, b.annealer = newTabu(&b.state), newAnnealer(&b.state)
-	b.savedAt, b.savedTable = make([]int32, p.n), make([]float32, len(b.table))
+	b.savedAt, b.savedTable = solve.Scratch[int32](p.n), solve.Scratch[float32](len(b.table))
 	return b
 }
 
@@ -85,8 +87,11 @@ func (b *breeder) Breed(t *memetic.Task) {
 	t.Spend(b.load() + 4*b.n*b.n)
 	if !mutant {
 		// The first descent takes the largest steps, whose rounding a load clears.
-		b.annealer.descend(t)
-		t.Spend(b.load())
+		if b.annealer.descend(t); t.Stopped() {
+			b.forget()
+		} else {
+			t.Spend(b.load())
+		}
 	} else if b.active > 0 && t.Leader != nil {
 		b.kick(t, 2+t.Rand.IntN(1+b.n*2/5))
 		b.forget()

@@ -1,6 +1,9 @@
 package qap
 
-import "github.com/berth-placement/berth/internal/solve/kernel"
+import (
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/kernel"
+)
 
 // state is a permutation with the tables that price any swap in O(1).
 type state struct {
@@ -19,10 +22,10 @@ type state struct {
 }
 
 func newState(p *problem) state {
-	row := func() []float32 { return make([]float32, p.width) }
+	row := func() []float32 { return solve.Scratch[float32](p.width) }
 	return state{
-		problem: p, at: make([]int32, p.n), best: make([]int32, p.n),
-		table: make([]float32, p.n*p.width), own: row(),
+		problem: p, at: solve.Scratch[int32](p.n), best: solve.Scratch[int32](p.n),
+		table: solve.Scratch[float32](p.n * p.width), own: row(),
 		u: [2][]float32{row(), row()}, v: [2][]float32{row(), row()},
 	}
 }

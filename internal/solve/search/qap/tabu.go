@@ -3,6 +3,7 @@ package qap
 import (
 	"math"
 
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/kernel"
 	"github.com/berth-placement/berth/internal/solve/search/memetic"
 )
@@ -22,8 +23,8 @@ type ban struct{ i, j, until int }
 
 func newTabu(s *state) tabu {
 	return tabu{
-		state: s, pairs: make([]float32, kernel.PairCells(s.n)), bans: make([]ban, 0, s.n+8),
-		least: make([]float32, s.width), row: make([]float32, s.width),
+		state: s, pairs: solve.Scratch[float32](kernel.PairCells(s.n)), bans: make([]ban, 0, s.n+8),
+		least: solve.Scratch[float32](s.width), row: solve.Scratch[float32](s.width),
 	}
 }
 

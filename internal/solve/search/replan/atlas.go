@@ -1,11 +1,10 @@
 package replan
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/model"
 )
 
 const (
@@ -61,17 +60,14 @@ func (a *Atlas) addNearby() {
 	cost := make([]float64, len(network.Sites))
 	for _, site := range linked {
 		from := a.nodesOf[site][0]
-		list := make([]int32, 0, nearbySites+1)
+		list := make([]int32, 0, nearbySites)
 		for _, other := range linked {
 			// Latency decides between sites of equal cost.
 			to := a.nodesOf[other][0]
 			cost[other] = network.Cost(from, to) + 1e-9*a.farCost*network.Latency(from, to)
-			if other == site || !(cost[other] < inf) || len(list) == nearbySites && cost[other] >= cost[list[nearbySites-1]] {
-				continue
+			if other != site && cost[other] < inf {
+				list = keepLeast(list, other, nearbySites, func(site int32) float64 { return cost[site] })
 			}
-			i, _ := slices.BinarySearchFunc(list, cost[other], func(site int32, c float64) int { return cmp.Compare(cost[site], c) })
-			list = slices.Insert(list, i, other)
-			list = list[:min(len(list), nearbySites)]
 		}
 		a.nearby[network.ZoneOf[from]] = list
 	}
@@ -81,24 +77,45 @@ func (a *Atlas) addFavourites() {
 	in := a.in
 	a.favourites = map[int32][]int32{}
 	for id := range int32(len(in.Operators)) {
-		op, spec := &in.Operators[id], in.OperatorSpec(id)
+		op := &in.Operators[id]
 		var nodes []int32
-		for _, figure := range [...]model.Figure{spec.Cost, spec.Utility} {
-			for name := range figure.ByNode {
-				if node, ok := in.NodeIndex(name); ok && op.Domain.Has(node) {
-					nodes = append(nodes, node)
+		own := func(node int32) float64 { return op.Cost.On(node) - op.Utility.On(node) }
+		for _, figure := range [...]instance.Figure{op.Cost, op.Utility} {
+			for _, node := range figure.Listed(op.Domain) {
+				if op.Domain.Has(node) {
+					nodes = keepLeast(nodes, node, favouriteNodes, own)
 				}
 			}
 		}
-		if len(nodes) == 0 {
-			continue
+		if nodes != nil {
+			a.favourites[id] = nodes
 		}
-		slices.SortFunc(nodes, func(x, y int32) int {
-			return cmp.Or(cmp.Compare(op.Cost.On(x)-op.Utility.On(x), op.Cost.On(y)-op.Utility.On(y)), cmp.Compare(x, y))
-		})
-		a.favourites[id] = slices.Clone(nodes[:min(len(nodes), favouriteNodes)])
 	}
 }
+
+// keepLeast adds an item to a list of at most n, by rising cost.
+func keepLeast(list []int32, item int32, n int, cost func(int32) float64) []int32 {
+	own := cost(item)
+	if len(list) == n {
+		if own >= cost(list[n-1]) {
+			return list
+		}
+		list = list[:n-1]
+	}
+	return slices.Insert(list, sort.Search(len(list), func(i int) bool { return cost(list[i]) > own }), item)
+}
+
+// Nearby returns the linked sites that are cheapest to reach from a node, nearest first.
+// On a small cluster it returns all sites.
+func (a *Atlas) Nearby(node int32) []int32 {
+	if a.nearby == nil {
+		return a.sites
+	}
+	return a.nearby[a.in.Network.ZoneOf[node]]
+}
+
+// NodesOf returns a site's nodes.
+func (a *Atlas) NodesOf(site int32) []int32 { return a.nodesOf[site] }
 
 // Stake estimates how much a replica's cost depends on its node, on average.
 func (a *Atlas) Stake() float64 {

@@ -1,8 +1,9 @@
 package replan
 
 // Wish adds to a load, indexed by site*resources + resource, what a query would use
-// if it had the cluster to itself at the Style's prices. The state must be empty.
-func (p *Planner) Wish(q int32, load []float64) {
+// if it had the cluster to itself at the Style's prices: all of it, or one of some parts,
+// which are numbered from 0. The state must be empty.
+func (p *Planner) Wish(q int32, part, parts int, load []float64) {
 	p.query = &p.in.Queries[q]
 	p.replicas = p.replicas[:0]
 	for replica := range p.query.Replicas.All() {
@@ -11,11 +12,12 @@ func (p *Planner) Wish(q int32, load []float64) {
 	before, _ := p.s.Score()
 	p.gather(p.replicas)
 	defer p.s.Rollback(0)
-	if len(p.all) > chunk {
+	if len(p.all) > chunk || parts > 1 {
 		p.orderByStreams()
 	}
+	p.all = p.all[:copy(p.all, p.all[len(p.all)*part/parts:len(p.all)*(part+1)/parts])]
 	budget := inf
-	if p.query.Optional && len(p.all) <= chunk {
+	if p.query.Optional && len(p.all) <= chunk && parts == 1 {
 		budget = p.worth(q, before)
 	}
 	for first := 0; first < len(p.all) && !p.hurried(); first += chunk {
@@ -30,8 +32,10 @@ func (p *Planner) Wish(q int32, load []float64) {
 			}
 		}
 	}
-	for _, pin := range p.s.Changes() {
-		p.addLoad(load, []int32{pin.Replica}, pin.To)
+	if part == 0 {
+		for _, pin := range p.s.Changes() {
+			p.addLoad(load, []int32{pin.Replica}, pin.To)
+		}
 	}
 }
 

@@ -1,0 +1,73 @@
+package mdpop
+
+import (
+	"fmt"
+
+	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/model"
+)
+
+// allowance bounds the magnitude of all hosting costs, and of all tenants' costs,
+// so that no normalised message can saturate.
+const allowance = dcop.Limit / 8
+
+// tenantAllowance is each tenant's share of the allowance.
+func (l *Layout) tenantAllowance() dcop.Cost { return allowance / dcop.Cost(max(l.Tenants(), 1)) }
+
+func magnitude(relations []dcop.Relation) (sum dcop.Cost) {
+	for _, r := range relations {
+		least, most := dcop.Range(r)
+		sum = sum.Plus(max(-least, most))
+	}
+	return sum
+}
+
+// spread is the most by which a finite sum of relations can vary.
+func spread(relations ...dcop.Relation) (sum dcop.Cost) {
+	for _, r := range relations {
+		least, most := dcop.Range(r)
+		sum = sum.Plus(most - least)
+	}
+	return sum
+}
+
+// tenantSpread is the most that each of a tenant's variables may add to a message
+// between processes. All of them add up to half of dcop.Limit.
+func (l *Layout) tenantSpread(tenant Party) dcop.Cost {
+	return 4 * l.tenantAllowance() / dcop.Cost(len(l.owned[tenant]))
+}
+
+// setCeilings bounds the costs in each variable's UTIL message by its children's
+// bounds and what it may add. So whatever the tables received hold within theirs,
+// an honest party neither passes its own bound nor saturates.
+func (l *Layout) setCeilings() {
+	l.ceiling = make([]dcop.Cost, len(l.owner))
+	for _, id := range l.Tree.Order {
+		node := &l.Tree.Nodes[id]
+		if l.IsTenant(l.owner[id]) {
+			l.ceiling[id] += l.tenantSpread(l.owner[id])
+		}
+		for _, i := range node.Relations {
+			if i >= l.frame.FirstCharge {
+				l.ceiling[id] += spread(l.frame.Problem.Relations[i])
+			}
+		}
+		if node.Parent >= 0 {
+			l.ceiling[node.Parent] += l.ceiling[id]
+		}
+	}
+}
+
+// CheckSpread returns a *model.InputError if a tenant's messages could hold costs
+// that a Codec refuses. An agent in the process of all the others needs no such limit.
+func (a *Agent) CheckSpread() error {
+	l := a.layout
+	for _, s := range a.all {
+		if most := l.tenantSpread(a.self); spread(s.relations[:s.own]...) > most {
+			return &model.InputError{Cause: fmt.Sprintf(
+				"the values and costs of tenant %q are too large for this market: those of one replica may span %.3g", l.Name(a.self), factor.Amount(most))}
+		}
+	}
+	return nil
+}

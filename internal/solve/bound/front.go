@@ -1,0 +1,123 @@
+package bound
+
+const (
+	// maxFront is the most labels in a front. A longer one is thinned.
+	maxFront = 48
+	// maxLabels bounds the memory of one query's fronts to 100 MB.
+	maxLabels = 4 << 20
+)
+
+// label is a way to place a subtree: its cost, and the load of the connected
+// piece that holds its root.
+type label struct {
+	load, cost float64
+	// before is the label without the last child, and child that child's label, or
+	// None if it is at another place.
+	before, child int32
+}
+
+// front is a run of labels with rising load and falling cost.
+type front struct{ first, end int32 }
+
+// pieces solves a forest in which each connected piece on a place must fit its
+// scarce resource.
+type pieces struct {
+	labels []label
+	// inside has a front for each cell of values, and outside one for the rest of
+	// the tree.
+	inside, outside []front
+	merged, spare   []label
+	// picked is, by rank, the label of a vertex that is in its parent's piece.
+	picked []int32
+}
+
+func (p *pieces) of(f front) []label { return p.labels[f.first:f.end] }
+
+// least returns the cost of a front's cheapest label.
+func (p *pieces) least(f front) float64 {
+	if f.first == f.end {
+		return inf
+	}
+	return p.labels[f.end-1].cost
+}
+
+func (p *pieces) single(load, cost, room float64) front {
+	first := int32(len(p.labels))
+	if cost == inf || load > room {
+		return front{}
+	}
+	p.labels = append(p.labels, label{load, cost, none, none})
+	return front{first, first + 1}
+}
+
+// join returns the front of a piece with one more neighbour, which is either at
+// another place for the cost cut, or in the piece with a label of its own front.
+func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
+	for neighbour.first < neighbour.end && p.labels[neighbour.first].cost >= cut {
+		neighbour.first++
+	}
+	if piece.end-piece.first == 1 && neighbour.end-neighbour.first < maxFront {
+		return p.extend(piece.first, neighbour, cut, room)
+	}
+	merged, others, work := p.merged[:0], p.of(neighbour), 12
+	for i := piece.first; i < piece.end; i++ {
+		a, old, k, least := p.labels[i], merged, 0, inf
+		merged = p.spare[:0]
+		for j := -1; j < len(others); j++ {
+			next := label{a.load, a.cost + cut, i, none}
+			if j >= 0 {
+				next = label{a.load + others[j].load, a.cost + others[j].cost, i, neighbour.first + int32(j)}
+			}
+			if next.load > room {
+				break
+			}
+			for ; k < len(old) && (old[k].load < next.load || old[k].load == next.load && old[k].cost <= next.cost); k++ {
+				if old[k].cost < least {
+					merged, least = append(merged, old[k]), old[k].cost
+				}
+			}
+			if next.cost < least {
+				merged, least = append(merged, next), next.cost
+			}
+		}
+		for ; k < len(old); k++ {
+			if old[k].cost < least {
+				merged = append(merged, old[k])
+			}
+		}
+		p.spare, work = old, work+4*(2+len(old)+len(others))
+	}
+	p.merged = merged
+	first := int32(len(p.labels))
+	p.labels = append(p.labels, thin(merged)...)
+	return front{first, int32(len(p.labels))}, work
+}
+
+// extend is join for a piece with one label, which needs no merging.
+func (p *pieces) extend(piece int32, neighbour front, cut, room float64) (front, int) {
+	a, labels := p.labels[piece], p.labels
+	if cut < inf {
+		labels = append(labels, label{a.load, a.cost + cut, piece, none})
+	}
+	for j := neighbour.first; j < neighbour.end && a.load+labels[j].load <= room; j++ {
+		labels = append(labels, label{a.load + labels[j].load, a.cost + labels[j].cost, piece, j})
+	}
+	extended := front{int32(len(p.labels)), int32(len(labels))}
+	p.labels = labels
+	return extended, 12 + 4*int(extended.end-extended.first)
+}
+
+// thin gives neighbouring labels the lesser load and the lesser cost of both,
+// which can only lower the bound, until they are few enough.
+func thin(labels []label) []label {
+	for len(labels) > maxFront {
+		kept := labels[:0]
+		for i := 0; i < len(labels); i += 2 {
+			l := labels[min(i+1, len(labels)-1)]
+			l.load = labels[i].load
+			kept = append(kept, l)
+		}
+		labels = kept
+	}
+	return labels
+}

@@ -1,0 +1,36 @@
+package multilevel
+
+// A bandit chooses among arms: in part evenly, in part by their recent gain for their work.
+type bandit []struct{ gain, work float64 }
+
+func newBandit(arms int) bandit { return make(bandit, arms) }
+
+// pick returns one of the first arms.
+func (b bandit) pick(j *job, arms int) int {
+	total := 0.0
+	for _, arm := range b[:arms] {
+		total += arm.gain / (arm.work + 1)
+	}
+	if total > 0 && j.below(2) == 0 {
+		left := j.between(0, total)
+		for i, arm := range b[:arms] {
+			if left -= arm.gain / (arm.work + 1); left < 0 {
+				return i
+			}
+		}
+	}
+	return int(j.below(int32(arms)))
+}
+
+func (b bandit) learn(arm int, gain float64, work int64) {
+	b[arm].gain += gain
+	b[arm].work += float64(work)
+}
+
+func (b bandit) forget() {
+	const kept = 0.9
+	for i := range b {
+		b[i].gain *= kept
+		b[i].work *= kept
+	}
+}
