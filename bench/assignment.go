@@ -2,163 +2,89 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"math"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-func runGQAP(b *bench, s *section) error {
-	s.textf("The instances of Cordeau, Gaudioso, Laporte and Moccia: `berth import gqap`, then `berth place --time 1s`.")
-	results, err := placeKnown(b, "gqap", "1s", "")
-	if err != nil {
-		return err
-	}
-	results.table(s)
-	s.target("best known on 13 of 15, none over 1%",
-		fmt.Sprintf("best known on %d of %d, the worst gap %s", results.matched(), len(results), percent(results.worstGap())),
-		len(results)-results.matched() <= 2 && results.worstGap() <= 0.01)
-	return nil
-}
+// leastGap, in per cent, stands for any smaller gap on a logarithmic scale.
+const leastGap = 0.0001
 
-func runQAPLIB(b *bench, s *section) error {
-	s.textf("QAPLIB (Burkard, Çela, Karisch and Rendl), by family: `berth import qaplib`, then `berth place --time 2s`.")
-	results, err := placeKnown(b, "qaplib", "2s", "")
-	if err != nil {
-		return err
-	}
-	results.familyTable(s)
-	s.target("a mean gap of at most 0.3%",
-		fmt.Sprintf("%.3f%%, best known on %d of %d", 100*results.meanGap(), results.matched(), len(results)), results.meanGap() <= 0.003)
-	return nil
-}
-
-func runGAP(b *bench, s *section) error {
-	s.textf("Types C, D and E (Chu and Beasley; Yagiura et al.): `berth import gap`, then `berth place --time 5s`.")
-	results, err := placeKnown(b, "gap", "5s", "cde")
-	if err != nil {
-		return err
-	}
-	results.table(s)
-	s.target("all feasible, with a mean gap of at most 0.5%", fmt.Sprintf("a mean gap of %.3f%%", 100*results.meanGap()), results.meanGap() <= 0.005)
-	return nil
-}
-
-// known is an instance with a best known cost.
-type known struct {
-	file, size string
-	best       float64
-}
-
-// readKnown reads the known.tsv of a set's folder, less what -only leaves out.
-func readKnown(b *bench, folder string) ([]known, error) {
-	path := b.data(folder, "known.tsv")
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var instances []known
-	for i, line := range strings.Split(strings.TrimSpace(string(data)), "\n")[1:] {
-		var k known
-		if _, err := fmt.Sscan(line, &k.file, &k.size, &k.best); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, i+2, err)
-		}
-		if b.wants(k.file) {
-			instances = append(instances, k)
-		}
-	}
-	return instances, nil
-}
-
-// knownResult is berth's result on such an instance.
-type knownResult struct {
-	known
-	cost string
-	// gap is the share by which the cost exceeds the best known: +Inf without a
-	// plan, and never negative, so that no gain hides a loss in a mean.
-	gap  float64
-	used outcome
-}
-
-type knownResults []knownResult
-
-// placeKnown imports and places the files of the folder named after their
-// importer: those whose first letter is in initials, or all if that is empty.
-func placeKnown(b *bench, kind, limit, initials string) (knownResults, error) {
+// againstKnown places a whole set within each limit, reports that, and returns the
+// results of the last.
+func againstKnown(b *bench, s *section, kind string, limits ...string) (knownResults, error) {
 	instances, err := readKnown(b, kind)
 	if err != nil {
 		return nil, err
 	}
-	var results knownResults
-	for _, k := range instances {
-		if initials != "" && !strings.Contains(initials, k.file[:1]) {
-			continue
-		}
-		problem, err := b.problem("import", kind, b.data(kind, k.file))
-		if err != nil {
-			return nil, err
-		}
-		plan, used, err := b.plan("place", problem, "--time", limit)
-		if err != nil {
-			return nil, err
-		}
-		gap := math.Inf(1)
-		if plan.Status.Usable() {
-			gap = max(0, plan.Cost-k.best) / max(1, k.best)
-		}
-		results = append(results, knownResult{k, costOf(plan), gap, used})
+	byLimit, err := placeKnown(b, kind, instances, placeInTime, limits...)
+	if err != nil {
+		return nil, err
 	}
-	return results, nil
+	limitTable(s, limits, byLimit)
+	return byLimit[len(limits)-1], b.plot(s, costPlot{
+		file: "plots/" + kind + ".png", measure: "Mean gap to the best known cost, in %", curves: []curve{gapCurve("berth", byLimit, 0)},
+	})
 }
 
-// matched counts the results at the best known cost.
-func (results knownResults) matched() int {
-	count := 0
-	for _, r := range results {
-		if r.gap < 1e-12 {
-			count++
-		}
+func runGQAP(b *bench, s *section) error {
+	s.textf("The instances of Cordeau, Gaudioso, Laporte and Moccia, of 20 to 50 tasks on 6 to 20 nodes: " +
+		"`berth import gqap`, then `berth place --time T`.")
+	results, err := againstKnown(b, s, "gqap", "10ms", "30ms", "100ms", "300ms", "1s")
+	if err != nil {
+		return err
 	}
-	return count
+	s.target("the best known cost on all in 1 s", fmt.Sprintf("on %d of %d", results.matched(), len(results)), results.matched() == len(results))
+	return nil
 }
 
-func (results knownResults) meanGap() float64 {
-	sum := 0.0
-	for _, r := range results {
-		sum += r.gap
+func runQAPLIB(b *bench, s *section) error {
+	s.textf("QAPLIB (Burkard, Çela, Karisch and Rendl): `berth import qaplib`, then `berth place --time T`.")
+	results, err := againstKnown(b, s, "qaplib", "100ms", "1s", "10s")
+	if err != nil {
+		return err
 	}
-	return sum / float64(len(results))
+	s.textf("By family, at 10 s:")
+	results.familyTable(s)
+	share := float64(results.matched()) / float64(len(results))
+	s.target("in 10 s, the best known cost on 85% and a mean gap of at most 0.08%",
+		fmt.Sprintf("%.0f%% and %s", 100*share, finePercent(results.meanGap())), share >= 0.85 && results.meanGap() <= 0.0008)
+	return nil
 }
 
-func (results knownResults) worstGap() float64 {
-	worst := 0.0
-	for _, r := range results {
-		worst = max(worst, r.gap)
+func runGAP(b *bench, s *section) error {
+	s.textf("Types C, D and E (Chu and Beasley; Yagiura et al.), from 100 tasks on 5 nodes to 1,600 on 40: `berth import gap`, " +
+		"then `berth place --time T`, beside HiGHS with the same limit on the program that `berth export mps` writes.")
+	instances, err := readKnown(b, "gap")
+	if err != nil {
+		return err
 	}
-	return worst
-}
-
-func (results knownResults) table(s *section) {
+	instances = slices.DeleteFunc(instances, func(k known) bool { return !strings.Contains("cde", k.file[:1]) })
+	limits := []string{"100ms", "1s", "10s"}
+	ours, err := placeKnown(b, "gap", instances, placeInTime, limits...)
+	if err != nil {
+		return err
+	}
+	theirs, err := placeKnown(b, "gap", instances, highs.place, limits[1:]...)
+	if err != nil {
+		return err
+	}
+	berth, peer := ours[len(ours)-1], theirs[len(theirs)-1]
 	var rows [][]string
-	for _, r := range results {
-		rows = append(rows, []string{r.file, r.size, amount(r.best), r.cost, percent(r.gap), seconds(r.used.wall), mebibytes(r.used.peakBytes)})
+	var cheaper, sooner []string
+	for i, r := range berth {
+		rows = append(rows, []string{r.file, amount(r.best), timedCost(r.cost, r.used), timedCost(peer[i].cost, peer[i].used)})
+		if peer[i].cost < r.cost {
+			cheaper = append(cheaper, r.file)
+		} else if peer[i].cost == r.cost && peer[i].used.wall < r.used.wall*9/10 {
+			sooner = append(sooner, r.file)
+		}
 	}
-	s.table("Instance | Size | Best known | berth | Gap | Wall time | Peak memory", rows)
-}
-
-// familyTable gives a row to the files whose names start with the same letters.
-func (results knownResults) familyTable(s *section) {
-	families := map[string]knownResults{}
-	for _, r := range results {
-		name := r.file[:strings.IndexAny(r.file+".", "0123456789.")]
-		families[name] = append(families[name], r)
-	}
-	var rows [][]string
-	for _, name := range slices.Sorted(maps.Keys(families)) {
-		f := families[name]
-		rows = append(rows, []string{name, strconv.Itoa(len(f)), strconv.Itoa(f.matched()), percent(f.meanGap()), percent(f.worstGap())})
-	}
-	s.table("Family | Instances | At best known | Mean gap | Worst gap", rows)
+	s.table("Instance | Best known | berth, 10 s | HiGHS, 10 s", rows)
+	s.target("a mean gap of at most 0.1% in 10 s, and no worse than HiGHS's",
+		fmt.Sprintf("%.4f%% against %.4f%%", 100*berth.meanGap(), 100*peer.meanGap()), len(berth) > 0 && berth.meanGap() <= min(0.001, peer.meanGap()))
+	s.textf("HiGHS is cheaper on %s. It stops sooner, with a proof, on %s.", listed(cheaper), listed(sooner))
+	return b.plot(s, costPlot{
+		file: "plots/gap.png", measure: "Mean gap to the best known cost, in %", logarithmic: true,
+		curves: []curve{gapCurve("berth", ours, leastGap), gapCurve("HiGHS", theirs, leastGap)},
+	})
 }

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -88,6 +90,14 @@ func (b *bench) problem(args ...string) (string, error) {
 	return path, err
 }
 
+// fileOrProblem returns the path of a benchmark file or, given a command, of its problem.
+func (b *bench) fileOrProblem(file string, command []string) (string, error) {
+	if command == nil {
+		return b.data(file), nil
+	}
+	return b.problem(command...)
+}
+
 // plan runs a berth command that prints a plan. A plan that is not usable is a
 // result, not an error.
 func (b *bench) plan(args ...string) (*model.Plan, outcome, error) {
@@ -101,6 +111,22 @@ func (b *bench) plan(args ...string) (*model.Plan, outcome, error) {
 	}
 	result.stdout = nil
 	return plan, result, nil
+}
+
+// placeBySeed runs berth place with seeds from 0, and returns each run's cost and wall
+// time. A plan that is not usable is an error.
+func (b *bench) placeBySeed(seeds int, args ...string) (costs []float64, walls []time.Duration, err error) {
+	for seed := range seeds {
+		plan, used, err := b.plan(slices.Concat([]string{"place"}, args, []string{"--seed", strconv.Itoa(seed)})...)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := needUsable(plan); err != nil {
+			return nil, nil, err
+		}
+		costs, walls = append(costs, plan.Cost), append(walls, used.wall)
+	}
+	return costs, walls, nil
 }
 
 // check has berth cost a placement, such as a peer's.
@@ -123,4 +149,12 @@ func hardware() string {
 		processor = string(match[1])
 	}
 	return fmt.Sprintf("%d cores of %s, %s, %s", runtime.GOMAXPROCS(0), processor, runtime.GOOS, runtime.Version())
+}
+
+// needUsable is an error for a plan without a feasible placement.
+func needUsable(plan *model.Plan) error {
+	if plan.Status.Usable() {
+		return nil
+	}
+	return fmt.Errorf("the plan's status is %s", plan.Status)
 }

@@ -31,20 +31,15 @@ func runBounds(b *bench, s *section) error {
 	}{
 		{"trees/nodes-100.json", nil, "2s", 0.02},
 		{"trees/nodes-100.json", nil, "20s", 0.01},
-		{"generate trees --nodes 100", []string{"generate", "trees", "--nodes", "100"}, "0.5s", 0.02},
-		{"generate trees --nodes 100", []string{"generate", "trees", "--nodes", "100"}, "10s", 0.005},
 		{"edge/pipelines-300.json", nil, "5s", 0.03},
 		{"generate edge --operators 10000", []string{"generate", "edge", "--operators", "10000"}, "10s", 0.1},
 	} {
 		if !b.wants(c.name) {
 			continue
 		}
-		problem := b.data(c.name)
-		if c.generate != nil {
-			var err error
-			if problem, err = b.problem(c.generate...); err != nil {
-				return err
-			}
+		problem, err := b.fileOrProblem(c.name, c.generate)
+		if err != nil {
+			return err
 		}
 		plan, used, err := b.plan("place", problem, "--time", c.limit)
 		if err != nil {

@@ -10,14 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/generate"
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -25,10 +22,8 @@ var journalPath = flag.String("journal", "", "figure1: add each run to this `fil
 
 const (
 	figureProblems = 25
-	// Work grows with the problem: effort for every ten nodes, and GSL's moves
-	// on the fast schedule for each operator.
+	// Work grows with the problem.
 	effortPerTenNodes = 15
-	gslMovesPerTask   = 1000
 	// figureTime bounds the solvers that would otherwise run until they have a proof.
 	figureTime = 200 * time.Millisecond
 )
@@ -48,18 +43,18 @@ type contestant struct {
 
 var contestants = []contestant{
 	{name: "random", options: model.Options{Solver: "random"}},
-	{name: "rounding chang", options: model.Options{Solver: "rounding", Relaxation: model.Chang}},
-	{name: "rounding quadratic", options: model.Options{Solver: "rounding", Relaxation: model.Quadratic}},
-	{name: "rounding tree", options: model.Options{Solver: "rounding", Relaxation: model.Tree}},
-	{name: "rounding,anneal", options: model.Options{Solver: "earlier,anneal", Schedule: model.Fast}, after: "rounding chang"},
-	{name: "anneal fast", options: model.Options{Solver: "anneal", Schedule: model.Fast}},
-	{name: "anneal medium", options: model.Options{Solver: "anneal", Schedule: model.Medium}},
-	{name: "anneal slow", options: model.Options{Solver: "anneal", Schedule: model.Slow}},
+	{name: "rounding chang", options: model.Options{Solver: "rounding", Relaxation: model.ChangRelaxation}},
+	{name: "rounding quadratic", options: model.Options{Solver: "rounding", Relaxation: model.QuadraticRelaxation}},
+	{name: "rounding tree", options: model.Options{Solver: "rounding", Relaxation: model.TreeRelaxation}},
+	{name: "rounding,anneal", options: model.Options{Solver: "earlier,anneal", Schedule: model.FastSchedule}, after: "rounding chang"},
+	{name: "anneal fast", options: model.Options{Solver: "anneal", Schedule: model.FastSchedule}},
+	{name: "anneal medium", options: model.Options{Solver: "anneal", Schedule: model.MediumSchedule}},
+	{name: "anneal slow", options: model.Options{Solver: "anneal", Schedule: model.SlowSchedule}},
 	{name: "GSL fast", gslMoves: "guided", gslWork: 1},
 	{name: "GSL medium", gslMoves: "guided", gslWork: 2},
-	{name: "GSL slow", gslMoves: "guided", gslWork: 10},
+	{name: "GSL slow", gslMoves: "guided", gslWork: slowGSL},
 	{name: "GSL blind fast", gslMoves: "blind", gslWork: 1},
-	{name: "GSL blind slow", gslMoves: "blind", gslWork: 10},
+	{name: "GSL blind slow", gslMoves: "blind", gslWork: slowGSL},
 	{name: "search", options: model.Options{Solver: "search"}},
 	{name: "auto", options: model.Options{Solver: "auto"}},
 	{name: "exact", options: model.Options{Solver: "exact", Time: figureTime}},
@@ -83,7 +78,7 @@ type result struct {
 type results map[trial]result
 
 func runFigure1(b *bench, s *section) error {
-	if _, err := b.run("cc", "-O2", "-o", b.scratch("gsl"), "bench/gsl/anneal.c", "-lgsl", "-lgslcblas", "-lm"); err != nil {
+	if err := buildGSL(b); err != nil {
 		return err
 	}
 	done, err := readJournal()
@@ -148,7 +143,8 @@ func contestantNamed(name string) contestant {
 // place solves in this process, so that reading the problem is not timed.
 func (c contestant) place(b *bench, problem *model.Problem, seed int, start *model.Plan) (*model.Plan, time.Duration, error) {
 	if c.gslWork > 0 {
-		return c.placeWithGSL(b, problem, seed)
+		plan, used, err := annealWithGSL(b, problem, seed, c.gslMoves, c.gslWork)
+		return plan, used.cpu, err
 	}
 	options := c.options
 	options.Seed, options.Threads, options.Effort = uint64(seed), 1, effortPerTenNodes*len(problem.Nodes)/10
@@ -177,47 +173,6 @@ func cpuTime() (total time.Duration) {
 		}
 	}
 	return total
-}
-
-func (c contestant) placeWithGSL(b *bench, problem *model.Problem, seed int) (*model.Plan, time.Duration, error) {
-	in, err := instance.Compile(problem)
-	if err != nil {
-		return nil, 0, err
-	}
-	path := b.scratch("gsl.txt")
-	if err := os.WriteFile(path, gslProblem(in), 0o600); err != nil {
-		return nil, 0, err
-	}
-	used, err := b.run(b.scratch("gsl"), path, strconv.Itoa(c.gslWork*gslMovesPerTask*in.Replicas()), strconv.Itoa(seed), c.gslMoves)
-	if err != nil {
-		return nil, 0, err
-	}
-	a, output := in.Empty(), strings.NewReader(string(used.stdout))
-	for replica := range a {
-		if _, err := fmt.Fscan(output, &a[replica]); err != nil {
-			return nil, 0, fmt.Errorf("reading GSL's placement: %w", err)
-		}
-	}
-	return in.Plan(a), used.cpu, nil
-}
-
-// gslProblem writes the input of gsl/anneal.c.
-func gslProblem(in *instance.Instance) []byte {
-	text := fmt.Appendln(nil, len(in.Nodes), in.Replicas(), len(in.Streams))
-	for _, capacity := range in.Capacity {
-		text = fmt.Appendln(text, capacity)
-	}
-	nodes := int32(len(in.Nodes))
-	for cell := range int32(in.Replicas()) * nodes {
-		text = fmt.Appendln(text, in.OwnCost(cell/nodes, cell%nodes))
-	}
-	for cell := range nodes * nodes {
-		text = fmt.Appendln(text, in.Network.Cost(cell/nodes, cell%nodes))
-	}
-	for _, s := range in.Streams {
-		text = fmt.Appendln(text, s.From, s.To, s.Rate)
-	}
-	return text
 }
 
 func readJournal() (results, error) {

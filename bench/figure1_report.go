@@ -45,11 +45,10 @@ func reportFigure1(b *bench, s *section, done results) error {
 		"`generate trees --nodes N` with seeds 0 to %d, on one thread. Time is CPU time, without reading the problem, "+
 		"but with compiling it for berth's solvers. `-journal FILE` lets the run be stopped and resumed.", figureProblems-1)
 	s.textf("- `anneal`, `search` and `auto` have an effort of %g for each node. `rounding,anneal` is chang, then the fast schedule.\n"+
-		"- GSL is `gsl_siman_solve`, driven by `bench/gsl/anneal.c`, with %s, %s and %s moves for each operator. "+
-		"Most moves go to a neighbour's node; blind ones go to any node. Temperatures were tuned on another seed.\n"+
+		"- GSL is the annealer [above](#trees-on-100-nodes). Its blind moves go to any node.\n"+
 		"- `exact` and `highs` have `--time %v`. A cost is shown only where every problem got a plan. "+
 		"`dpop` is absent, since every capacity spans all the operators.",
-		effortPerTenNodes/10.0, amount(gslMovesPerTask), amount(2*gslMovesPerTask), amount(10*gslMovesPerTask), figureTime)
+		effortPerTenNodes/10.0, figureTime)
 	for _, c := range charts {
 		s.textf("![%s](%s)", c.title, c.file)
 		if b.record {

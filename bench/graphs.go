@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/berth-placement/berth/model"
 )
@@ -16,11 +19,16 @@ type graphTarget struct {
 	parts  int
 	flags  []string // of berth import metis
 	scotch string   // as a Scotch target file; a tree's link costs add up
+	kahip  []string // the program and its flags
 }
 
 var graphTargets = []graphTarget{
-	{"64 parts", 64, []string{"--parts", "64"}, "cmplt 64"},
-	{"4:4:4", 64, []string{"--hierarchy", "4:4:4", "--distances", "1:10:100"}, "tleaf 3 4 90 4 9 4 1"},
+	{"16", 16, []string{"--parts", "16"}, "cmplt 16", []string{"kaffpa", "--k=16"}},
+	{"64", 64, []string{"--parts", "64"}, "cmplt 64", []string{"kaffpa", "--k=64"}},
+	{
+		"4:4:4", 64, []string{"--hierarchy", "4:4:4", "--distances", "1:10:100"}, "tleaf 3 4 90 4 9 4 1",
+		[]string{"global_multisection", "--hierarchy_parameter_string=4:4:4", "--distance_parameter_string=1:10:100"},
+	},
 }
 
 // graphCase is one graph on one target.
@@ -28,68 +36,116 @@ type graphCase struct {
 	name    string
 	graph   string // a copy of the METIS file, since METIS writes beside it
 	problem string // the same, imported
+	large   bool   // whether KaHIP takes a minute or more for a target
 	target  graphTarget
 }
 
-// graphPeer is a program that maps graphs.
-type graphPeer struct {
-	name string
-	run  func(*bench, graphCase) (*model.Plan, outcome, error)
+// graphResult is what one contestant made of one case.
+type graphResult struct {
+	cost      float64
+	overfull  bool
+	wall      time.Duration
+	peakBytes int64
 }
 
-var graphPeers = []graphPeer{{"Scotch", runScotch}, {"METIS", runMETIS}}
+func resultOf(plan *model.Plan, used outcome) graphResult {
+	return graphResult{plan.Cost, !plan.Status.Usable(), used.wall, used.peakBytes}
+}
+
+// graphRow holds every contestant's result on one case.
+type graphRow struct {
+	name                 string
+	metis, scotch, kahip graphResult
+	// berth's: in one pass, in twice Scotch's time, without flags, and in KaHIP's time
+	onePass, quick, plain, long graphResult
+	withKaHIP                   bool // whether kahip and long were run
+}
+
+const (
+	graphRepeats = 5
+	// longestGraphRun keeps the set short where KaHIP takes long.
+	longestGraphRun = 10 * time.Second
+)
 
 func runGraphs(b *bench, s *section) error {
-	s.textf("Graphs from Walshaw's archive at 3%% imbalance, cut into 64 parts or mapped onto a 4:4:4 hierarchy with " +
-		"distances 1:10:100: `berth import metis`, then `berth place --time 2s`. Scotch is `scotch_gmap -Cd -b0.03`. METIS is " +
-		"the best of five seeds of `gpmetis -ufactor=30`, with the time of one. `berth check` costs the peers' " +
-		"results; an asterisk marks one that overfills a part. Each cell gives cost, wall time and peak memory.")
-	var rows [][]string
-	ratios := make([][]float64, len(graphPeers))
-	err := eachGraphCase(b, graphTargets, func(c graphCase) error {
-		ours, used, err := b.plan("place", c.problem, "--time", "2s")
-		if err != nil {
-			return err
-		}
-		if err := needUsable(ours); err != nil {
-			return err
-		}
-		row := []string{c.name, c.target.name, graphCell(ours, used)}
-		for i, peer := range graphPeers {
-			theirs, used, err := peer.run(b, c)
-			if err != nil {
-				return err
-			}
-			row, ratios[i] = append(row, graphCell(theirs, used)), append(ratios[i], ours.Cost/theirs.Cost)
-		}
+	var rows []graphRow
+	err := eachGraphCase(b, func(c graphCase) error {
+		row, err := measureGraph(b, c)
 		rows = append(rows, row)
-		return nil
+		return err
 	})
-	if err != nil {
+	if err != nil || len(rows) == 0 {
 		return err
 	}
-	header := "Graph | Target | berth"
-	for _, peer := range graphPeers {
-		header += " | " + peer.name
-	}
-	s.table(header, rows)
-	for i, peer := range graphPeers {
-		ratio := geometricMean(ratios[i])
-		s.target("a cost no higher than "+peer.name+"'s, in geometric mean", fmt.Sprintf("%.3f times it", ratio), ratio <= 1)
-	}
-	return nil
+	return reportGraphs(b, s, rows)
 }
 
-func graphCell(plan *model.Plan, used outcome) string {
-	cost := amount(plan.Cost)
-	if !plan.Status.Usable() {
-		cost += `\*`
+func measureGraph(b *bench, c graphCase) (row graphRow, err error) {
+	row.name = c.name + " (" + c.target.name + ")"
+	if row.metis, err = runMETIS(b, c); err != nil {
+		return row, err
 	}
-	return fmt.Sprintf("%s (%s, %s)", cost, seconds(used.wall), mebibytes(used.peakBytes))
+	if row.scotch, err = runScotch(b, c); err != nil {
+		return row, err
+	}
+	var outside []time.Duration // the time spent outside the solve
+	row.onePass, err = medianRun(func(seed int) (graphResult, error) {
+		r, solving, err := placeGraph(b, c, "--effort", "1", "--seed", strconv.Itoa(seed))
+		outside = append(outside, r.wall-solving)
+		return r, err
+	})
+	if err != nil {
+		return row, err
+	}
+	// within gives the solve what is left of a wall time, less a margin for noise.
+	within := func(wall time.Duration, seed int) (graphResult, error) {
+		solving := max(wall*9/10-median(outside), time.Millisecond).Round(time.Millisecond)
+		r, _, err := placeGraph(b, c, "--time", solving.String(), "--seed", strconv.Itoa(seed))
+		return r, err
+	}
+	if row.quick, err = medianRun(func(seed int) (graphResult, error) { return within(2*row.scotch.wall, seed) }); err != nil {
+		return row, err
+	}
+	if row.plain, _, err = placeGraph(b, c); err != nil {
+		return row, err
+	}
+	if row.withKaHIP = !c.large || c.target.name == "64"; !row.withKaHIP {
+		return row, nil
+	}
+	if row.kahip, err = runKaHIP(b, c); err != nil {
+		return row, err
+	}
+	row.long, err = within(min(row.kahip.wall, longestGraphRun), 1)
+	return row, err
+}
+
+// placeGraph also returns the time that the solve took.
+func placeGraph(b *bench, c graphCase, flags ...string) (graphResult, time.Duration, error) {
+	plan, used, err := b.plan(append([]string{"place", c.problem}, flags...)...)
+	if err != nil {
+		return graphResult{}, 0, err
+	}
+	return resultOf(plan, used), time.Duration(plan.Seconds * float64(time.Second)), needUsable(plan)
+}
+
+// medianRun repeats a run with seeds from 1, and returns the result of the median cost with the median time.
+func medianRun(run func(seed int) (graphResult, error)) (graphResult, error) {
+	results, walls := make([]graphResult, graphRepeats), make([]time.Duration, graphRepeats)
+	for i := range results {
+		r, err := run(i + 1)
+		if err != nil {
+			return r, err
+		}
+		results[i], walls[i] = r, r.wall
+	}
+	slices.SortFunc(results, func(a, b graphResult) int { return cmp.Compare(a.cost, b.cost) })
+	middle := results[graphRepeats/2]
+	middle.wall = median(walls)
+	return middle, nil
 }
 
 // eachGraphCase imports every graph for every target, and visits it.
-func eachGraphCase(b *bench, targets []graphTarget, visit func(graphCase) error) error {
+func eachGraphCase(b *bench, visit func(graphCase) error) error {
 	entries, err := os.ReadDir(b.data("graphs"))
 	if err != nil {
 		return err
@@ -106,7 +162,8 @@ func eachGraphCase(b *bench, targets []graphTarget, visit func(graphCase) error)
 		if err := os.WriteFile(c.graph, data, 0o600); err != nil {
 			return err
 		}
-		for _, c.target = range targets {
+		c.large = len(data) > 1<<20
+		for _, c.target = range graphTargets {
 			if c.problem, err = b.problem(append([]string{"import", "metis", c.graph}, c.target.flags...)...); err != nil {
 				return err
 			}
@@ -116,78 +173,4 @@ func eachGraphCase(b *bench, targets []graphTarget, visit func(graphCase) error)
 		}
 	}
 	return nil
-}
-
-func runScotch(b *bench, c graphCase) (*model.Plan, outcome, error) {
-	graph, target, mapping := b.scratch("graph.grf"), b.scratch("target.tgt"), b.scratch("scotch.map")
-	if err := os.WriteFile(target, []byte(c.target.scotch+"\n"), 0o600); err != nil {
-		return nil, outcome{}, err
-	}
-	if _, err := b.run("gcv", "-ic", c.graph, graph); err != nil {
-		return nil, outcome{}, err
-	}
-	used, err := b.run("scotch_gmap", "-Cd", "-b0.03", graph, target, mapping)
-	if err != nil {
-		return nil, used, err
-	}
-	numbers, err := readNumbers(mapping) // a count, then pairs of a vertex from 1 and a part from 0
-	if err != nil {
-		return nil, used, err
-	}
-	parts := make([]int, len(numbers)/2)
-	for i := 1; i+1 < len(numbers); i += 2 {
-		parts[numbers[i]-1] = numbers[i+1]
-	}
-	plan, err := checkParts(b, c, parts)
-	return plan, used, err
-}
-
-func runMETIS(b *bench, c graphCase) (best *model.Plan, bestUsed outcome, err error) {
-	for seed := 1; seed <= 5; seed++ {
-		used, err := b.run("gpmetis", "-ufactor=30", fmt.Sprint("-seed=", seed), c.graph, strconv.Itoa(c.target.parts))
-		if err != nil {
-			return nil, used, err
-		}
-		parts, err := readNumbers(fmt.Sprint(c.graph, ".part.", c.target.parts))
-		if err != nil {
-			return nil, used, err
-		}
-		plan, err := checkParts(b, c, parts)
-		if err != nil {
-			return nil, used, err
-		}
-		if best == nil || plan.Cost < best.Cost {
-			best, bestUsed = plan, used
-		}
-	}
-	return best, bestUsed, nil
-}
-
-// checkParts costs a part, from 0, for each vertex.
-func checkParts(b *bench, c graphCase, parts []int) (*model.Plan, error) {
-	placement := make(map[string]string, len(parts))
-	for vertex, part := range parts {
-		placement[fmt.Sprint("main/", vertex+1)] = strconv.Itoa(part + 1)
-	}
-	plan, err := b.check(c.problem, placement)
-	if err == nil {
-		plan.Placement = nil // so that it does not count in a later child's peak memory
-	}
-	return plan, err
-}
-
-func readNumbers(path string) ([]int, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var numbers []int
-	for word := range strings.FieldsSeq(string(data)) {
-		n, err := strconv.Atoi(word)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		numbers = append(numbers, n)
-	}
-	return numbers, nil
 }

@@ -25,28 +25,30 @@ type set struct {
 
 // sets lists the benchmarks in the order in which they run.
 var sets = []set{
-	{"trees", "One tree on 100 nodes", runTrees},
-	{"pipelines", "Many small queries with latency limits", runPipelines},
-	{"gqap", "Generalised quadratic assignment", runGQAP},
+	{"trees", "Trees on 100 nodes", runTrees},
+	{"graphs", "Graph partitioning and mapping", runGraphs},
 	{"qaplib", "Quadratic assignment", runQAPLIB},
 	{"gap", "Generalised assignment", runGAP},
-	{"graphs", "Graph partitioning and mapping", runGraphs},
+	{"gqap", "Generalised quadratic assignment", runGQAP},
+	{"pipelines", "Many small queries with latency limits", runPipelines},
+	{"scale", "Scale", runScale},
+	{"repair", "Repair after a lost node", runRepair},
+	{"threads", "Two threads against one", runThreads},
 	{"bounds", "Proved gaps", runBounds},
 	{"exact", "Proofs of optimality", runExact},
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
-	{"flink", "Flink: predicted and measured traffic", runFlink},
 	{"market", "The market", runMarket},
 	{"economies", "One market by each solver", runMarketSolvers},
 	{"cells", "A wide market in cells", runCells},
 	{"table1", "Message sizes, beside those published for M-DPOP", runTable1},
-	{"scale", "Scale", runScale},
+	{"overlay", "The market between processes", runOverlay},
 	{"dcop", "DPOP on WCSP and XCSP files", runDCOP},
 	{"kernel", "The dense join of DPOP", runKernel},
-	{"report", "The HTML report", runReport},
-	{"overlay", "The market between processes", runOverlay},
+	{"flink", "Flink: predicted and measured traffic", runFlink},
 	{"kubernetes", "Kubernetes", runKubernetes},
 	{"service", "The HTTP service", runService},
+	{"report", "The HTML report", runReport},
 }
 
 func main() {

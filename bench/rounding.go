@@ -11,7 +11,7 @@ func runRounding(b *bench, s *section) error {
 	s.textf("`berth place trees/nodes-100.json --solver rounding --relaxation NAME`:")
 	plans, uses := map[model.Relaxation]*model.Plan{}, map[model.Relaxation]outcome{}
 	var rows [][]string
-	for _, name := range []model.Relaxation{model.Chang, model.Quadratic, model.Tree} {
+	for _, name := range []model.Relaxation{model.ChangRelaxation, model.QuadraticRelaxation, model.TreeRelaxation} {
 		if !b.wants(string(name)) {
 			continue
 		}
@@ -30,12 +30,12 @@ func runRounding(b *bench, s *section) error {
 		rows = append(rows, []string{string(name), amount(plan.Cost), bound, seconds(used.wall), seconds(used.cpu), mebibytes(used.peakBytes)})
 	}
 	s.table("Relaxation | Cost | Bound | Wall time | CPU time | Peak memory", rows)
-	if plan, used := plans[model.Chang], uses[model.Chang]; plan != nil {
+	if plan, used := plans[model.ChangRelaxation], uses[model.ChangRelaxation]; plan != nil {
 		s.target("with chang, a cost under 50,000 in under 20 s and 500 MiB",
 			fmt.Sprintf("%s in %s and %s", amount(plan.Cost), seconds(used.wall), mebibytes(used.peakBytes)),
 			plan.Cost < 50_000 && used.wall < 20*time.Second && used.peakBytes < 500<<20)
 	}
-	if plan, used := plans[model.Tree], uses[model.Tree]; plan != nil {
+	if plan, used := plans[model.TreeRelaxation], uses[model.TreeRelaxation]; plan != nil {
 		s.target("with tree, a cost under 40,500 in under 5 s", fmt.Sprintf("%s in %s", amount(plan.Cost), seconds(used.wall)),
 			plan.Cost < 40_500 && used.wall < 5*time.Second)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -81,15 +82,25 @@ func costOf(plan *model.Plan) string {
 	return amount(plan.Cost)
 }
 
-func percent(share float64) string   { return fmt.Sprintf("%.2f%%", 100*share) }
-func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
-func mebibytes(bytes int64) string   { return amount(float64(bytes)/(1<<20)) + " MiB" }
-
-// geometricMean is NaN for no values.
-func geometricMean(values []float64) float64 {
-	sum := 0.0
-	for _, x := range values {
-		sum += math.Log(x)
+// timedCost shows a cost, which is +Inf without a plan, and the wall time that it took.
+func timedCost(cost float64, used outcome) string {
+	if math.IsInf(cost, 1) {
+		return "no plan (" + seconds(used.wall) + ")"
 	}
-	return math.Exp(sum / float64(len(values)))
+	return amount(cost) + " (" + seconds(used.wall) + ")"
 }
+
+// listed joins names for a sentence.
+func listed(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
+
+func percent(share float64) string     { return fmt.Sprintf("%.2f%%", 100*share) }
+func finePercent(share float64) string { return fmt.Sprintf("%.3f%%", 100*share) }
+func seconds(d time.Duration) string   { return fmt.Sprintf("%.2f s", d.Seconds()) }
+func milliseconds(d time.Duration) string {
+	if d < 100*time.Millisecond {
+		return fmt.Sprintf("%.1f ms", 1000*d.Seconds())
+	}
+	return amount(1000*d.Seconds()) + " ms"
+}
+
+func mebibytes(bytes int64) string { return amount(float64(bytes)/(1<<20)) + " MiB" }

@@ -71,8 +71,6 @@ func runService(b *bench, s *section) error {
 	return err
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
-
 // service is a running berth serve, and the problems for it.
 type service struct {
 	cmd       *exec.Cmd

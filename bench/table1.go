@@ -49,7 +49,7 @@ func runTable1(b *bench, s *section) error {
 		if err != nil {
 			return err
 		}
-		for _, encoding := range []model.Encoding{model.Clique, model.Helpers} {
+		for _, encoding := range []model.Encoding{model.CliqueEncoding, model.HelpersEncoding} {
 			layout, err := layOutCommunities(b, paper.tenants, encoding)
 			if err != nil {
 				return err
