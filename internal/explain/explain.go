@@ -38,7 +38,7 @@ type Answer struct {
 	Rejections []Rejection       `json:"rejections,omitempty"`
 	Payments   []Payment         `json:"payments,omitempty"`
 	// StalePayments says why a market's payments are left out, if they are.
-	StalePayments string `json:"-"`
+	StalePayments string `json:"stale_payments,omitempty"`
 
 	Replicas []Replica `json:"replicas,omitempty"`
 	Loss     *Loss     `json:"loss,omitzero"`

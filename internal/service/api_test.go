@@ -77,6 +77,10 @@ queries:
 	if a := decode[explain.Answer](t, f.post("/v1/explain", object(map[string]string{"problem": rivals, "plan": text}), 200)); len(a.Rejections) != 1 {
 		t.Errorf("explain: %+v", a)
 	}
+	changed := object(map[string]string{"problem": strings.Replace(rivals, "value: 9", "value: 7", 1), "plan": text})
+	if a := decode[explain.Answer](t, f.post("/v1/explain", changed, 200)); a.Payments != nil || a.StalePayments != "the plan's welfare is 7, not 9 as it says" {
+		t.Errorf("explain after a change: %+v", a)
+	}
 }
 
 func TestFaultsNameTheirPlace(t *testing.T) {
