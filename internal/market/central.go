@@ -211,7 +211,7 @@ func (e *economy) account(in *instance.Instance, a instance.Assignment) error {
 		}
 		return cost
 	}
-	e.placement, e.tenants, e.shares, e.running = in.Plan(a).Placement, in.Tenants, map[string]dcop.Cost{}, map[string]bool{}
+	e.placement, e.tenants, e.shares, e.running = in.EvaluatedPlan(a, evaluation).Placement, in.Tenants, map[string]dcop.Cost{}, map[string]bool{}
 	for q := range in.Queries {
 		query := &in.Queries[q]
 		if !a.Runs(query.Replicas) {

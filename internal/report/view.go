@@ -63,7 +63,7 @@ func newView(in *instance.Instance, plan *model.Plan) (*view, error) {
 	}
 	e, timer := in.Evaluate(at), in.NewTimer()
 	v := &view{
-		Plan: in.Plan(at), Resources: in.Resources, Sites: in.Network.Sites,
+		Plan: in.EvaluatedPlan(at, e), Resources: in.Resources, Sites: in.Network.Sites,
 		Traffic: explain.SiteTraffic(in, at, instance.Span{End: int32(len(in.Streams))}),
 	}
 	v.Plan.Placement, v.Plan.Violations = nil, nil
