@@ -153,6 +153,10 @@ func (s *Stream) Other(op int32) int32 { return s.From + s.To - op }
 // Replicas returns the number of replicas: the length of an Assignment.
 func (in *Instance) Replicas() int { return len(in.OperatorOf) }
 
+// Replicated reports whether some operator has several replicas. If none has, a replica
+// has its operator's number.
+func (in *Instance) Replicated() bool { return in.Replicas() > len(in.Operators) }
+
 // Operator returns a replica's operator.
 func (in *Instance) Operator(replica int32) *Operator { return &in.Operators[in.OperatorOf[replica]] }
 

@@ -192,7 +192,7 @@ func (s *Survey) readStreams() {
 
 // pairs returns the number of pairs of replicas that a stream joins.
 func pairs(in *instance.Instance, s *instance.Stream) float64 {
-	if in.Replicas() == len(in.Operators) { // spares a large graph two cache misses a stream
+	if !in.Replicated() { // spares a large graph two cache misses a stream
 		return 1
 	}
 	senders := float64(in.Operators[s.From].Replicas.Len())

@@ -128,6 +128,9 @@ func (s *State) Running(op int32) int { return int(s.running[op]) }
 // Runs reports whether any replica of a query runs.
 func (s *State) Runs(q int32) bool { return s.queries[q].running > 0 }
 
+// Rejectable reports whether a query is not running, and need not.
+func (s *State) Rejectable(q int32) bool { return s.In.Queries[q].Optional && !s.Runs(q) }
+
 // Hosted returns the replicas on a node, in no order, until the next change.
 func (s *State) Hosted(node int32) []int32 { return s.hosted[node] }
 

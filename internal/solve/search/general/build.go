@@ -18,7 +18,7 @@ func (w *worker) build(ctx context.Context, waiting []int32) bool {
 	for i, q := range waiting {
 		// Whatever the time, a small problem gets a whole plan.
 		if i >= 1000 && ctx.Err() != nil {
-			return !slices.ContainsFunc(waiting[i:], func(q int32) bool { return !w.rejectable(q) })
+			return !slices.ContainsFunc(waiting[i:], func(q int32) bool { return !w.s.Rejectable(q) })
 		}
 		w.insert(q)
 	}
@@ -126,9 +126,6 @@ func (w *worker) adopt(a instance.Assignment) {
 	}
 }
 
-// rejectable reports whether a query is not running, and need not.
-func (w *worker) rejectable(q int32) bool { return w.in.Queries[q].Optional && !w.s.Runs(q) }
-
 // reservePins places what must run and has no choice, before others take its room.
 func (w *worker) reservePins(query *instance.Query) {
 	if query.Optional {
@@ -147,7 +144,7 @@ func (w *worker) reservePins(query *instance.Query) {
 // and then the others by their value for each replica.
 func (w *worker) urgency(q int32) float64 {
 	query := &w.in.Queries[q]
-	if w.rejectable(q) {
+	if w.s.Rejectable(q) {
 		return -1 / (1 + query.Value/float64(query.Replicas.Len()))
 	}
 	return 1 / (1 + query.MaxLatency)

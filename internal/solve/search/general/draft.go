@@ -45,7 +45,7 @@ func (w *worker) follow(ctx context.Context) {
 		if w.s.Work > budget || i%64 == 0 && ctx.Err() != nil {
 			return
 		}
-		if !follower.Place(q) && !w.rejectable(q) {
+		if !follower.Place(q) && !w.s.Rejectable(q) {
 			w.insert(q)
 		}
 		w.s.Forget()

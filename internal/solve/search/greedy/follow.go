@@ -37,7 +37,7 @@ func NewFollower(s *state.State, atlas *replan.Atlas) *Follower {
 // at a loss, it changes nothing and reports false.
 func (f *Follower) Place(q int32) bool {
 	s, query := f.s, &f.in.Queries[q]
-	keep, rejectable := len(s.Changes()), query.Optional && !s.Runs(q)
+	keep, rejectable := len(s.Changes()), s.Rejectable(q)
 	before, excessBefore := s.Score()
 	excessBefore -= s.Excess(state.BrokenQuery, q)
 	order := query.Order

@@ -14,7 +14,7 @@ const fewBiases = 8
 // tooManyBiases reports whether copying the figures by node to every replica would take far more memory
 // than the problem does.
 func tooManyBiases(in *instance.Instance) bool {
-	if in.Replicas() == len(in.Operators) {
+	if !in.Replicated() {
 		return false
 	}
 	written, copies := 0, 0

@@ -24,7 +24,7 @@ type edge struct {
 // appendEdges appends a stream's pairs of replicas or, for a wide shuffle, a sample of them.
 func (c *compiler) appendEdges(edges []edge, s *instance.Stream, rateUnit float64) []edge {
 	rate := s.Rate / rateUnit
-	if c.in.Replicas() == len(c.in.Operators) {
+	if !c.in.Replicated() {
 		return append(edges, edge{s.From, s.To, float32(rate)})
 	}
 	from, to := c.in.Operators[s.From].Replicas, c.in.Operators[s.To].Replicas

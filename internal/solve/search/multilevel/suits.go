@@ -39,7 +39,7 @@ func Suits(in *instance.Instance) bool {
 
 // countEdges counts the pairs of communicating replicas, unless some shuffle is wide.
 func countEdges(in *instance.Instance) (edges int, wide bool) {
-	if in.Replicas() == len(in.Operators) {
+	if !in.Replicated() {
 		return len(in.Streams), false
 	}
 	for i := range in.Streams {
@@ -85,7 +85,7 @@ func replicasInLargeGraphs(in *instance.Instance, size int) (count int) {
 		sets.Join(in.Streams[i].From, in.Streams[i].To)
 	}
 	shuffled, replicas := make([]bool, len(sets)), make([]int32, len(sets))
-	for i := 0; i < len(in.Streams) && in.Replicas() > len(sets); i++ {
+	for i := 0; i < len(in.Streams) && in.Replicated(); i++ {
 		if s := &in.Streams[i]; !s.Forward {
 			shuffled[sets.Find(s.From)] = true
 		}

@@ -117,7 +117,7 @@ func New(atlas *Atlas, s *state.State, random *rand.Rand) *Planner {
 func (p *Planner) Insert(replicas []int32) {
 	s, q := p.s, p.in.Operator(replicas[0]).Query
 	p.query = &p.in.Queries[q]
-	rejectable := p.query.Optional && !s.Runs(q)
+	rejectable := s.Rejectable(q)
 	keep := len(s.Changes())
 	before, excessBefore := s.Score()
 	p.gather(replicas)
