@@ -88,6 +88,9 @@ func each[T any](v *validator, key string, items []T, check func(item *T)) {
 	v.path = v.path[:depth]
 }
 
+// index returns the place of the current item in its list.
+func (v *validator) index() int { return v.path[len(v.path)-1].index }
+
 // eachEntry checks the entries of a map.
 func eachEntry[T any](v *validator, entries map[string]T, check func(key string, value T)) {
 	switch {

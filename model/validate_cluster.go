@@ -63,12 +63,12 @@ func (v *validator) checkHop(key string, hop *Hop) {
 }
 
 func (v *validator) checkLinks(links []Link) {
-	taken, index := make(map[[2]int32]int, 2*len(links)), 0
+	taken := make(map[[2]int32]int, 2*len(links))
 	claim := func(from, to int32) {
 		if first, ok := taken[[2]int32{from, to}]; ok {
 			v.fail(here, "duplicate link from %q to %q%s", v.sites.List()[from], v.sites.List()[to], v.firstAt(first))
 		}
-		taken[[2]int32{from, to}] = index
+		taken[[2]int32{from, to}] = v.index()
 	}
 	each(v, "links", links, func(link *Link) {
 		if from, to := v.checkLink(link); v.err == nil {
@@ -76,7 +76,6 @@ func (v *validator) checkLinks(links []Link) {
 				claim(to, from)
 			}
 		}
-		index++
 	})
 }
 

@@ -114,12 +114,11 @@ func (v *validator) checkFigure(key, what string, figure Figure, least float64) 
 }
 
 func (v *validator) checkStreams(query *Query) {
-	streams, index := query.Streams, 0
+	streams := query.Streams
 	v.senders = names.FindAll(&v.operators, v.senders, streams, func(s *Stream) string { return s.From })
 	v.receivers = names.FindAll(&v.operators, v.receivers, streams, func(s *Stream) string { return s.To })
 	each(v, "streams", streams, func(stream *Stream) {
-		v.checkStream(stream, query, v.senders[index], v.receivers[index])
-		index++
+		v.checkStream(stream, query, v.senders[v.index()], v.receivers[v.index()])
 	})
 }
 
