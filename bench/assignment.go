@@ -72,7 +72,7 @@ func runGAP(b *bench, s *section) error {
 	var rows [][]string
 	var cheaper, sooner []string
 	for i, r := range berth {
-		rows = append(rows, []string{r.file, amount(r.best), timedCost(r.cost, r.used), timedCost(peer[i].cost, peer[i].used)})
+		rows = append(rows, []string{r.file, amount(r.best), timedCost(r.cost, r.used.wall), timedCost(peer[i].cost, peer[i].used.wall)})
 		if peer[i].cost < r.cost {
 			cheaper = append(cheaper, r.file)
 		} else if peer[i].cost == r.cost && peer[i].used.wall < r.used.wall*9/10 {

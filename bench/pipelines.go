@@ -23,7 +23,7 @@ func runPipelines(b *bench, s *section) error {
 			return err
 		}
 		curves[0].add(median(walls), median(costs))
-		rows = append(rows, []string{"berth", limit, timedCost(median(costs), outcome{wall: median(walls)})})
+		rows = append(rows, []string{"berth", limit, timedCost(median(costs), median(walls))})
 	}
 	peersBest := math.Inf(1)
 	for _, peer := range []milpPeer{highs, scip} {
@@ -34,7 +34,7 @@ func runPipelines(b *bench, s *section) error {
 				return err
 			}
 			c.add(used.wall, cost)
-			rows, peersBest = append(rows, []string{peer.name, limit, timedCost(cost, used)}), min(peersBest, cost)
+			rows, peersBest = append(rows, []string{peer.name, limit, timedCost(cost, used.wall)}), min(peersBest, cost)
 		}
 		curves = append(curves, c)
 	}

@@ -83,11 +83,11 @@ func costOf(plan *model.Plan) string {
 }
 
 // timedCost shows a cost, which is +Inf without a plan, and the wall time that it took.
-func timedCost(cost float64, used outcome) string {
+func timedCost(cost float64, wall time.Duration) string {
 	if math.IsInf(cost, 1) {
-		return "no plan (" + seconds(used.wall) + ")"
+		return "no plan (" + seconds(wall) + ")"
 	}
-	return amount(cost) + " (" + seconds(used.wall) + ")"
+	return amount(cost) + " (" + seconds(wall) + ")"
 }
 
 // listed joins names for a sentence.
