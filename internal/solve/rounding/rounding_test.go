@@ -185,13 +185,8 @@ func TestEndedRunStillGivesAPlan(t *testing.T) {
 }
 
 func TestRefusesLargeFlowsByName(t *testing.T) {
-	options := generate.DefaultEdge
-	options.Operators = 500
-	problem, _, err := generate.Edge(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	err = Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}))
+	problem, _ := solvetest.Edge(t, 500, generate.DefaultEdge.Load)
+	err := Solve(start(t, testkit.Case{Problem: problem}.Instance(t), model.Options{}))
 	if _, refused := errors.AsType[*model.InputError](err); !refused || !strings.Contains(err.Error(), "with max_latency") {
 		t.Errorf("got %v", err)
 	}

@@ -23,23 +23,12 @@ func open(t *testing.T, c testkit.Case, options model.Options) (run *solve.Run, 
 	return run, Open(context.Background(), run)
 }
 
-func edge(t *testing.T, operators int, load float64) (*model.Problem, *model.Plan) {
-	t.Helper()
-	options := generate.DefaultEdge
-	options.Operators, options.Load = operators, load
-	problem, planted, err := generate.Edge(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return problem, planted
-}
-
 func TestADraftIsAPlanThatNoMethodStartsFrom(t *testing.T) {
 	tree, err := generate.Trees(60, 3)
 	if err != nil {
 		t.Fatal(err)
 	}
-	queries, _ := edge(t, 6000, 0.85)
+	queries, _ := solvetest.Edge(t, 6000, 0.85)
 	for name, problem := range map[string]*model.Problem{"tree": tree, "queries": queries} {
 		c := testkit.Case{Problem: problem}
 		run, enough := open(t, c, model.Options{Time: time.Hour})
@@ -69,7 +58,7 @@ func TestOpensAnyProblemAlikeAtAnyThreads(t *testing.T) {
 }
 
 func TestALargePlanIsRepairedAndLeftAlone(t *testing.T) {
-	problem, planted := edge(t, manyReplicas, 1)
+	problem, planted := solvetest.Edge(t, manyReplicas, 1)
 	if _, enough := open(t, testkit.Case{Problem: problem, From: planted}, model.Options{}); enough {
 		t.Error("a plan that holds is not searched, though improving it is all there is to ask for")
 	}
@@ -90,7 +79,7 @@ func TestALargePlanIsRepairedAndLeftAlone(t *testing.T) {
 // halved returns a large problem with an old plan for half of its queries.
 func halved(t *testing.T) testkit.Case {
 	t.Helper()
-	problem, planted := edge(t, manyReplicas, 0.85)
+	problem, planted := solvetest.Edge(t, manyReplicas, 0.85)
 	kept := map[string]bool{}
 	for i := range problem.Queries {
 		kept[problem.Queries[i].Name] = i%2 == 0

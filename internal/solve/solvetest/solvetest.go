@@ -40,6 +40,18 @@ func Trees(t testing.TB, nodes int, seed uint64) *instance.Instance {
 	return testkit.Case{Problem: problem}.Instance(t)
 }
 
+// Edge returns a problem of generate.Edge, and its planted plan.
+func Edge(t testing.TB, operators int, load float64) (*model.Problem, *model.Plan) {
+	t.Helper()
+	options := generate.DefaultEdge
+	options.Operators, options.Load = operators, load
+	problem, planted, err := generate.Edge(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return problem, planted
+}
+
 // Pipelines returns short chains that would all like to run at their sources: small edge
 // nodes, beside one large node.
 func Pipelines(t testing.TB, seed uint64, edges, queries int) *instance.Instance {

@@ -31,12 +31,7 @@ func TestThreadsDoNotChangeThePlacement(t *testing.T) {
 }
 
 func TestWorkersBuildALongQueueAlikeAtAnyThreads(t *testing.T) {
-	options := generate.DefaultEdge
-	options.Operators = 6000
-	problem, planted, err := generate.Edge(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	problem, planted := solvetest.Edge(t, 6000, generate.DefaultEdge.Load)
 	in := testkit.Case{Problem: problem}.Instance(t)
 	reference, err := in.Assignment(planted)
 	if err != nil {
