@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/internal/parallel"
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -37,7 +36,7 @@ func Compile(p *model.Problem) (*Instance, error) {
 		return nil, err
 	}
 	if c.latencyUser != "" && !network.LatencyKnown {
-		return nil, fault(p, network.missingLatency, "no latency is given here, but %s needs one", c.latencyUser)
+		return nil, Errorf(p, network.missingLatency, "no latency is given here, but %s needs one", c.latencyUser)
 	}
 	in.Home = in.Empty()
 	return in, nil
@@ -130,10 +129,6 @@ func indexOperators(index *names.Index, query *model.Query) {
 	for i := range query.Operators {
 		index.Add(query.Operators[i].Name)
 	}
-}
-
-func fault(p *model.Problem, at pointer.Pointer, format string, args ...any) *model.InputError {
-	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
 }
 
 func valueOr[T ~float64](value *T, absent float64) float64 {

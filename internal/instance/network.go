@@ -154,7 +154,7 @@ func compileNetwork(p *model.Problem) (*Network, error) {
 	n := &Network{}
 	zoneSites := n.addLinks(spec, n.addSites(p.Nodes, spec.Sites))
 	if len(zoneSites) > maxLinkedSites {
-		return nil, fault(p, pointer.Root.Key("network").Key("links"),
+		return nil, Errorf(p, pointer.Root.Key("network").Key("links"),
 			"links join %d sites, past the limit of %d; give nodes that are close together one site", len(zoneSites), maxLinkedSites)
 	}
 	n.fillTables(spec)

@@ -85,7 +85,7 @@ func (c *compiler) operatorFigure(op int32, spec model.Figure, key, resource str
 	if resource != "" {
 		at = at.Key(resource)
 	}
-	return figure, fault(c.Problem, at, "%s does not cover node %q, which operator %q may use; add it, or %q for all other nodes",
+	return figure, Errorf(c.Problem, at, "%s does not cover node %q, which operator %q may use; add it, or %q for all other nodes",
 		key, c.Nodes[uncovered].Name, c.OperatorName(op), model.OtherNodes)
 }
 

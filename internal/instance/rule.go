@@ -149,7 +149,7 @@ func (in *Instance) recordFault(r *Rule, nodes []int32, err error) {
 	for i, node := range nodes {
 		places[i] = fmt.Sprintf("%q on %q", in.Operators[r.Operators[i]].Name, in.Nodes[node].Name)
 	}
-	in.fault.CompareAndSwap(nil, fault(in.Problem, in.RulePointer(r.index), "the expression fails with %s: %v", strings.Join(places, " and "), err))
+	in.fault.CompareAndSwap(nil, Errorf(in.Problem, in.RulePointer(r.index), "the expression fails with %s: %v", strings.Join(places, " and "), err))
 }
 
 // Measure returns, with its limit, the most replicas in one group for Apart,

@@ -99,7 +99,7 @@ func (c *compiler) addExpression(rule *Rule) (err error) {
 	}
 	rule.expression, err = c.expressions.compile(string(source), rule.spec.Over, rule.Kind == Must)
 	if err != nil {
-		return fault(c.Problem, c.RulePointer(rule.index).Key(key), "%s: %v", key, err)
+		return Errorf(c.Problem, c.RulePointer(rule.index).Key(key), "%s: %v", key, err)
 	}
 	if rule.expression.usesLatency && c.latencyUser == "" {
 		c.latencyUser = fmt.Sprintf("a rule of query %q", c.Queries[rule.Query].Name)
@@ -148,7 +148,7 @@ func (c *compiler) addGroups(rule *Rule) error {
 			groups := make([]int32, len(domain.Nodes))
 			for i, node := range domain.Nodes {
 				if groups[i] = g.group[node]; groups[i] == None {
-					return fault(c.Problem, c.RulePointer(rule.index).Key("by"), "node %q, which operator %q may use, has no label %q%s",
+					return Errorf(c.Problem, c.RulePointer(rule.index).Key("by"), "node %q, which operator %q may use, has no label %q%s",
 						c.Nodes[node].Name, c.OperatorName(op), rule.spec.By, suggest.Hint(rule.spec.By, maps.Keys(c.Problem.Nodes[node].Labels)))
 				}
 			}

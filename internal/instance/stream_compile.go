@@ -90,7 +90,7 @@ func (in *Instance) orderOperators() error {
 			query.Order = slices.Clip(order[first:])
 		} else if query.HasLatencyLimit() {
 			name := in.Problem.Queries[q].Operators[in.onCycle(query, waiting)-query.Operators.First].Name
-			return fault(in.Problem, QueryPointer(int32(q)).Key("max_latency"),
+			return Errorf(in.Problem, QueryPointer(int32(q)).Key("max_latency"),
 				"query %q has a max_latency, but its streams form a cycle through %q", query.Name, name)
 		}
 	}

@@ -1,17 +1,11 @@
 package overlay
 
 import (
-	"fmt"
-
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
-
-func refuse(p *model.Problem, at pointer.Pointer, format string, args ...any) error {
-	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
-}
 
 // loadQueries reads a tenant's files, and gives its queries their names in the market.
 func loadQueries(files []string, tenant string) (*model.Problem, error) {
@@ -20,20 +14,20 @@ func loadQueries(files []string, tenant string) (*model.Problem, error) {
 		return nil, err
 	}
 	if len(p.Nodes) > 0 {
-		return nil, refuse(p, pointer.Root.Key("nodes"), "an agent's file holds only queries and rules; nodes come from the servers")
+		return nil, instance.Errorf(p, pointer.Root.Key("nodes"), "an agent's file holds only queries and rules; nodes come from the servers")
 	}
 	if p.Network != nil {
-		return nil, refuse(p, pointer.Root.Key("network"), "an agent's file holds only queries and rules; the network comes from the servers")
+		return nil, instance.Errorf(p, pointer.Root.Key("network"), "an agent's file holds only queries and rules; the network comes from the servers")
 	}
 	for i := range p.Queries {
 		q, at := &p.Queries[i], instance.QueryPointer(int32(i))
 		switch {
 		case q.Name == "":
-			return nil, refuse(p, at, "a query needs a name")
+			return nil, instance.Errorf(p, at, "a query needs a name")
 		case q.Tenant != "" && q.Tenant != tenant:
-			return nil, refuse(p, at.Key("tenant"), "query %q belongs to tenant %q, but the credentials are those of %q", q.Name, q.Tenant, tenant)
+			return nil, instance.Errorf(p, at.Key("tenant"), "query %q belongs to tenant %q, but the credentials are those of %q", q.Name, q.Tenant, tenant)
 		case q.Value == nil:
-			return nil, refuse(p, at, "query %q has no value; in a market every query needs one, since any may be rejected", q.Name)
+			return nil, instance.Errorf(p, at, "query %q has no value; in a market every query needs one, since any may be rejected", q.Name)
 		}
 		q.Name, q.Tenant = QueryName(tenant, q.Name), tenant
 	}
@@ -55,9 +49,9 @@ func loadNodes(files []string) (*model.Problem, error) {
 	case err != nil:
 		return nil, err
 	case len(p.Queries) > 0:
-		return nil, refuse(p, pointer.Root.Key("queries"), "a server has no bids; queries belong in an agent's file")
+		return nil, instance.Errorf(p, pointer.Root.Key("queries"), "a server has no bids; queries belong in an agent's file")
 	case len(p.Nodes) == 0:
-		return nil, refuse(p, pointer.Root, "a server needs a node")
+		return nil, instance.Errorf(p, pointer.Root, "a server needs a node")
 	}
 	return p, (&model.Problem{Nodes: p.Nodes, Source: p.Source}).Validate()
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/model"
 )
 
 func (e *encoder) rules() {
@@ -104,9 +103,9 @@ func (e *encoder) expression(id int32) {
 		tuples *= float64(len(c.Nodes))
 	}
 	if tuples > maxRuleTuples {
-		e.err = &model.InputError{Position: e.in.Locate(e.in.RulePointer(id)), Cause: fmt.Sprintf(
+		e.err = instance.Errorf(e.in.Problem, e.in.RulePointer(id),
 			"the rule %s has %.0f combinations of nodes, past the limit of %d for a linear program; "+
-				"narrow its operators' nodes, or use the solver auto", e.in.RuleName(rule), tuples, maxRuleTuples)}
+				"narrow its operators' nodes, or use the solver auto", e.in.RuleName(rule), tuples, maxRuleTuples)
 		return
 	}
 	if !e.afford(tuples*float64(len(choices)), "the tables of "+e.in.RuleName(rule)+" and the rules before it") {

@@ -1,12 +1,10 @@
 package mdpop
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -14,17 +12,14 @@ import (
 // need that any tenant can be left out of any plan, and that no report loosens
 // or tightens a limit on the others.
 func Admit(in *instance.Instance) error {
-	refuse := func(at pointer.Pointer, format string, args ...any) error {
-		return &model.InputError{Position: in.Problem.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
-	}
 	for q := range in.Queries {
 		if !in.Queries[q].Optional {
-			return refuse(instance.QueryPointer(int32(q)), "query %q has no value; in a market every query needs one, since any may be rejected", in.Queries[q].Name)
+			return instance.Errorf(in.Problem, instance.QueryPointer(int32(q)), "query %q has no value; in a market every query needs one, since any may be rejected", in.Queries[q].Name)
 		}
 	}
 	for i := range in.Rules {
 		if rule := &in.Rules[i]; rule.Kind == instance.Spread && factor.RuleTenant(in, rule) == instance.None {
-			return refuse(in.RulePointer(int32(i)), "a market cannot spread the operators of several tenants, since leaving one out could break the rule; use apart, or a spread for each tenant")
+			return instance.Errorf(in.Problem, in.RulePointer(int32(i)), "a market cannot spread the operators of several tenants, since leaving one out could break the rule; use apart, or a spread for each tenant")
 		}
 	}
 	if in.MaxMoves != math.MaxInt {

@@ -2,11 +2,9 @@ package bound
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/model"
 )
 
 // maxTable is the most combinations of nodes on which an expression is tried.
@@ -260,8 +258,8 @@ func (s *Survey) tabulate(ctx context.Context, i int32, note func(float64)) erro
 	in, rule := s.in, &s.in.Rules[i]
 	size := combinations(in, rule)
 	if size > maxTable {
-		return &model.InputError{Position: in.Locate(in.RulePointer(i)), Cause: fmt.Sprintf(
-			"rule %s has %.0f combinations of nodes, and a bound needs them all; the limit is %d", in.RuleName(rule), size, maxTable)}
+		return instance.Errorf(in.Problem, in.RulePointer(i),
+			"rule %s has %.0f combinations of nodes, and a bound needs them all; the limit is %d", in.RuleName(rule), size, maxTable)
 	}
 	nodes := make([]int32, len(rule.Operators))
 	for combination := range int(size) {

@@ -2,12 +2,10 @@ package rounding
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/bound"
-	"github.com/berth-placement/berth/model"
 )
 
 // tree is the Lagrangian relaxation of package bound. Its shares are the mix of
@@ -49,9 +47,9 @@ func checkTree(in *instance.Instance) error {
 			}
 		}
 		if features != 0 {
-			return &model.InputError{Position: in.Locate(instance.QueryPointer(int32(q))), Cause: fmt.Sprintf(
+			return instance.Errorf(in.Problem, instance.QueryPointer(int32(q)),
 				"the tree relaxation does not model %v in a query of over %d replicas, such as %q; try --relaxation chang, or the solver auto",
-				features, bound.SmallQuery, query.Name)}
+				features, bound.SmallQuery, query.Name)
 		}
 	}
 	return nil
