@@ -151,7 +151,7 @@ func (s *subject) stranded(lost map[string]bool) (causes []string) {
 	for id := int32(0); int(id) < len(in.Operators) && len(causes) < most; id++ {
 		op := &in.Operators[id]
 		if s.needed(op) && !slices.ContainsFunc(op.Domain.Nodes, func(node int32) bool { return !lost[in.Nodes[node].Name] }) {
-			cause := model.InputError{Position: in.Locate(in.OperatorPointer(id)), Cause: fmt.Sprintf("operator %s may use only nodes that are lost", in.OperatorName(id))}
+			cause := instance.Errorf(in.Problem, in.OperatorPointer(id), "operator %s may use only nodes that are lost", in.OperatorName(id))
 			causes = append(causes, cause.Error())
 		}
 	}

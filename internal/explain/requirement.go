@@ -113,7 +113,7 @@ func (r *Requirement) word(in *instance.Instance) {
 		r.Text = fmt.Sprintf("at most %d replicas may move", in.MaxMoves)
 		return
 	}
-	position := in.Locate(at)
+	position := in.Problem.Locate(string(at))
 	r.Pointer, r.File, r.Line = string(at), position.File, position.Line
 }
 

@@ -33,9 +33,6 @@ func (in *Instance) RulePointer(rule int32) pointer.Pointer {
 	return pointer.Root.Item("rules", int(rule))
 }
 
-// Locate returns the file and line of a place in the problem, if they are known.
-func (in *Instance) Locate(at pointer.Pointer) model.Position { return in.Problem.Locate(string(at)) }
-
 // Errorf describes a fault at a place in a problem.
 func Errorf(p *model.Problem, at pointer.Pointer, format string, args ...any) *model.InputError {
 	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}

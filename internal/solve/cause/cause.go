@@ -60,8 +60,7 @@ type finder struct {
 
 func (f *finder) add(at pointer.Pointer, format string, args ...any) {
 	if len(f.causes) < maxCauses {
-		located := model.InputError{Position: f.in.Locate(at), Cause: fmt.Sprintf(format, args...)}
-		f.causes = append(f.causes, located.Error())
+		f.causes = append(f.causes, instance.Errorf(f.in.Problem, at, format, args...).Error())
 	}
 }
 
