@@ -35,9 +35,9 @@ type steps struct {
 
 // builtIn holds berth's own solvers by name.
 var builtIn = map[string]steps{
-	"auto":     {open: search.Open, solve: auto.Solve},
+	"auto":     {open: search.FirstPlan, solve: auto.Solve},
 	"exact":    {solve: exact.Solve},
-	"search":   {open: search.Open, solve: search.Solve},
+	"search":   {open: search.FirstPlan, solve: search.Solve},
 	"anneal":   {solve: anneal.Solve},
 	"random":   {solve: random.Solve},
 	"rounding": {solve: rounding.Solve},

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/berth-placement/berth/internal/engine/flink/flinktest"
+	"github.com/berth-placement/berth/internal/platform/flink/flinktest"
 )
 
 func runFlink(b *bench, s *section) error {

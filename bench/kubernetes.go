@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-placement/berth/internal/engine/kube"
-	"github.com/berth-placement/berth/internal/engine/kube/kubetest"
+	"github.com/berth-placement/berth/internal/platform/kube"
+	"github.com/berth-placement/berth/internal/platform/kube/kubetest"
 )
 
 // kubeBench submits workloads to a real control plane.

@@ -13,8 +13,8 @@ import (
 )
 
 // inOffice opens the bank's folder for a function; with create, also a new one.
-func inOffice(dir string, create bool, do func(*overlay.Office) error) error {
-	office, err := overlay.OpenOffice(dir, create)
+func inOffice(dir string, create bool, do func(*overlay.BankDir) error) error {
+	office, err := overlay.OpenBankDir(dir, create)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ within a second. For an existing NATS, run 'berth bank permissions' again.`,
 		if err != nil {
 			return err
 		}
-		return inOffice(*dir, true, func(office *overlay.Office) error {
+		return inOffice(*dir, true, func(office *overlay.BankDir) error {
 			return office.Issue(id, func(c party.Credentials) error {
 				if output == "" {
 					return c.Write(cmd.OutOrStdout())
@@ -72,7 +72,7 @@ func newBankRevoke(dir *string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return inOffice(*dir, false, func(office *overlay.Office) error { return office.Revoke(id) })
+		return inOffice(*dir, false, func(office *overlay.BankDir) error { return office.Revoke(id) })
 	}
 	return cmd
 }
@@ -86,7 +86,7 @@ func newBankPermissions(dir *string) *cobra.Command {
 	}
 	emit := addTextOutput(cmd, "nats")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		return inOffice(*dir, false, func(office *overlay.Office) error {
+		return inOffice(*dir, false, func(office *overlay.BankDir) error {
 			users, err := office.Users()
 			if err != nil {
 				return err
@@ -120,7 +120,7 @@ A credit is positive and a debit negative. It fails if the ledger does not balan
 				return err
 			}
 		}
-		return inOffice(*dir, false, func(office *overlay.Office) error {
+		return inOffice(*dir, false, func(office *overlay.BankDir) error {
 			statement, err := office.Statement(account, *period)
 			if err != nil {
 				return err

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth"
-	"github.com/berth-placement/berth/internal/engine/flink"
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/platform/flink"
 	"github.com/berth-placement/berth/model"
 )
 

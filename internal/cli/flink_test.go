@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-placement/berth/internal/engine/flink/flinktest"
+	"github.com/berth-placement/berth/internal/platform/flink/flinktest"
 	"github.com/berth-placement/berth/internal/testenv"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-placement/berth/internal/engine/kube"
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/platform/kube"
 	"github.com/berth-placement/berth/model"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-placement/berth/internal/engine/kube"
+	"github.com/berth-placement/berth/internal/platform/kube"
 )
 
 func newKube() *cobra.Command {

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/berth-placement/berth"
-	"github.com/berth-placement/berth/internal/engine/flink"
-	"github.com/berth-placement/berth/internal/engine/kube"
 	"github.com/berth-placement/berth/internal/explain"
 	"github.com/berth-placement/berth/internal/overlay"
 	"github.com/berth-placement/berth/internal/overlay/ledger"
 	"github.com/berth-placement/berth/internal/overlay/party"
+	"github.com/berth-placement/berth/internal/platform/flink"
+	"github.com/berth-placement/berth/internal/platform/kube"
 	"github.com/berth-placement/berth/internal/testenv/promise"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/cause"
-	"github.com/berth-placement/berth/internal/solve/search/general"
+	"github.com/berth-placement/berth/internal/solve/lns"
 	"github.com/berth-placement/berth/model"
 )
 

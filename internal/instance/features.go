@@ -23,12 +23,19 @@ const (
 	OverRules                              // must, utility, cost or table
 	MoveCosts                              // some replica pays to leave its Home
 	MoveLimit                              // MaxMoves can bind
+	// Terms are costs that only the evaluator and package state compute. They are never
+	// negative, so a method that leaves them out relaxes them.
+	Terms
 )
+
+// Core is the features that are compiled to the tables of an Instance. The set is closed:
+// any other feature is lowered onto it, solved by a loop around it, or is a term.
+const Core = Terms - 1
 
 var featureNames = [...]string{
 	"pin, nodes or require", "parallelism", "price", "fixed_cost", "share", "max_latency", "bandwidth",
 	"sites without a route", "a query's value", "an operator's value", "apart, together or spread rules",
-	"over rules", "move_cost", "--max-moves",
+	"over rules", "move_cost", "--max-moves", "terms",
 }
 
 // Has reports whether any of some features is in the set.

@@ -10,19 +10,19 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// maxLinkedSites bounds the tables over pairs of zones to about 400 MB.
+// maxLinkedSites bounds the tables over pairs of classes to about 400 MB.
 const maxLinkedSites = 4096
 
 // Network gives the cost, latency and route between any two nodes.
 //
-// Tables are kept by zone. Each site that a link names is a zone, and the last
-// zone holds all other sites, which differ only in name.
+// Tables are kept by site class. Each site that a link names is a class, and the last
+// class holds all other sites, which differ only in name.
 type Network struct {
 	// Sites are named in order of their first node, then those without nodes.
 	Sites []string
-	// SiteOf and ZoneOf are indexed by node.
-	SiteOf, ZoneOf []int32
-	Zones          int
+	// SiteOf and ClassOf are indexed by node.
+	SiteOf, ClassOf []int32
+	SiteClasses     int
 	// CliqueOf numbers sets of nodes that are equally far from each other, and alike to
 	// every other node, so that a wide shuffle can be costed by set. A clique is a site,
 	// or all the sites of one node that only the default reaches.
@@ -31,10 +31,10 @@ type Network struct {
 
 	// WithinCost and WithinLatency hold between two nodes of one site.
 	WithinCost, WithinLatency float64
-	// ZoneCost and ZoneLatency hold between two different sites, at index
-	// from*Zones + to. Both are +Inf where no route leads. A linked zone's entry
+	// ClassCost and ClassLatency hold between two different sites, at index
+	// from*SiteClasses + to. Both are +Inf where no route leads. A linked class's entry
 	// for itself is the figure within a site.
-	ZoneCost, ZoneLatency []float64
+	ClassCost, ClassLatency []float64
 	// LatencyKnown is false if some latency is missing, and counted as 0. Nothing
 	// in such a problem depends on latency.
 	LatencyKnown bool
@@ -45,7 +45,7 @@ type Network struct {
 	// exchange a stream.
 	Limited, Split bool
 
-	// direct and last give, by pair of zones, the link between them and the last
+	// direct and last give, by pair of classes, the link between them and the last
 	// link of the cheapest route; None where there is none.
 	direct, last   []int32
 	loners         int32 // the clique of several sites, or None
@@ -60,14 +60,14 @@ type Link struct {
 	// Index is the link's place in the problem's list.
 	Index int
 
-	fromZone, toZone int32
+	fromClass, toClass int32
 }
 
 // Cost returns the cost per unit of rate from node a to node b: +Inf if they
 // cannot exchange a stream, even one of rate 0.
 func (n *Network) Cost(a, b int32) float64 {
 	if n.SiteOf[a] != n.SiteOf[b] {
-		return n.ZoneCost[int(n.ZoneOf[a])*n.Zones+int(n.ZoneOf[b])]
+		return n.ClassCost[int(n.ClassOf[a])*n.SiteClasses+int(n.ClassOf[b])]
 	}
 	if a == b {
 		return 0
@@ -78,7 +78,7 @@ func (n *Network) Cost(a, b int32) float64 {
 // CliqueCost returns the cost per unit of rate between a node and the others of its clique.
 func (n *Network) CliqueCost(node int32) float64 {
 	if n.CliqueOf[node] == n.loners {
-		return n.ZoneCost[len(n.ZoneCost)-1]
+		return n.ClassCost[len(n.ClassCost)-1]
 	}
 	return n.WithinCost
 }
@@ -86,7 +86,7 @@ func (n *Network) CliqueCost(node int32) float64 {
 // Latency returns the ms from node a to node b: +Inf if there is no route.
 func (n *Network) Latency(a, b int32) float64 {
 	if n.SiteOf[a] != n.SiteOf[b] {
-		return n.ZoneLatency[int(n.ZoneOf[a])*n.Zones+int(n.ZoneOf[b])]
+		return n.ClassLatency[int(n.ClassOf[a])*n.SiteClasses+int(n.ClassOf[b])]
 	}
 	if a == b {
 		return 0
@@ -97,7 +97,7 @@ func (n *Network) Latency(a, b int32) float64 {
 // Route yields the links that traffic from node a to node b crosses, last first.
 func (n *Network) Route(a, b int32) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		row, to := int(n.ZoneOf[a])*n.Zones, n.ZoneOf[b]
+		row, to := int(n.ClassOf[a])*n.SiteClasses, n.ClassOf[b]
 		if link := n.direct[row+int(to)]; link != None {
 			yield(link)
 			return
@@ -106,7 +106,7 @@ func (n *Network) Route(a, b int32) iter.Seq[int32] {
 			return
 		}
 		for link := n.last[row+int(to)]; link != None && yield(link); {
-			link = n.last[row+int(n.Links[link].fromZone)]
+			link = n.last[row+int(n.Links[link].fromClass)]
 		}
 	}
 }
@@ -152,14 +152,14 @@ func compileNetwork(p *model.Problem) (*Network, error) {
 		spec = &model.Network{WithinSite: unit, Default: unit}
 	}
 	n := &Network{}
-	zoneSites := n.addLinks(spec, n.addSites(p.Nodes, spec.Sites))
-	if len(zoneSites) > maxLinkedSites {
+	classSites := n.addLinks(spec, n.addSites(p.Nodes, spec.Sites))
+	if len(classSites) > maxLinkedSites {
 		return nil, Errorf(p, pointer.Root.Key("network").Key("links"),
-			"links join %d sites, past the limit of %d; give nodes that are close together one site", len(zoneSites), maxLinkedSites)
+			"links join %d sites, past the limit of %d; give nodes that are close together one site", len(classSites), maxLinkedSites)
 	}
 	n.fillTables(spec)
 	if spec.Default == nil {
-		n.addRoutes(zoneSites)
+		n.addRoutes(classSites)
 	}
 	n.inspect(spec)
 	n.addCliques(spec.Default != nil)
@@ -173,7 +173,7 @@ func (n *Network) addCliques(hasDefault bool) {
 	}
 	n.CliqueOf, n.loners = slices.Clone(n.SiteOf), None
 	for node, site := range n.SiteOf {
-		if hasDefault && size[site] == 1 && int(n.ZoneOf[node]) == n.Zones-1 {
+		if hasDefault && size[site] == 1 && int(n.ClassOf[node]) == n.SiteClasses-1 {
 			if n.loners == None {
 				n.loners = site
 			}
@@ -196,8 +196,8 @@ func (n *Network) addSites(nodes []model.Node, extra []string) *names.Index {
 	return sites
 }
 
-// addLinks compiles the links and zones, and returns the site of each linked zone.
-func (n *Network) addLinks(spec *model.Network, sites *names.Index) (zoneSites []int32) {
+// addLinks compiles the links and classes, and returns the site of each linked class.
+func (n *Network) addLinks(spec *model.Network, sites *names.Index) (classSites []int32) {
 	linked := make([]bool, len(n.Sites))
 	n.Links = make([]Link, 0, 2*len(spec.Links))
 	for i, l := range spec.Links {
@@ -223,25 +223,25 @@ func (n *Network) addLinks(spec *model.Network, sites *names.Index) (zoneSites [
 		linked[link.From], linked[link.To] = true, true
 	}
 
-	zoneOfSite := make([]int32, len(n.Sites))
+	classOfSite := make([]int32, len(n.Sites))
 	for site := range linked {
 		if linked[site] {
-			zoneOfSite[site], zoneSites = int32(len(zoneSites)), append(zoneSites, int32(site))
+			classOfSite[site], classSites = int32(len(classSites)), append(classSites, int32(site))
 		}
 	}
-	n.Zones = len(zoneSites) + 1
-	n.ZoneOf = make([]int32, len(n.SiteOf))
+	n.SiteClasses = len(classSites) + 1
+	n.ClassOf = make([]int32, len(n.SiteOf))
 	for node, site := range n.SiteOf {
-		n.ZoneOf[node] = int32(len(zoneSites))
+		n.ClassOf[node] = int32(len(classSites))
 		if linked[site] {
-			n.ZoneOf[node] = zoneOfSite[site]
+			n.ClassOf[node] = classOfSite[site]
 		}
 	}
 	for i := range n.Links {
 		link := &n.Links[i]
-		link.fromZone, link.toZone = zoneOfSite[link.From], zoneOfSite[link.To]
+		link.fromClass, link.toClass = classOfSite[link.From], classOfSite[link.To]
 	}
-	return zoneSites
+	return classSites
 }
 
 func (n *Network) fillTables(spec *model.Network) {
@@ -252,31 +252,31 @@ func (n *Network) fillTables(spec *model.Network) {
 	if spec.Default != nil {
 		cost, latency = float64(spec.Default.Cost), valueOr(spec.Default.Latency, 0)
 	}
-	cells := n.Zones * n.Zones
-	n.ZoneCost, n.ZoneLatency = slices.Repeat([]float64{cost}, cells), slices.Repeat([]float64{latency}, cells)
+	cells := n.SiteClasses * n.SiteClasses
+	n.ClassCost, n.ClassLatency = slices.Repeat([]float64{cost}, cells), slices.Repeat([]float64{latency}, cells)
 	n.direct = slices.Repeat([]int32{None}, cells)
-	for zone := range n.Zones - 1 {
-		cell := zone*n.Zones + zone
-		n.ZoneCost[cell], n.ZoneLatency[cell] = n.WithinCost, n.WithinLatency
+	for class := range n.SiteClasses - 1 {
+		cell := class*n.SiteClasses + class
+		n.ClassCost[cell], n.ClassLatency[cell] = n.WithinCost, n.WithinLatency
 	}
 	for i, link := range n.Links {
-		cell := int(link.fromZone)*n.Zones + int(link.toZone)
-		n.ZoneCost[cell], n.ZoneLatency[cell], n.direct[cell] = link.Cost, link.Latency, int32(i)
+		cell := int(link.fromClass)*n.SiteClasses + int(link.toClass)
+		n.ClassCost[cell], n.ClassLatency[cell], n.direct[cell] = link.Cost, link.Latency, int32(i)
 	}
 }
 
 // inspect looks at the pairs of sites that have nodes, to set Split and LatencyKnown.
 func (n *Network) inspect(spec *model.Network) {
-	sitesIn, seen := make([]int, n.Zones), make([]bool, len(n.Sites))
+	sitesIn, seen := make([]int, n.SiteClasses), make([]bool, len(n.Sites))
 	for node, site := range n.SiteOf {
 		if !seen[site] {
 			seen[site] = true
-			sitesIn[n.ZoneOf[node]]++
+			sitesIn[n.ClassOf[node]]++
 		}
 	}
 	usesDefault := false
-	for cell, cost := range n.ZoneCost {
-		from, to := cell/n.Zones, cell%n.Zones
+	for cell, cost := range n.ClassCost {
+		from, to := cell/n.SiteClasses, cell%n.SiteClasses
 		if sitesIn[from] > 0 && sitesIn[to] > 0 && (from != to || sitesIn[from] > 1) {
 			n.Split = n.Split || math.IsInf(cost, 1)
 			usesDefault = usesDefault || n.direct[cell] == None

@@ -7,36 +7,36 @@ import (
 	"github.com/berth-placement/berth/internal/heap"
 )
 
-// addRoutes fills in the cheapest route for each pair of zones without a link,
-// by Dijkstra's method from each zone that lacks one.
-func (n *Network) addRoutes(zoneSites []int32) {
-	r := router{n: n, out: make([][]int32, len(zoneSites)), reach: make([]reach, len(zoneSites)), done: make([]bool, len(zoneSites))}
+// addRoutes fills in the cheapest route for each pair of classes without a link,
+// by Dijkstra's method from each class that lacks one.
+func (n *Network) addRoutes(classSites []int32) {
+	r := router{n: n, out: make([][]int32, len(classSites)), reach: make([]reach, len(classSites)), done: make([]bool, len(classSites))}
 	r.queue = heap.New(func(a, b reach) bool { return a.compare(b) < 0 })
 	for i, link := range n.Links {
-		r.out[link.fromZone] = append(r.out[link.fromZone], int32(i))
+		r.out[link.fromClass] = append(r.out[link.fromClass], int32(i))
 	}
-	for from := range zoneSites {
-		if len(r.out[from]) == len(zoneSites)-1 {
+	for from := range classSites {
+		if len(r.out[from]) == len(classSites)-1 {
 			continue
 		}
 		if n.last == nil {
-			n.last = slices.Repeat([]int32{None}, n.Zones*n.Zones)
+			n.last = slices.Repeat([]int32{None}, n.SiteClasses*n.SiteClasses)
 		}
-		row := from * n.Zones
-		r.last = n.last[row : row+n.Zones]
+		row := from * n.SiteClasses
+		r.last = n.last[row : row+n.SiteClasses]
 		r.search(int32(from))
 		for to, reach := range r.reach {
 			if to != from && n.direct[row+to] == None {
-				n.ZoneCost[row+to], n.ZoneLatency[row+to] = reach.cost, reach.latency
+				n.ClassCost[row+to], n.ClassLatency[row+to] = reach.cost, reach.latency
 			}
 		}
 	}
 }
 
-// reach measures a route to a zone.
+// reach measures a route to a class.
 type reach struct {
 	cost, latency float64
-	hops, zone    int32
+	hops, class   int32
 }
 
 // compare orders routes by cost, latency and links. Sums that differ by
@@ -56,7 +56,7 @@ func (a reach) compare(b reach) int {
 
 type router struct {
 	n     *Network
-	out   [][]int32 // links by zone
+	out   [][]int32 // links by class
 	reach []reach
 	done  []bool
 	last  []int32
@@ -64,27 +64,27 @@ type router struct {
 }
 
 func (r *router) search(from int32) {
-	for zone := range r.reach {
-		r.reach[zone], r.done[zone] = reach{cost: math.Inf(1), latency: math.Inf(1)}, false
+	for class := range r.reach {
+		r.reach[class], r.done[class] = reach{cost: math.Inf(1), latency: math.Inf(1)}, false
 	}
-	r.reach[from] = reach{zone: from}
+	r.reach[from] = reach{class: from}
 	r.queue.Push(r.reach[from])
 	for r.queue.Len() > 0 {
-		zone := r.queue.Pop().zone
-		if r.done[zone] {
+		class := r.queue.Pop().class
+		if r.done[class] {
 			continue
 		}
-		r.done[zone] = true
-		here := r.reach[zone]
-		for _, i := range r.out[zone] {
+		r.done[class] = true
+		here := r.reach[class]
+		for _, i := range r.out[class] {
 			link := &r.n.Links[i]
-			if r.done[link.toZone] {
+			if r.done[link.toClass] {
 				continue
 			}
-			next := reach{here.cost + link.Cost, here.latency + link.Latency, here.hops + 1, link.toZone}
-			order := next.compare(r.reach[next.zone])
-			if order < 0 || order == 0 && r.namedFirst(i, r.last[next.zone]) {
-				r.reach[next.zone], r.last[next.zone] = next, i
+			next := reach{here.cost + link.Cost, here.latency + link.Latency, here.hops + 1, link.toClass}
+			order := next.compare(r.reach[next.class])
+			if order < 0 || order == 0 && r.namedFirst(i, r.last[next.class]) {
+				r.reach[next.class], r.last[next.class] = next, i
 			}
 			if order < 0 {
 				r.queue.Push(next)
@@ -101,7 +101,7 @@ func (r *router) namedFirst(a, b int32) (first bool) {
 		if x.From != y.From {
 			first = r.n.Sites[x.From] < r.n.Sites[y.From]
 		}
-		a, b = r.last[x.fromZone], r.last[y.fromZone]
+		a, b = r.last[x.fromClass], r.last[y.fromClass]
 	}
 	return first
 }

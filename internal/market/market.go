@@ -19,6 +19,7 @@ import (
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/model"
 )
@@ -94,7 +95,7 @@ func (c clearer) parallel(ctx context.Context, tasks int, do func(ctx context.Co
 	share.options.Threads /= workers
 	share.options.Memory = max(c.options.Memory/int64(workers), 1)
 	crowded := make([]bool, tasks)
-	solve.Parallel(workers, tasks, func(_, task int) {
+	parallel.For(workers, tasks, func(_, task int) {
 		if ctx.Err() != nil {
 			return
 		}

@@ -54,7 +54,7 @@ func (o *BankOptions) Validate() error {
 type bank struct {
 	endpoint
 	options BankOptions
-	office  *Office
+	office  *BankDir
 	broker  *broker.Broker // nil unless embedded
 	roster  *time.Ticker
 
@@ -97,7 +97,7 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 	}
 	b := &bank{options: o, basis: &record{}, rounds: roundID(rand.Uint32()), roster: time.NewTicker(rosterEvery)}
 	defer b.roster.Stop()
-	if b.office, err = OpenOffice(o.Dir, true); err != nil {
+	if b.office, err = OpenBankDir(o.Dir, true); err != nil {
 		return err
 	}
 	defer b.office.Close()

@@ -53,7 +53,7 @@ type world struct {
 func newWorld(t *testing.T, problem *model.Problem) *world {
 	w := &world{t: t, Files: must(local.Divide(t.TempDir(), problem, 2)), stops: map[party.ID]func(){}}
 	w.bank = overlay.BankOptions{Dir: w.Bank(), Timeout: time.Minute}
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	w.broker = must(broker.Start(broker.Options{Listen: "127.0.0.1:0"}, must(office.Users()), slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() {

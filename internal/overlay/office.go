@@ -21,14 +21,14 @@ const (
 	URLFile = "url"
 )
 
-// Office is a bank's folder, open.
-type Office struct {
+// BankDir is a bank's folder, open.
+type BankDir struct {
 	*ledger.Ledger
 	dir string
 }
 
-// OpenOffice opens a bank's folder. With create, it makes one if need be.
-func OpenOffice(dir string, create bool) (*Office, error) {
+// OpenBankDir opens a bank's folder. With create, it makes one if need be.
+func OpenBankDir(dir string, create bool) (*BankDir, error) {
 	path := filepath.Join(dir, ledgerFile)
 	if create {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -38,11 +38,11 @@ func OpenOffice(dir string, create bool) (*Office, error) {
 		return nil, &model.InputError{Position: model.Position{File: dir}, Cause: "there is no ledger here; name the bank's folder with --dir"}
 	}
 	l, err := ledger.Open(path)
-	return &Office{l, dir}, err
+	return &BankDir{l, dir}, err
 }
 
 // Issue enrols a party, and has deliver hand over its credentials.
-func (o *Office) Issue(id party.ID, deliver func(party.Credentials) error) error {
+func (o *BankDir) Issue(id party.ID, deliver func(party.Credentials) error) error {
 	credentials, err := party.Issue(id)
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (o *Office) Issue(id party.ID, deliver func(party.Credentials) error) error
 }
 
 // credentials returns the bank's own, which it issues on first use.
-func (o *Office) credentials() (party.Credentials, error) {
+func (o *BankDir) credentials() (party.Credentials, error) {
 	path := filepath.Join(o.dir, credentialsFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		credentials, err := party.Issue(party.Bank)
@@ -68,7 +68,7 @@ func (o *Office) credentials() (party.Credentials, error) {
 }
 
 // Users returns everyone whom NATS must admit: the bank, and then the members.
-func (o *Office) Users() ([]party.Member, error) {
+func (o *BankDir) Users() ([]party.Member, error) {
 	credentials, err := o.credentials()
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (o *Office) Users() ([]party.Member, error) {
 
 // Statement is the ledger's, once that has passed its audit. It refuses an
 // account or a period that the ledger does not know.
-func (o *Office) Statement(account party.ID, period int64) (*ledger.Statement, error) {
+func (o *BankDir) Statement(account party.ID, period int64) (*ledger.Statement, error) {
 	last, _, err := o.Last()
 	members, unread := o.Members()
 	if err := errors.Join(err, unread, o.Audit()); err != nil {

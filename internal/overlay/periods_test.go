@@ -144,7 +144,7 @@ func TestRebatesReachTheLedger(t *testing.T) {
 	w := newWorld(t, problem)
 	w.bank.Market.Market = model.MarketOptions{Cells: 2, Redistribute: true}
 	report, rebates := w.next(), 0.0
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	for name, account := range report.Tenants {
 		if rebates += account.Rebate; must(office.Statement(tenant(name), 1)).Millionths.Int64() != int64(1e6*(account.Rebate-account.Payment)) {
@@ -173,7 +173,7 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 		}
 	}
 	eventually(t, "a server refuse what no longer fits", func() bool { return len(w.held(stays)) == 0 })
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 || paid.Millionths.Int64() != -16e6 {
 		t.Errorf("the statement is %+v", paid)
@@ -193,7 +193,7 @@ func TestARepeatedPeriodChargesOnlyThoseWhoStay(t *testing.T) {
 		"it stops":      (*world).stop,
 		"it lists none": func(w *world, id party.ID) { must(0, os.WriteFile(w.File(id), []byte("queries: []"), 0o600)) },
 		"it is revoked": func(w *world, id party.ID) {
-			office := must(overlay.OpenOffice(w.Bank(), false))
+			office := must(overlay.OpenBankDir(w.Bank(), false))
 			defer office.Close()
 			must(0, office.Revoke(id))
 		},
@@ -209,7 +209,7 @@ func TestARepeatedPeriodChargesOnlyThoseWhoStay(t *testing.T) {
 				t.Errorf("got %+v", r)
 			}
 			eventually(t, "the operator stop", func() bool { return len(w.held(w.Servers[0])) == 0 })
-			office := must(overlay.OpenOffice(w.Bank(), false))
+			office := must(overlay.OpenBankDir(w.Bank(), false))
 			defer office.Close()
 			for id, want := range map[party.ID]int64{tenant("a"): 0, tenant("b"): -4e6, w.Servers[0]: 0} {
 				if got := must(office.Statement(id, 2)).Millionths; got.Int64() != want {
@@ -227,7 +227,7 @@ func TestARevokedAgentStops(t *testing.T) {
 	signal := sync.OnceFunc(func() { close(connected) })
 	go func() { ended <- w.run(t.Context(), a, w.environment(a, signal)) }()
 	<-connected
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	must(0, office.Revoke(a))
 	must(0, w.broker.Admit(must(office.Users())))
@@ -253,7 +253,7 @@ func TestChargesEndWhenEveryServerIsClosed(t *testing.T) {
 			t.Fatalf("period %d is %+v", period, r)
 		}
 	}
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 {
 		t.Errorf("the statement is %+v", paid)
@@ -280,7 +280,7 @@ func TestAMarketTooWideBlamesNobody(t *testing.T) {
 func TestALedgerOfVersion1GoesOn(t *testing.T) {
 	w := newWorld(t, parse(rivals+"  - {name: d, value: 3, operators: [{name: x}]}"))
 	must(0, os.WriteFile(filepath.Join(w.Bank(), "ledger.db"), must(os.ReadFile("testdata/ledger-v1.db")), 0o600))
-	office := must(overlay.OpenOffice(w.Bank(), false))
+	office := must(overlay.OpenBankDir(w.Bank(), false))
 	defer office.Close()
 	// It has the same members, under keys whose secret halves were not kept.
 	for _, id := range slices.Concat(w.Servers, w.Tenants) {

@@ -1,4 +1,4 @@
-// Package parallel shares the work around a solve among all cores.
+// Package parallel holds every fork and join: it shares work among goroutines and waits for them.
 package parallel
 
 import (

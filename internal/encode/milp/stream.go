@@ -64,7 +64,7 @@ func (e *encoder) streams() {
 	t := traffic{e, make([]layout, len(in.Operators)), make([]sum, len(network.Links)), make([]int, in.Replicas())}
 	for op := range in.Operators {
 		nodes := e.Choices[in.Operators[op].Replicas.First].Nodes
-		t.layouts[op] = layout{clusters(nodes, network.ZoneOf), clusters(nodes, network.SiteOf)}
+		t.layouts[op] = layout{clusters(nodes, network.ClassOf), clusters(nodes, network.SiteOf)}
 	}
 	var modelled []*instance.Stream
 	entries := 0.0
@@ -212,7 +212,7 @@ func (f *flow) arc(i, k int, cost, latency float64) (int, bool) {
 // withinSite adds the ways that stay in a site where both ends have choices.
 func (f *flow) withinSite(from, to cluster) {
 	network := f.encoder.in.Network
-	zone := network.ZoneOf[from.node]
+	zone := network.ClassOf[from.node]
 	i, _ := find(f.from.zones, zone)
 	k, _ := find(f.to.zones, zone)
 	senders, receivers := f.Choices[f.sender.First], f.Choices[f.receiver.First]
@@ -245,8 +245,8 @@ func (f *flow) withinSite(from, to cluster) {
 		f.atMost(f.count(slices.Clone(local), f.receiver, to, -1), 0)
 	}
 	// Where leaving the site would be the better way, staying must be forced.
-	cell := int(zone)*network.Zones + int(zone)
-	if network.ZoneCost[cell] < network.WithinCost || network.ZoneLatency[cell] < network.WithinLatency {
+	cell := int(zone)*network.SiteClasses + int(zone)
+	if network.ClassCost[cell] < network.WithinCost || network.ClassLatency[cell] < network.WithinLatency {
 		f.atLeast(f.count(f.count(local, f.receiver, to, -1), f.sender, from, -f.units), -f.units)
 	}
 }
@@ -260,14 +260,14 @@ func (f *flow) betweenSites() {
 		}
 		for k, to := range f.to.zones {
 			// Only the last zone has more than one site.
-			if from.id == to.id && int(from.id) != network.Zones-1 {
+			if from.id == to.id && int(from.id) != network.SiteClasses-1 {
 				continue
 			}
-			cell := int(from.id)*network.Zones + int(to.id)
+			cell := int(from.id)*network.SiteClasses + int(to.id)
 			if network.Limited && !instance.Within(f.rate, network.Bandwidth(from.node, to.node)) && from.id != to.id {
 				continue
 			}
-			column, ok := f.arc(i, k, network.ZoneCost[cell], network.ZoneLatency[cell])
+			column, ok := f.arc(i, k, network.ClassCost[cell], network.ClassLatency[cell])
 			if !ok || !network.Limited || f.rate == 0 {
 				continue
 			}

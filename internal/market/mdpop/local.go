@@ -6,14 +6,14 @@ import (
 	"errors"
 
 	"github.com/berth-placement/berth/internal/dcop"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/model"
 )
 
 // NewAgents returns the agent of every party, given the tenants' bids in order.
 func NewAgents(ctx context.Context, l *Layout, bids []*Bid, threads int) ([]*Agent, error) {
 	agents, errs := make([]*Agent, l.Parties()), make([]error, l.Parties())
-	solve.Parallel(threads, len(agents), func(_, p int) {
+	parallel.For(threads, len(agents), func(_, p int) {
 		if p < len(bids) {
 			agents[p], errs[p] = NewTenant(ctx, l, Party(p), bids[p])
 		} else {
@@ -99,7 +99,7 @@ func (p *post) round(ctx context.Context, threads int) error {
 	due := p.due
 	p.due = nil
 	sent, errs, grown := make([][]Message, len(due)), make([]error, len(due)), make([]int64, len(due))
-	solve.Parallel(threads, len(due), func(_, i int) {
+	parallel.For(threads, len(due), func(_, i int) {
 		a, mail := p.agents[due[i]], p.mail[due[i]]
 		before := a.stats.mainBytes + a.stats.waveBytes
 		for _, m := range mail {

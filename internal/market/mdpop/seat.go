@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/dcop"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 // seatKey names a variable's owner (absent is Nobody), or its stand-in for the
@@ -226,7 +226,7 @@ func (s *seat) join(ctx context.Context) error {
 	}
 	options := dcop.StepOptions{Sparse: board.Sparse, Filters: s.filters, Memory: board.Memory, Work: board.Work, Threads: max(threads/len(s.others), 1)}
 	errs := make([]error, len(s.others))
-	solve.Parallel(threads, len(s.others), func(_, i int) {
+	parallel.For(threads, len(s.others), func(_, i int) {
 		o := s.others[i]
 		table, err := s.step(o).Util(ctx, options)
 		if errs[i] = err; err != nil {

@@ -38,7 +38,7 @@ func Divide(dir string, problem *model.Problem, servers int) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	office, err := overlay.OpenOffice(f.Bank(), true)
+	office, err := overlay.OpenBankDir(f.Bank(), true)
 	if err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *
 // checkLedger requires of each period that it balances, and that it charges either
 // no more than the one before did, or the VCG payments of all who were in it.
 func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts map[string]int) {
-	office := must(overlay.OpenOffice(m.Bank(), false))
+	office := must(overlay.OpenBankDir(m.Bank(), false))
 	defer office.Close()
 	last, _, err := office.Last()
 	must(0, err)

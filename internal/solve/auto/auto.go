@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/columns"
@@ -23,14 +24,14 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	if !run.Timed() && !bound.Affordable(run.Instance, run.Options.Effort) {
 		return search.Solve(ctx, run)
 	}
-	surveyCtx, _, release := run.Part(ctx, boundShare)
-	survey, err := bound.NewSurvey(surveyCtx, run.Instance)
+	presolveCtx, _, release := run.Part(ctx, boundShare)
+	presolve, err := bound.NewPresolve(presolveCtx, run.Instance)
 	release()
 	if err != nil { // an expression is too large to bound, but not to search
 		return search.Solve(ctx, run)
 	}
-	run.Raise(survey.Floor)
-	p := newPlanner(survey)
+	run.Raise(presolve.Floor)
+	p := newPlanner(presolve)
 	switch shapeOf(run) {
 	case provable:
 		return p.prove(ctx, run, step{branchShare(run), p.branch})
@@ -43,19 +44,19 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	}
 }
 
-// planner holds the methods that need a survey.
+// planner holds the methods that need a presolve.
 type planner struct{ bound, columns, dive, polish, branch solve.Method }
 
-func newPlanner(survey *bound.Survey) planner {
-	using := func(do func(context.Context, *solve.Run, *bound.Survey)) solve.Method {
+func newPlanner(presolve *bound.Presolve) planner {
+	using := func(do func(context.Context, *solve.Run, *bound.Presolve)) solve.Method {
 		return func(ctx context.Context, run *solve.Run) error {
-			do(ctx, run, survey)
+			do(ctx, run, presolve)
 			return nil
 		}
 	}
 	return planner{
 		bound: using(bound.Prove), columns: using(columns.Solve), dive: using(exact.Dive), polish: using(exact.Polish),
-		branch: func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, survey) },
+		branch: func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, presolve) },
 	}
 }
 
@@ -121,7 +122,7 @@ func (p planner) refineInTime(ctx context.Context, run *solve.Run) error {
 		return err
 	}
 	errs := make([]error, threads)
-	solve.Parallel(threads, threads, func(_, i int) {
+	parallel.For(threads, threads, func(_, i int) {
 		lane := *run
 		lane.Options = laneOptions(run, i)
 		for turn := 0; errs[i] == nil && ctx.Err() == nil && effortLeft(&lane) > 0; turn++ {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/model"
@@ -71,7 +72,7 @@ func searchFor(effort int) step {
 func apart(lanes ...[]step) solve.Method {
 	return func(ctx context.Context, run *solve.Run) error {
 		forks, errs := make([]*solve.Run, len(lanes)), make([]error, len(lanes))
-		solve.Parallel(run.Options.Threads, len(lanes), func(_, i int) {
+		parallel.For(run.Options.Threads, len(lanes), func(_, i int) {
 			options := laneOptions(run, i)
 			options.Progress = nil
 			forkCtx, fork := solve.Start(ctx, run.Instance, options)

@@ -24,12 +24,12 @@ var variants = map[string]struct {
 	"merged":        {merge: true},
 	"merged pieces": {merge: true, method: byPieces},
 	"sites":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.SiteOf }},
-	"zones":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.ZoneOf }},
+	"zones":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.ClassOf }},
 }
 
-func survey(t *testing.T, in *instance.Instance) *Survey {
+func presolve(t *testing.T, in *instance.Instance) *Presolve {
 	t.Helper()
-	s, err := NewSurvey(t.Context(), in)
+	s, err := NewPresolve(t.Context(), in)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 		}
 		in := c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
-		s, best := survey(t, in), -inf
+		s, best := presolve(t, in), -inf
 		if s.Floor > optimum+1e-9 || optimum < inf && s.Ceiling < optimum-1e-9 {
 			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Floor, s.Ceiling, c)
 		}
@@ -94,7 +94,7 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 		if optimum == inf {
 			continue
 		}
-		r := NewFine(t.Context(), survey(t, in), 1)
+		r := NewFine(t.Context(), presolve(t, in), 1)
 		a := r.NewAscent(nil)
 		top(a, 20)
 		if a.Narrow(optimum + 1) {
@@ -191,7 +191,7 @@ func TestTablesByZoneHold(t *testing.T) {
 		in = c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
 		for _, method := range []method{byEnumeration, byPieces} {
-			r := NewFine(t.Context(), survey(t, in), 1)
+			r := NewFine(t.Context(), presolve(t, in), 1)
 			for i := range r.queries {
 				r.queries[i].method = method
 			}
@@ -239,7 +239,7 @@ func TestMergedReplicasWithAShuffleBesideForwardStreams(t *testing.T) {
 	}
 	in := testkit.Case{Problem: problem}.Instance(t)
 	_, optimum := testkit.BruteForce(in)
-	if lower := top(newCoarse(t.Context(), survey(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
+	if lower := top(newCoarse(t.Context(), presolve(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
 		t.Errorf("bound %v and optimum %v, want 2", lower, optimum)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 // Limits on a relaxation's size, in cells: pairs of a vertex and a place.
@@ -116,7 +116,7 @@ type query struct {
 
 // newCoarse returns the relaxation that gives the best bound for its time, or nil if
 // the instance is too large or ctx has ended.
-func newCoarse(ctx context.Context, s *Survey, threads int) *Relaxation {
+func newCoarse(ctx context.Context, s *Presolve, threads int) *Relaxation {
 	return compile(ctx, s, coarsePlaces(s.in), true, threads)
 }
 
@@ -126,7 +126,7 @@ func coarsePlaces(in *instance.Instance) places {
 		p = newPlaces(len(in.Nodes), in.Network.SiteOf)
 	}
 	if cells(in, &p) > totalCells {
-		p = newPlaces(len(in.Nodes), in.Network.ZoneOf)
+		p = newPlaces(len(in.Nodes), in.Network.ClassOf)
 	}
 	return p
 }
@@ -136,7 +136,7 @@ func Pooled(in *instance.Instance) bool { return !coarsePlaces(in).single }
 
 // NewFine is newCoarse with a vertex for each replica and a place for each node, as
 // choices need.
-func NewFine(ctx context.Context, s *Survey, threads int) *Relaxation {
+func NewFine(ctx context.Context, s *Presolve, threads int) *Relaxation {
 	edges := 0.0
 	for i := range s.in.Streams {
 		edges += pairs(s.in, &s.in.Streams[i])
@@ -154,16 +154,16 @@ func cells(in *instance.Instance, p *places) (total int) {
 	return total
 }
 
-func compile(ctx context.Context, s *Survey, p places, merge bool, threads int) *Relaxation {
+func compile(ctx context.Context, s *Presolve, p places, merge bool, threads int) *Relaxation {
 	in := s.in
 	if ctx.Err() != nil || cells(in, &p) > totalCells {
 		return nil
 	}
-	r := &Relaxation{relaxed: &relaxed{Survey: s, places: p, features: in.Features(), resources: len(in.Resources), ctx: ctx}}
+	r := &Relaxation{relaxed: &relaxed{Presolve: s, places: p, features: in.Features(), resources: len(in.Resources), ctx: ctx}}
 	if len(in.Streams) > 0 && !r.connect(in.Network, r.features.Has(instance.LatencyLimits)) {
 		return nil
 	}
-	r.position, r.byZone = solve.Scratch[int32](int(r.off+1)), solve.Scratch[float64](2*r.zones)
+	r.position, r.byZone = parallel.Scratch[int32](int(r.off+1)), parallel.Scratch[float64](2*r.zones)
 	if !r.addVertices(merge) {
 		return nil
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 const (
@@ -73,7 +73,7 @@ func (r *Relaxation) divide(q *query) {
 
 // helper returns the same relaxation with the work space that every step needs.
 func (r *Relaxation) helper() *Relaxation {
-	return &Relaxation{relaxed: r.relaxed, position: solve.Scratch[int32](len(r.position)), byZone: solve.Scratch[float64](len(r.byZone))}
+	return &Relaxation{relaxed: r.relaxed, position: parallel.Scratch[int32](len(r.position)), byZone: parallel.Scratch[float64](len(r.byZone))}
 }
 
 // gather takes over the work and the trails of some helpers. Changes to different
@@ -97,7 +97,7 @@ func (r *Relaxation) eachQuery(do func(hand *Relaxation, id int32) bool) {
 		hand.equip(len(r.values), len(r.messages), len(r.enumerator.finish))
 		c.hands = append(c.hands, hand)
 	}
-	solve.Parallel(c.threads, len(c.batches), func(worker, i int) {
+	parallel.For(c.threads, len(c.batches), func(worker, i int) {
 		hand := c.hands[worker]
 		for id := range c.batches[i].All() {
 			if hand.interrupted() || !do(hand, id) {
@@ -116,7 +116,7 @@ func (r *Relaxation) eachLimb(q *query, grow func(grower *Relaxation, vertices [
 		c.growers = append(c.growers, r.helper())
 	}
 	var failed [maxBatches]bool
-	solve.Parallel(c.threads, len(q.limbs), func(_, i int) {
+	parallel.For(c.threads, len(q.limbs), func(_, i int) {
 		g := c.growers[i]
 		g.values, g.messages, g.pieces.inside = r.values, r.messages, r.pieces.inside
 		failed[i] = !grow(g, q.order[q.limbs[i].First:q.limbs[i].End])

@@ -18,7 +18,7 @@ func TestACrewSolvesAsOneHandDoes(t *testing.T) {
 	for name, in := range map[string]*instance.Instance{
 		"limbs": solvetest.Trees(t, 50, 1), "batches": testkit.Case{Problem: edge}.Instance(t),
 	} {
-		s := survey(t, in)
+		s := presolve(t, in)
 		alone, one, three := NewFine(t.Context(), s, 1), NewFine(t.Context(), s, 1), NewFine(t.Context(), s, 3)
 		if len(one.crew.batches) < 2 && len(one.queries[0].limbs) < 2 {
 			t.Fatalf("%s: nothing is divided", name)
@@ -43,7 +43,7 @@ func TestKnapsacksComeOutTheSameOnAnyThreads(t *testing.T) {
 	for i := range problem.Nodes {
 		problem.Nodes[i].FixedCost = 500
 	}
-	s := survey(t, testkit.Case{Problem: problem}.Instance(t))
+	s := presolve(t, testkit.Case{Problem: problem}.Instance(t))
 	packed := func(r *Relaxation) float64 {
 		a := r.NewAscent(nil)
 		top(a, 6)

@@ -2,7 +2,7 @@ package bound
 
 import (
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 const (
@@ -35,9 +35,9 @@ type enumerator struct {
 
 func (e *enumerator) prepare(r *Relaxation, vertices int) {
 	*e = enumerator{
-		Relaxation: r, trial: make([]int32, len(r.vertices)), estimates: solve.Scratch[float64](vertices * int(r.off+1)),
-		used: solve.Scratch[float64](int(r.off+1) * r.resources), saved: solve.Scratch[float64](vertices * r.resources),
-		finish: solve.Scratch[float64](vertices), rest: solve.Scratch[float64](vertices),
+		Relaxation: r, trial: make([]int32, len(r.vertices)), estimates: parallel.Scratch[float64](vertices * int(r.off+1)),
+		used: parallel.Scratch[float64](int(r.off+1) * r.resources), saved: parallel.Scratch[float64](vertices * r.resources),
+		finish: parallel.Scratch[float64](vertices), rest: parallel.Scratch[float64](vertices),
 	}
 }
 

@@ -32,7 +32,7 @@ func NewFixing(ctx context.Context, in *instance.Instance) (*Fixing, error) {
 		return nil, &model.InputError{Cause: fmt.Sprintf(
 			"the tree relaxation does not model %v among over %d nodes; try --relaxation chang, or the solver auto", instance.Bandwidths, maxOwnZones)}
 	}
-	s, err := NewSurvey(ctx, in)
+	s, err := NewPresolve(ctx, in)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/disjoint"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 // addForests gives each query a spanning forest of its heaviest edges, and
@@ -39,7 +39,7 @@ func (r *Relaxation) addForests() bool {
 
 // equip makes the work space for solving one query at a time.
 func (r *Relaxation) equip(rows, messages, enumerated int) {
-	r.values, r.messages, r.spare = solve.Scratch[float64](rows), solve.Scratch[float64](messages), solve.Scratch[float64](int(r.off+1))
+	r.values, r.messages, r.spare = parallel.Scratch[float64](rows), parallel.Scratch[float64](messages), parallel.Scratch[float64](int(r.off+1))
 	r.enumerator.prepare(r, enumerated)
 }
 

@@ -52,7 +52,7 @@ func TestNeverAboveTheBestKnown(t *testing.T) {
 			}
 			in := testkit.Case{Problem: problem}.Instance(t)
 			ctx, run := solve.Start(t.Context(), in, model.Options{Effort: 60})
-			Prove(ctx, run, survey(t, in))
+			Prove(ctx, run, presolve(t, in))
 			if run.Stop(); run.Bound() > best || run.Bound() < set.share*best {
 				t.Errorf("%s: bound %v, best known %v", name, run.Bound(), best)
 			}

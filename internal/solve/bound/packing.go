@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 const (
@@ -56,7 +56,7 @@ func (r *Relaxation) canPack() bool {
 // results are then added in order.
 func (r *Relaxation) pack(slope []float64) {
 	threads := min(r.crew.threads, 1+r.collectBids()/sharedBids)
-	solve.Parallel(threads, len(r.packers), func(_, place int) {
+	parallel.For(threads, len(r.packers), func(_, place int) {
 		r.listItems(int32(place))
 		r.packers[place].solve(r.row(r.room, int32(place)), r.scarce[place])
 	})
@@ -153,7 +153,7 @@ func (r *Relaxation) listItems(place int32) {
 // solve looks for the most profitable items that fit some room.
 func (p *packer) solve(room []float64, scarce int) {
 	if p.room == nil {
-		p.room, p.taken = solve.Scratch[float64](len(room)), solve.Scratch[int32](32)
+		p.room, p.taken = parallel.Scratch[float64](len(room)), parallel.Scratch[int32](32)
 	}
 	copy(p.room, room)
 	p.scarce = scarce

@@ -74,16 +74,16 @@ func (p *places) connect(net *instance.Network, timed bool) bool {
 	p.zones, p.zoneOf = len(p.nodeOf), make([]int32, len(p.nodeOf))
 	for place, node := range p.nodeOf[:p.off] {
 		if p.zoneOf[place] = int32(place); !p.ownZones() {
-			p.zoneOf[place], p.zones = net.ZoneOf[node], net.Zones+1
+			p.zoneOf[place], p.zones = net.ClassOf[node], net.SiteClasses+1
 		}
 	}
 	if p.zoneOf[p.off] = int32(p.zones - 1); p.zones > maxZones {
 		return false
 	}
-	p.cost = p.tabulate(net, net.Cost, net.ZoneCost)
+	p.cost = p.tabulate(net, net.Cost, net.ClassCost)
 	p.tariff = p.cost
 	if timed {
-		p.latency = p.tabulate(net, net.Latency, net.ZoneLatency)
+		p.latency = p.tabulate(net, net.Latency, net.ClassLatency)
 	}
 	return true
 }
@@ -97,7 +97,7 @@ func (p *places) tabulate(net *instance.Network, between func(a, b int32) float6
 			case p.ownZones():
 				t.set(p.zones, a, b, between(p.nodeOf[a], p.nodeOf[b]))
 			default:
-				t.set(p.zones, a, b, byZone[a*net.Zones+b])
+				t.set(p.zones, a, b, byZone[a*net.SiteClasses+b])
 			}
 		}
 	}

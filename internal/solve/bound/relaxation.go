@@ -48,7 +48,7 @@ type Relaxation struct {
 // relaxed is what a relaxation shares with its crew. During a pass each member writes
 // only to the entries of its own queries or vertices.
 type relaxed struct {
-	*Survey
+	*Presolve
 	places
 	ctx       context.Context
 	features  instance.Features

@@ -10,7 +10,7 @@ import (
 
 // Prove raises a run's bound, and sets its prices, until the bound stalls or the
 // run's effort or time is used.
-func Prove(ctx context.Context, run *solve.Run, s *Survey) {
+func Prove(ctx context.Context, run *solve.Run, s *Presolve) {
 	run.Raise(s.Floor)
 	const large = 2000
 	meshed := Meshed(s.in)
@@ -45,7 +45,7 @@ func Meshed(in *instance.Instance) bool { return 3*chords(in) > len(in.Streams) 
 
 // unanchored reports whether traffic is the only cost, and has enough cycles that a
 // forest, free to go to any nodes, can avoid nearly all of it.
-func (s *Survey) unanchored() bool {
+func (s *Presolve) unanchored() bool {
 	return s.Floor == 0 && !s.in.Features().Has(^instance.Parallelism) && 10*chords(s.in) > len(s.in.Streams)
 }
 
@@ -96,7 +96,7 @@ func (a *Ascent) climb(run *solve.Run, budget int) {
 // relaxation's estimate after some effort, indexed like Instance.Capacity. It
 // returns nil if the instance has no useful relaxation.
 func Prices(ctx context.Context, in *instance.Instance, effort int) []float64 {
-	s, err := NewSurvey(ctx, in)
+	s, err := NewPresolve(ctx, in)
 	if err != nil {
 		return nil
 	}

@@ -33,12 +33,12 @@ const (
 
 // Solve offers plans for a bound.Separable instance, from the run's prices, until
 // its effort or time is used, it stalls, or it stays behind the run's best plan.
-func Solve(ctx context.Context, run *solve.Run, survey *bound.Survey) {
+func Solve(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	prices := run.Prices()
 	if !slices.ContainsFunc(prices, func(price float64) bool { return price > 0 }) {
 		return
 	}
-	r := bound.NewFine(ctx, survey, run.Options.Threads)
+	r := bound.NewFine(ctx, presolve, run.Options.Threads)
 	if r == nil {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/solve/bound"
 )
 
@@ -84,7 +84,7 @@ type piece struct {
 
 func newTable(in *instance.Instance, found [][]bound.Column, prices []float64, threads int) *table {
 	t := &table{in: in, found: found, options: make([][]column, len(found)), limits: make([]limit, len(prices))}
-	solve.Parallel(threads, len(found), func(_, q int) {
+	parallel.For(threads, len(found), func(_, q int) {
 		columns := found[q]
 		t.options[q] = make([]column, len(columns))
 		uses := make([]use, 0, 2*len(columns)*len(in.Resources))
@@ -194,7 +194,7 @@ func (t *table) addHosts(threads int) {
 		}
 	}
 	t.hostOf = make([]*host, len(users))
-	solve.Parallel(threads, len(users), func(_, node int) {
+	parallel.For(threads, len(users), func(_, node int) {
 		first := int32(node) * resources
 		t.hostOf[node] = t.newHost(instance.Span{First: first, End: first + resources}, users[node])
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/internal/solve"
 )
 
@@ -80,7 +81,7 @@ func (t *team) left() float64 {
 // round gives every annealer a task from the best choice, merges what they find, and
 // reports whether that is better.
 func (t *team) round(task func(*annealer)) bool {
-	solve.Parallel(t.run.Options.Threads, len(t.annealers), func(_, i int) {
+	parallel.For(t.run.Options.Threads, len(t.annealers), func(_, i int) {
 		a := t.annealers[i]
 		a.best = choice{slices.Clone(t.best.columns), t.best.cost}
 		task(a)

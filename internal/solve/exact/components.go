@@ -22,7 +22,7 @@ var errFault = errors.New("an expression failed in a component")
 // components groups the queries so that no group bears on another: they have no
 // rule or share key in common, and no node that can fill or has a fixed cost.
 func components(in *instance.Instance) [][]int32 {
-	most := maxCopied / (1 + len(in.Nodes) + len(in.Network.Links) + len(in.Network.ZoneCost)/16)
+	most := maxCopied / (1 + len(in.Nodes) + len(in.Network.Links) + len(in.Network.ClassCost)/16)
 	if len(in.Queries) < 2 || most < 2 || in.Features().Has(instance.Bandwidths|instance.MoveLimit) {
 		return nil
 	}
@@ -120,14 +120,14 @@ func gather(a instance.Assignment, replicas []int32) instance.Assignment {
 
 // proveApart solves every component's root before it branches on any, so that an
 // early end leaves a plan and a good bound.
-func (p *prover) proveApart(run *solve.Run, survey *bound.Survey, groups [][]int32) error {
+func (p *prover) proveApart(run *solve.Run, presolve *bound.Presolve, groups [][]int32) error {
 	var parts []component
 	for _, queries := range groups {
 		in, replicas, err := extract(run.Instance, queries)
 		if err != nil {
 			return err
 		}
-		partSurvey, err := bound.NewSurvey(p.ctx, in)
+		partSurvey, err := bound.NewPresolve(p.ctx, in)
 		if err != nil {
 			return solve.UnlessEnded(p.ctx, err)
 		}
@@ -139,7 +139,7 @@ func (p *prover) proveApart(run *solve.Run, survey *bound.Survey, groups [][]int
 		}
 		t := p.newTree(partRun, partSurvey)
 		if t == nil {
-			return p.tooLarge(run, survey)
+			return p.tooLarge(run, presolve)
 		}
 		parts = append(parts, component{t, replicas})
 	}

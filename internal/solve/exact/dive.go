@@ -18,9 +18,9 @@ const diveSteps = 10
 // mix of the last few: they err in different places, and branching is quick among so
 // few options. It ends when the run's effort or time is used or, to leave time to
 // others, when that has not paid for a while.
-func Dive(ctx context.Context, run *solve.Run, survey *bound.Survey) {
+func Dive(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	const patience, kept, mixingWork = 8, 6, 20 * bound.WorkPerEffort
-	t := newProver(ctx, run).newTree(run, survey)
+	t := newProver(ctx, run).newTree(run, presolve)
 	if t == nil || !t.core() {
 		return
 	}

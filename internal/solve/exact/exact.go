@@ -29,18 +29,18 @@ func Solve(ctx context.Context, run *solve.Run) error {
 			return err
 		}
 	}
-	survey, err := bound.NewSurvey(ctx, run.Instance)
+	presolve, err := bound.NewPresolve(ctx, run.Instance)
 	if err != nil {
 		return solve.UnlessEnded(ctx, err)
 	}
-	run.Raise(survey.Floor)
-	return p.prove(run, survey)
+	run.Raise(presolve.Floor)
+	return p.prove(run, presolve)
 }
 
 // Finish tries for a proof within the run's effort or time, on one thread. It
 // leaves the finding of good plans to others.
-func Finish(ctx context.Context, run *solve.Run, survey *bound.Survey) error {
-	return newProver(ctx, run).prove(run, survey)
+func Finish(ctx context.Context, run *solve.Run, presolve *bound.Presolve) error {
+	return newProver(ctx, run).prove(run, presolve)
 }
 
 // newProver returns a prover that keeps to a run's effort.
@@ -61,18 +61,18 @@ type prover struct {
 	improve solve.Method
 }
 
-func (p *prover) prove(run *solve.Run, survey *bound.Survey) error {
+func (p *prover) prove(run *solve.Run, presolve *bound.Presolve) error {
 	if run.Settled() {
 		return nil
 	}
 	if groups := components(run.Instance); len(groups) > 1 {
-		if err := p.proveApart(run, survey, groups); !errors.Is(err, errFault) {
+		if err := p.proveApart(run, presolve, groups); !errors.Is(err, errFault) {
 			return err
 		}
 	}
-	t := p.newTree(run, survey)
+	t := p.newTree(run, presolve)
 	if t == nil {
-		return p.tooLarge(run, survey)
+		return p.tooLarge(run, presolve)
 	}
 	t.plant()
 	return t.finish()
@@ -87,7 +87,7 @@ func (p *prover) search(run *solve.Run, effort int, seed uint64) error {
 
 // tooLarge gives a problem that cannot be branched on a plan and a bound, if a
 // deadline says that those will do.
-func (p *prover) tooLarge(run *solve.Run, survey *bound.Survey) error {
+func (p *prover) tooLarge(run *solve.Run, presolve *bound.Presolve) error {
 	switch {
 	case p.improve == nil || p.ctx.Err() != nil:
 		return nil
@@ -96,6 +96,6 @@ func (p *prover) tooLarge(run *solve.Run, survey *bound.Survey) error {
 	}
 	ctx, part, release := run.Part(p.ctx, 0.25)
 	defer release()
-	bound.Prove(ctx, part, survey)
+	bound.Prove(ctx, part, presolve)
 	return p.improve(p.ctx, run)
 }

@@ -75,9 +75,9 @@ func TestPolishReachesTheOptimum(t *testing.T) {
 		if err := random.Solve(ctx, run); err != nil {
 			return err
 		}
-		survey, err := bound.NewSurvey(ctx, in)
+		presolve, err := bound.NewPresolve(ctx, in)
 		if err == nil {
-			Polish(ctx, run, survey)
+			Polish(ctx, run, presolve)
 		}
 		return err
 	}, in, model.Options{Effort: 1000}).Plan()

@@ -12,9 +12,9 @@ import (
 // Polish improves the run's best plan, on one thread, by solving regions of it
 // exactly with the rest held in place. It ends when the run's effort or time is
 // used or, to leave time to others, when that has not paid for a while.
-func Polish(ctx context.Context, run *solve.Run, survey *bound.Survey) {
+func Polish(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	const regionWork, patience = 120 * bound.WorkPerEffort, 600 * bound.WorkPerEffort
-	t := newProver(ctx, run).newTree(run, survey)
+	t := newProver(ctx, run).newTree(run, presolve)
 	if t == nil {
 		return
 	}

@@ -36,13 +36,13 @@ type tree struct {
 	regionEnd int
 }
 
-func (p *prover) newTree(run *solve.Run, survey *bound.Survey) *tree {
-	r := bound.NewFine(p.ctx, survey, 1)
+func (p *prover) newTree(run *solve.Run, presolve *bound.Presolve) *tree {
+	r := bound.NewFine(p.ctx, presolve, 1)
 	if r == nil {
 		return nil
 	}
 	return &tree{
-		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: survey.Floor, aim: inf, costed: inf,
+		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: presolve.Floor, aim: inf, costed: inf,
 		history: newHistory(run.Instance), nextSearch: 2 * bound.WorkPerEffort,
 	}
 }

@@ -8,11 +8,11 @@ import (
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/search/gap"
-	"github.com/berth-placement/berth/internal/solve/search/general"
-	"github.com/berth-placement/berth/internal/solve/search/gqap"
-	"github.com/berth-placement/berth/internal/solve/search/multilevel"
-	"github.com/berth-placement/berth/internal/solve/search/qap"
+	"github.com/berth-placement/berth/internal/solve/assign/gap"
+	"github.com/berth-placement/berth/internal/solve/assign/gqap"
+	"github.com/berth-placement/berth/internal/solve/assign/qap"
+	"github.com/berth-placement/berth/internal/solve/lns"
+	"github.com/berth-placement/berth/internal/solve/multilevel"
 )
 
 // specialists are tried in order. Each suits only instances that it models whole.
@@ -20,10 +20,10 @@ var specialists = []struct {
 	suits func(*instance.Instance) bool
 	solve solve.Method
 }{
-	{qap.Suits, qap.Solve},
-	{gap.Suits, gap.Solve},
-	{gqap.Suits, gqap.Solve},
-	{multilevel.Suits, multilevel.Solve},
+	{qap.Supports, qap.Solve},
+	{gap.Supports, gap.Solve},
+	{gqap.Supports, gqap.Solve},
+	{multilevel.Supports, multilevel.Solve},
 }
 
 // Solve is a solve.Method.
@@ -38,7 +38,7 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	}
 	ctx, part, release := run.Part(ctx, share)
 	defer release()
-	defer general.StayHome(run)
+	defer lns.StayHome(run)
 	return dispatch(ctx, part)
 }
 
@@ -51,7 +51,7 @@ func dispatch(ctx context.Context, run *solve.Run) error {
 			return err
 		}
 	}
-	return general.Improve(ctx, run, outline(ctx, run))
+	return lns.Improve(ctx, run, warmStart(ctx, run))
 }
 
 // specialist returns the engine that suits an instance, or nil.

@@ -17,10 +17,10 @@ func (s *State) Load(a instance.Assignment) {
 	s.Forget()
 }
 
-// Assume is a quick Load into a new state, given the assignment's Instance.Load, for those
+// LoadUnchecked is a quick Load into a new state, given the assignment's Instance.Load, for those
 // who change little. From then on the cost is right only up to a constant, and a query is
-// trusted to meet its latency limit until it changes or Doubt is called.
-func (s *State) Assume(a instance.Assignment, load []float64) {
+// trusted to meet its latency limit until it changes or Invalidate is called.
+func (s *State) LoadUnchecked(a instance.Assignment, load []float64) {
 	in, routed := s.In, s.Features.Has(instance.Bandwidths|instance.MissingRoutes)
 	s.reserveHosted(a)
 	for i, node := range a {
@@ -66,8 +66,8 @@ func (s *State) reserveHosted(a instance.Assignment) {
 	}
 }
 
-// Doubt has the next Score look at every query.
-func (s *State) Doubt() {
+// Invalidate has the next Score look at every query.
+func (s *State) Invalidate() {
 	for q := range s.queries {
 		s.touchQuery(int32(q))
 	}

@@ -104,20 +104,20 @@ func (r *ruleState) breach(rule *instance.Rule) float64 {
 	return 0
 }
 
-// QuoteRules adds what the rules make of a replica that is not running, given the
+// AddRuleCosts adds what the rules make of a replica that is not running, given the
 // replicas that are. A rule over other operators that are not running adds nothing.
-func (s *State) QuoteRules(q *Quote, replica int32) {
+func (s *State) AddRuleCosts(q *InsertionCost, replica int32) {
 	op := s.In.OperatorOf[replica]
 	for _, i := range s.RulesOf(op) {
 		if rule := &s.In.Rules[i]; rule.Over() {
-			s.quoteOver(q, rule, op)
+			s.addOverCosts(q, rule, op)
 		} else if s.rules[i].total > 0 {
-			s.quoteGroups(q, i)
+			s.addGroupCosts(q, i)
 		}
 	}
 }
 
-func (s *State) quoteOver(q *Quote, rule *instance.Rule, op int32) {
+func (s *State) addOverCosts(q *InsertionCost, rule *instance.Rule, op int32) {
 	var buffer [8]int32
 	nodes, own := buffer[:0], 0
 	for i, member := range rule.Operators {
@@ -141,7 +141,7 @@ func (s *State) quoteOver(q *Quote, rule *instance.Rule, op int32) {
 	}
 }
 
-func (s *State) quoteGroups(q *Quote, i int32) {
+func (s *State) addGroupCosts(q *InsertionCost, i int32) {
 	rule, state := &s.In.Rules[i], &s.rules[i]
 	if !rule.Hard() && rule.Kind != instance.Spread && state.breach(rule) > 0 {
 		return // the penalty is paid already

@@ -79,7 +79,7 @@ func New(t *Tables) *State {
 			s.crowds[id] = &crowd{nodes: map[int32]int32{}}
 		}
 	}
-	s.Doubt()
+	s.Invalidate()
 	s.addRules()
 	return s
 }

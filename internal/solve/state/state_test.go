@@ -65,8 +65,8 @@ func TestAssumeIsLoadUpToAConstant(t *testing.T) {
 			a[replica] = draw(int32(replica))
 		}
 		quick, slow := New(NewTables(in)), New(NewTables(in))
-		quick.Assume(a, in.Load(a))
-		quick.Doubt()
+		quick.LoadUnchecked(a, in.Load(a))
+		quick.Invalidate()
 		slow.Load(a)
 		first, _ := quick.Score()
 		firstWanted, _ := slow.Score()

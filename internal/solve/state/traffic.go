@@ -114,15 +114,15 @@ func (s *State) Congestion(from, to int32, rate float64) (excess float64) {
 	return excess
 }
 
-// Quote is what placing something would add, on each of some nodes.
-type Quote struct {
+// InsertionCost is what placing something would add, on each of some nodes.
+type InsertionCost struct {
 	Nodes        []int32
 	Cost, Excess []float64
 }
 
-// QuoteTraffic adds, times a weight, the traffic between a replica that is not
+// AddTrafficCosts adds, times a weight, the traffic between a replica that is not
 // running and its running peers.
-func (s *State) QuoteTraffic(q *Quote, replica int32, weight float64) {
+func (s *State) AddTrafficCosts(q *InsertionCost, replica int32, weight float64) {
 	in := s.In
 	op := in.OperatorOf[replica]
 	for _, i := range in.StreamsOf(op) {
@@ -132,7 +132,7 @@ func (s *State) QuoteTraffic(q *Quote, replica int32, weight float64) {
 			continue
 		}
 		if c := s.crowds[other]; c != nil && !stream.Forward {
-			s.quoteCrowd(q, c, rate, outward)
+			s.addCrowdCosts(q, c, rate, outward)
 			continue
 		}
 		peers := in.Peers(stream, replica)
@@ -142,16 +142,16 @@ func (s *State) QuoteTraffic(q *Quote, replica int32, weight float64) {
 				count++
 			}
 			if there != none {
-				s.QuoteFlow(q, there, count*rate, outward)
+				s.AddFlowCosts(q, there, count*rate, outward)
 			}
 		}
 	}
 }
 
-func (s *State) quoteCrowd(q *Quote, c *crowd, rate float64, outward bool) {
+func (s *State) addCrowdCosts(q *InsertionCost, c *crowd, rate float64, outward bool) {
 	network := s.In.Network
 	for _, cluster := range c.cliques {
-		s.QuoteFlow(q, cluster.Node, rate*float64(cluster.Count), outward)
+		s.AddFlowCosts(q, cluster.Node, rate*float64(cluster.Count), outward)
 		if k := slices.Index(q.Nodes, cluster.Node); k >= 0 {
 			q.Cost[k] += rate * network.CliqueCost(cluster.Node) * float64(cluster.Count) // the node only stands for its clique
 		}
@@ -164,8 +164,8 @@ func (s *State) quoteCrowd(q *Quote, c *crowd, rate float64, outward bool) {
 	}
 }
 
-// QuoteFlow adds a flow to a node if outward, otherwise from it.
-func (s *State) QuoteFlow(q *Quote, there int32, rate float64, outward bool) {
+// AddFlowCosts adds a flow to a node if outward, otherwise from it.
+func (s *State) AddFlowCosts(q *InsertionCost, there int32, rate float64, outward bool) {
 	network := s.In.Network
 	s.Work += int64(len(q.Nodes))
 	for k, node := range q.Nodes {

@@ -9,13 +9,13 @@ import (
 	"github.com/berth-placement/berth/internal/solve/bound"
 )
 
-// Priced returns a method that proves a bound, and then hands its survey to next.
-func Priced(next func(context.Context, *solve.Run, *bound.Survey)) solve.Method {
+// Priced returns a method that proves a bound, and then hands its presolve to next.
+func Priced(next func(context.Context, *solve.Run, *bound.Presolve)) solve.Method {
 	return func(ctx context.Context, run *solve.Run) error {
-		survey, err := bound.NewSurvey(ctx, run.Instance)
+		presolve, err := bound.NewPresolve(ctx, run.Instance)
 		if err == nil {
-			bound.Prove(ctx, run, survey)
-			next(ctx, run, survey)
+			bound.Prove(ctx, run, presolve)
+			next(ctx, run, presolve)
 		}
 		return err
 	}

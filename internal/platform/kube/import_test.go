@@ -1,0 +1,299 @@
+package kube_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/internal/format/text"
+	"github.com/berth-placement/berth/internal/platform/kube"
+	"github.com/berth-placement/berth/internal/platform/kube/kubetest"
+	"github.com/berth-placement/berth/internal/testenv"
+	"github.com/berth-placement/berth/model"
+)
+
+func importFiles(files ...text.File) (*kube.Imported, error) {
+	snapshot, err := kube.Read(files...)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Import(snapshot, kube.Costs{})
+}
+
+func TestSavedClusters(t *testing.T) {
+	for names, want := range map[string]string{
+		"kubectl-nodes.json":                   "6 nodes, 3 sites, 6 open, 24 cores",
+		"kubectl-nodes.json kubectl-pods.json": "6 nodes, 3 sites, 6 open, 6 cores",
+		"kubectl-pods.json":                    "there are no nodes",
+		"openshift-aws-nodes.json":             "6 nodes, 2 sites, 3 open, 21 cores",
+		"popeye-nodes.yaml":                    "5 nodes, 1 sites, 3 open, 20.1 cores",
+		"troubleshoot-nodes.json":              "7 nodes, 1 sites, 7 open, 24 cores",
+	} {
+		var files []text.File
+		for name := range strings.FieldsSeq(names) {
+			file, err := text.Open(nil, filepath.Join(testenv.Data(t, "kubernetes"), name))
+			must(t, err)
+			files = append(files, file)
+		}
+		imported, err := importFiles(files...)
+		got := fmt.Sprint(err)
+		if err == nil {
+			sites, open, cores := map[string]bool{}, 0, model.Quantity(0)
+			for _, node := range imported.Problem.Nodes {
+				if sites[node.Site], cores = true, cores+node.Capacity["cpu"]; node.Labels["berth/schedulable"] == "true" {
+					open++
+				}
+			}
+			got = fmt.Sprintf("%d nodes, %d sites, %d open, %v cores", len(imported.Problem.Nodes), len(sites), open, cores)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: %s, want %s", names, got, want)
+		}
+	}
+}
+
+const savedNode = "kind: Node\nmetadata: {name: n1}\nstatus: {allocatable: {cpu: 2, pods: 9}}\n"
+
+func savedPod(annotation string) string {
+	return savedNode + "---\nkind: Pod\nspec: {containers: [{name: c}]}\nmetadata:\n  name: p\n  annotations:\n    berth/job: j\n    " + annotation
+}
+
+var faults = map[string]string{
+	"":                              "the file is empty",
+	"NAME STATUS\nn1 Ready":         "not a Kubernetes object",
+	"nodes: [{name: a}]":            "not a Kubernetes object",
+	savedNode + "---\n" + savedNode: `duplicate Node "n1"`,
+	"{\"items\": [\n\n}":            "f:3",
+	"kind: Node\nmetadata: {name: n1}\nstatus: {allocatable: {cpu: lots}}": `Node "n1": quantities`,
+	`{"metadata": {"continue": "x"}, "items": []}`:                         "one page",
+	savedPod("berth/streams: '[{to: q}]'"):                                 "needs a rate",
+	savedPod("berth/streams: '[{to: q, rat: 1}]'"):                         `unknown field "rat"`,
+	savedPod("berth/pods: many"):                                           "not a number of pods",
+	savedPod("berth/max-latency: -1ms"):                                    "must not be negative",
+	savedPod("berth/endpoints: '{k: {}}'"):                                 "exactly one of",
+	savedPod("berth/endpoints: '{k: {selector: a=b}}'"):                    "no pod on a node matches",
+}
+
+func TestFaultsNameTheirCause(t *testing.T) {
+	for data, want := range faults {
+		_, err := importFiles(text.File{Name: "f", Data: []byte(data)})
+		if _, ok := errors.AsType[*model.InputError](err); !ok || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: %v, want %s", data, err, want)
+		}
+	}
+}
+
+func FuzzImport(f *testing.F) {
+	for data := range faults {
+		f.Add([]byte(data))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := importFiles(text.File{Name: "f", Data: data}); err != nil {
+			if _, ok := errors.AsType[*model.InputError](err); !ok {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+// requireHosts has a term for each list of nodes.
+func requireHosts(terms ...[]string) *corev1.Affinity {
+	selector := &corev1.NodeSelector{}
+	for _, hosts := range terms {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: hosts}},
+		})
+	}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
+}
+
+// TestConstraintsSteerThePlan places two pods that a broker draws to zone a. The
+// node of each zone has its name, and another job's pod runs on b.
+func TestConstraintsSteerThePlan(t *testing.T) {
+	term := func(job string) []corev1.PodAffinityTerm {
+		return []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"job": job}}}}
+	}
+	repel := func(job string) *corev1.Affinity {
+		return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term(job)}}
+	}
+	spread := func(when corev1.UnsatisfiableConstraintAction) []corev1.TopologySpreadConstraint {
+		return []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: when, LabelSelector: term("j")[0].LabelSelector}}
+	}
+	type scene struct {
+		*kube.Snapshot
+		a     *corev1.Node
+		other *corev1.Pod
+		pod   *corev1.PodSpec
+	}
+	taint := []corev1.Taint{{Key: "k", Effect: corev1.TaintEffectNoSchedule}}
+	for _, c := range []struct {
+		name, want string
+		change     func(scene)
+	}{
+		{"nothing", "aa", func(scene) {}},
+		{"selector", "bb", func(s scene) { s.pod.NodeSelector = map[string]string{corev1.LabelHostname: "b"} }},
+		{"node affinity", "bb", func(s scene) { s.pod.Affinity = requireHosts([]string{"x"}, []string{"b"}) }},
+		{"taint", "bb", func(s scene) { s.a.Spec.Taints = taint }},
+		{"toleration", "aa", func(s scene) {
+			s.a.Spec.Taints, s.pod.Tolerations = taint, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}},
+		{"cordon", "bb", func(s scene) { s.a.Spec.Unschedulable = true }},
+		{"not ready", "bb", func(s scene) {
+			s.a.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: "Unknown"}}
+		}},
+		{"a neighbour's requests", "ab", func(s scene) { s.other.Spec.NodeName = "a" }},
+		{"a reservation", "ab", func(s scene) { s.other.Spec.NodeName, s.other.Annotations[kube.KeyNode] = "", "a" }},
+		{"a finished neighbour", "aa", func(s scene) { s.other.Spec.NodeName, s.other.Status.Phase = "a", corev1.PodSucceeded }},
+		{"init container", "ab", func(s scene) { s.pod.InitContainers = kubetest.Pod("", "", 1500).Spec.Containers }},
+		{"a resource that no node has", "", func(s scene) { s.pod.Containers[0].Resources.Requests["x.io/gpu"] = resource.MustParse("1") }},
+		{"spread", "ab", func(s scene) { s.pod.TopologySpreadConstraints = spread(corev1.DoNotSchedule) }},
+		{"soft spread", "ab", func(s scene) { s.pod.TopologySpreadConstraints = spread(corev1.ScheduleAnyway) }},
+		{"spread counts strangers", "aa", func(s scene) {
+			s.pod.TopologySpreadConstraints, s.other.Labels["job"] = spread(corev1.DoNotSchedule), "j"
+		}},
+		{"anti-affinity", "ab", func(s scene) { s.pod.Affinity = repel("j") }},
+		{"a neighbour's anti-affinity", "bb", func(s scene) { s.other.Spec.NodeName, s.other.Spec.Affinity = "a", repel("j") }},
+		{"pod affinity", "bb", func(s scene) {
+			s.pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term("")}}
+		}},
+		{"host port", "ab", func(s scene) { s.pod.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80}} }},
+		{"a volume's zone label", "bb", func(s scene) {
+			s.pod.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "state"}}}}
+			s.Volumes = []*corev1.PersistentVolume{{
+				ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelFailureDomainBetaZone: "c__b"}},
+				Spec:       corev1.PersistentVolumeSpec{ClaimRef: &corev1.ObjectReference{Namespace: "default", Name: "state"}},
+			}}
+		}},
+		{"volume", "bb", func(s scene) {
+			s.pod.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "state"}}}}
+			s.Volumes = []*corev1.PersistentVolume{{Spec: corev1.PersistentVolumeSpec{
+				ClaimRef:     &corev1.ObjectReference{Namespace: "default", Name: "state"},
+				NodeAffinity: &corev1.VolumeNodeAffinity{Required: requireHosts([]string{"b"}).NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution},
+			}}}
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			first, other := kubetest.Pod("j", "p0", 1000, kube.KeyOperator, "read",
+				kube.KeyEndpoints, "{broker: {zone: a}}", kube.KeyStreams, "[{from: broker, rate: 8}]"), kubetest.Pod("", "other", 500)
+			other.Spec.NodeName, other.Spec.SchedulingGates = "b", nil
+			s := &kube.Snapshot{Nodes: []*corev1.Node{kubetest.Node("a", "a", 2), kubetest.Node("b", "b", 8)}}
+			c.change(scene{s, s.Nodes[0], other, &first.Spec})
+			second := first.DeepCopy()
+			second.Name, s.Pods = "p1", []*corev1.Pod{first, second, other}
+			imported, err := kube.Import(s, kube.Costs{})
+			must(t, err)
+			plan, err := berth.Place(t.Context(), imported.Problem, model.Options{Effort: 5})
+			must(t, err)
+			nodes := []string{plan.Placement["default.j/p0"], plan.Placement["default.j/p1"]}
+			if slices.Sort(nodes); strings.Join(nodes, "") != c.want || plan.Breakdown.Traffic != 4*float64(strings.Count(c.want, "b")) {
+				t.Errorf("placed on %v with %+v, want %s", nodes, plan.Breakdown, c.want)
+			}
+		})
+	}
+}
+
+func TestStreamsAreSplitOverPods(t *testing.T) {
+	for partitioning, want := range map[string]map[string]model.Quantity{
+		"shuffle":   {"a0>b0": 3, "a0>b1": 3, "a1>b0": 3, "a1>b1": 3},
+		"broadcast": {"a0>b0": 6, "a0>b1": 6, "a1>b0": 6, "a1>b1": 6},
+		"forward":   {"a0>b0": 6, "a1>b1": 6},
+	} {
+		s := &kube.Snapshot{Nodes: []*corev1.Node{kubetest.Node("n", "z", 1)}}
+		for _, name := range []string{"b1", "a0", "a1", "b0"} {
+			s.Pods = append(s.Pods, kubetest.Pod("j", name, 1, kube.KeyOperator, name[:1],
+				kube.KeyStreams, "[{from: a, to: b, rate: 12, partitioning: "+partitioning+"}]"))
+		}
+		imported, err := kube.Import(s, kube.Costs{})
+		must(t, err)
+		got := map[string]model.Quantity{}
+		for _, stream := range imported.Problem.Queries[0].Streams {
+			got[stream.From+">"+stream.To] += stream.Rate
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("%s: %v, want %v", partitioning, got, want)
+		}
+	}
+}
+
+func TestLongListsArePaged(t *testing.T) {
+	const total = 1203
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if strings.HasSuffix(r.URL.Path, "/pods") {
+			_, _ = w.Write([]byte(`{"kind": "PodList", "apiVersion": "v1"}`))
+			return
+		}
+		from, _ := strconv.Atoi(r.FormValue("continue"))
+		if r.FormValue("limit") != "500" {
+			t.Errorf("unpaged request %s", r.URL)
+		}
+		page := corev1.NodeList{TypeMeta: metav1.TypeMeta{Kind: "NodeList", APIVersion: "v1"}}
+		for i := from; i < min(from+500, total); i++ {
+			page.Items = append(page.Items, *kubetest.Node(strconv.Itoa(i), "a", 1))
+		}
+		if from+500 < total {
+			page.Continue = strconv.Itoa(from + 500)
+		}
+		_ = json.NewEncoder(w).Encode(page)
+	}))
+	defer server.Close()
+	client, err := kube.NewClient(&rest.Config{Host: server.URL}, time.Minute)
+	must(t, err)
+	s, err := client.Snapshot(t.Context())
+	must(t, err)
+	if len(s.Nodes) != total || s.Nodes[0].Name != "0" || s.Nodes[total-1].Name != "1202" {
+		t.Errorf("%d nodes, want %d in order", len(s.Nodes), total)
+	}
+}
+
+func TestFailingServersGiveClearErrors(t *testing.T) {
+	for name, c := range map[string]struct {
+		serve   http.HandlerFunc
+		timeout time.Duration
+		want    string
+	}{
+		"silent": {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, 50 * time.Millisecond, "no result within 50ms"},
+		"stalling": {func(w http.ResponseWriter, r *http.Request) {
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}, 50 * time.Millisecond, "no result within 50ms"},
+		"erroring":   {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "etcd is down", 500) }, time.Minute, "etcd is down"},
+		"hanging up": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 50 * time.Millisecond, "listing nodes"},
+		"a web site": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }, time.Minute, "text/html"},
+	} {
+		server := httptest.NewServer(c.serve)
+		client, err := kube.NewClient(&rest.Config{Host: server.URL}, c.timeout)
+		must(t, err)
+		_, importErr := client.Snapshot(t.Context())
+		for _, err := range []error{importErr, (&kube.Controller{Client: client}).Run(t.Context())} {
+			if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), server.URL) {
+				t.Errorf("%s: %v, want %s", name, err, c.want)
+			}
+		}
+		server.Close()
+	}
+}
+
+func TestAnEmptyKubeconfigNamesNoServer(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config")
+	must(t, os.WriteFile(path, nil, 0o600))
+	if config, _, err := (kube.Target{Kubeconfig: path}).Config(); err == nil || !strings.Contains(err.Error(), "no cluster is configured") {
+		t.Errorf("%v, %v", config, err)
+	}
+}

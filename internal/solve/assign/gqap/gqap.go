@@ -1,0 +1,54 @@
+// Package gqap places a small, dense graph on nodes with capacities: the
+// generalised quadratic assignment problem, with any number of resources.
+//
+// It is a memetic search whose children inherit whole nodes, and are improved by
+// tabu search over shifts and swaps with fines for overload.
+package gqap
+
+import (
+	"context"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/assign/dense"
+)
+
+// Each step looks at every shift and swap, which limits the size.
+const maxReplicas, maxNodes = 200, 128
+
+// Supports reports whether the engine models the instance whole, and is apt for it:
+// capacity is scarce, and traffic is dense or absent.
+func Supports(in *instance.Instance) bool {
+	replicas := in.Replicas()
+	if replicas > maxReplicas || len(in.Nodes) > maxNodes || in.Features().Has(^dense.Features) {
+		return false
+	}
+	return (len(in.Streams) == 0 || dense.Degree(in) >= float64(replicas)/4) && len(dense.Scarce(in)) > 0
+}
+
+// Solve is a solve.Method for the instances that the engine suits.
+func Solve(ctx context.Context, run *solve.Run) error {
+	in := run.Instance
+	costs, ok := dense.Costs(in)
+	if !ok {
+		return nil
+	}
+	scarce := dense.Scarce(in)
+	p := &problem{
+		operators: in.Replicas(), nodes: len(in.Nodes), resources: len(scarce),
+		flow: dense.Flows(in, in.Replicas()), distance: dense.Distances(in),
+	}
+	for node := range int32(p.nodes) {
+		for _, r := range scarce {
+			p.capacity = append(p.capacity, dense.Capacity(in, node, r))
+		}
+		for i := range p.operators {
+			p.linear = append(p.linear, costs[i*p.nodes+int(node)])
+			for _, r := range scarce {
+				p.demand = append(p.demand, in.Operator(int32(i)).Demand[r].On(node))
+			}
+		}
+	}
+	p.prepare().engine().Evolve(ctx, run)
+	return nil
+}

@@ -1,0 +1,58 @@
+package lns
+
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/state"
+)
+
+// StayHome undoes the moves of a run's best plan that gain nothing, which any search
+// makes freely where there is no move_cost.
+func StayHome(run *solve.Run) {
+	best, cost := run.Best()
+	if best == nil || !strays(run.Instance, best) {
+		return
+	}
+	s := state.New(state.NewTables(run.Instance))
+	s.LoadUnchecked(best, run.Instance.Load(best))
+	if undoIdleMoves(s, cost) {
+		run.Offer(s.Node)
+	}
+}
+
+func strays(in *instance.Instance, a instance.Assignment) bool {
+	for replica, node := range a {
+		if in.IsMove(int32(replica), node) {
+			return true
+		}
+	}
+	return false
+}
+
+// undoIdleMoves sends replicas home where that costs nothing: all at once, by query,
+// then one by one. It reports whether any went. Costs of some size may differ by rounding.
+func undoIdleMoves(s *state.State, size float64) bool {
+	in, away := s.In, slices.Sorted(slices.Values(s.Strays()))
+	s.Forget()
+	tryHome := func(replicas []int32) {
+		before, _ := s.Score()
+		for _, replica := range replicas {
+			s.Set(replica, in.Home[replica])
+		}
+		if after, excess := s.Score(); excess > 0 || after > before+1e-14*(math.Abs(before)+math.Abs(size)+in.TotalValue) {
+			s.Rollback(0)
+		}
+		s.Forget()
+	}
+	tryHome(away)
+	for _, group := range byQuery(nil, in, away) {
+		tryHome(group)
+	}
+	for i := range away {
+		tryHome(away[i : i+1])
+	}
+	return s.Moves < len(away)
+}

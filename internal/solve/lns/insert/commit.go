@@ -1,0 +1,217 @@
+package insert
+
+import (
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/state"
+)
+
+// commit places the units, after their sketch if there is one. Unless this is the
+// last attempt, pieces that lost their room go to p.deferred.
+func (p *Planner) commit(sketched, last bool) {
+	p.deferred = p.deferred[:0]
+	for i := range p.units {
+		u := &p.units[i]
+		if u.placed, u.faulty = 0, false; sketched && u.choice == none {
+			u.placed = len(u.replicas)
+		}
+	}
+	if sketched {
+		for _, i := range p.forest.order {
+			if u := &p.units[i]; u.choice != none && u.top == i {
+				p.commitPiece(i, last)
+			}
+		}
+	}
+	p.commitStepwise()
+}
+
+// plain reports whether the sketch saw everything that bears on a unit.
+func (p *Planner) plain(u *unit) bool {
+	return len(u.replicas) == 1 && len(p.s.RulesOf(u.id)) == 0 && !p.s.Features.Has(instance.Bandwidths|instance.MoveLimit)
+}
+
+// commitPiece places all the plain units of a piece, or none.
+func (p *Planner) commitPiece(top int32, last bool) {
+	keep, node, fits := len(p.s.Changes()), p.hint[p.units[top].id], true
+	for i := top; i != none && fits; i = p.units[i].next {
+		if u := &p.units[i]; p.plain(u) {
+			if fits = p.Push || p.s.Overload(u.replicas[0], u.op, node) == 0; fits {
+				p.s.Set(u.replicas[0], node)
+			}
+		}
+	}
+	if !fits {
+		if p.s.Rollback(keep); last {
+			return
+		}
+	}
+	for i := top; i != none; i = p.units[i].next {
+		if u := &p.units[i]; p.plain(u) {
+			if u.placed = 1; !fits {
+				p.deferred = append(p.deferred, *u)
+			}
+		}
+	}
+}
+
+// commitStepwise places what is left, one replica at a time. The units advance in
+// step, so that replicas of equal index find room side by side.
+func (p *Planner) commitStepwise() {
+	open, widest := p.forest.order[:0], 0
+	for i := range p.units {
+		if u := &p.units[i]; u.placed < len(u.replicas) {
+			open, widest = append(open, int32(i)), max(widest, len(u.replicas))
+		}
+	}
+	if p.forest.order = open; len(open) == 0 {
+		return
+	}
+	p.time()
+	for step := 1; step <= widest; step++ {
+		for _, i := range open {
+			if u := &p.units[i]; u.placed*widest < step*len(u.replicas) {
+				p.placeNext(u)
+			}
+		}
+	}
+	for _, i := range open {
+		if u := &p.units[i]; u.faulty && u.droppable() {
+			for _, replica := range u.replicas {
+				p.s.Set(replica, none)
+			}
+		}
+	}
+}
+
+// bid is the best node found for a replica: by excess first, then by cost.
+type bid struct {
+	node         int32
+	cost, excess float64
+}
+
+// placeNext gives a unit's next replica its best node, looking further afield only
+// while that is not as good as sketched.
+func (p *Planner) placeNext(u *unit) {
+	network, set, hint := p.in.Network, &p.near, p.hint[u.id]
+	replica, best := u.replicas[u.placed:u.placed+1], bid{node: none, excess: inf}
+	set.reset()
+	consider := func(add func()) {
+		seen := len(set.list)
+		add()
+		p.consider(u, replica, set.list[seen:], &best)
+	}
+	if len(u.op.Domain.Nodes) <= fewNodes/2 {
+		p.consider(u, replica, u.op.Domain.Nodes, &best)
+	} else {
+		consider(func() { p.addClose(u, replica[0]) })
+		if best.excess > 0 || hint == none || network.SiteOf[best.node] != network.SiteOf[hint] {
+			consider(func() { p.addFurther(u) })
+		}
+		if best.excess > 0 {
+			consider(func() { p.addScattered(u, replica[0]) })
+		}
+	}
+	p.s.Set(replica[0], best.node)
+	u.placed, u.faulty = u.placed+1, u.faulty || best.excess > 0
+	strayed := hint == none || network.SiteOf[best.node] != network.SiteOf[hint]
+	if strayed && u.placed <= maxStamps && p.query.Operators.Len() <= smallQuery {
+		p.time()
+	}
+}
+
+func (p *Planner) addClose(u *unit, replica int32) {
+	set := &p.near
+	set.add(p.hint[u.id])
+	if u.placed > 0 {
+		set.add(p.s.Node[u.replicas[u.placed-1]])
+	}
+	p.addRelated(set, u, replica, maxCandidates)
+	for i := range min(len(set.list), 4) {
+		p.addIn(set, u, p.in.Network.SiteOf[set.list[i]])
+	}
+}
+
+func (p *Planner) addFurther(u *unit) {
+	set := &p.near
+	if p.nearby != nil && len(set.list) > 0 {
+		for range 4 {
+			p.addNear(set, u, set.list[0])
+		}
+	}
+	for _, node := range p.candidates.list {
+		set.add(node)
+	}
+}
+
+// addScattered adds nodes that have room and suit the rules from all over the domain,
+// and one in any case.
+func (p *Planner) addScattered(u *unit, replica int32) {
+	const (
+		wanted, patience = 64, 4096
+		stride           = 1_000_003 // a prime above the most nodes, so it visits each once
+	)
+	nodes := u.op.Domain.Nodes
+	i, found := p.random.IntN(len(nodes)), 0
+	p.near.add(nodes[i])
+	// Rules may leave only full nodes, where others can more easily make way.
+	crowded := min(len(p.s.RulesOf(u.id)), 1) * 4
+	for range min(len(nodes), max(patience, 2*u.op.Replicas.Len())) {
+		p.s.Work += 6
+		i = (i + stride) % len(nodes)
+		switch node := nodes[i]; {
+		case len(nodes) <= wanted:
+			p.near.add(node)
+		case !p.s.Welcomes(u.id, node):
+		case p.s.Overload(replica, u.op, node) == 0:
+			if p.near.add(node); found == wanted {
+				return
+			}
+			found++
+		case crowded > 0:
+			p.near.add(node)
+			crowded--
+		}
+	}
+}
+
+// consider improves a bid from some nodes.
+func (p *Planner) consider(u *unit, replica, nodes []int32, best *bid) {
+	p.quoteUnit(u, replica, nodes)
+	p.quoteHints(u, replica[0])
+	p.s.Work += int64(40 + 8*len(nodes))
+	for k, node := range nodes {
+		b := bid{node, p.quote.Cost[k] + p.opening(node), p.quote.Excess[k]}
+		if b.excess > best.excess || b.excess == best.excess && b.cost >= best.cost {
+			continue
+		}
+		if !p.Push || len(u.replicas) > 1 {
+			b.excess += p.s.Overload(replica[0], u.op, node)
+		}
+		if p.guided() {
+			b.excess += state.Lateness(p.delay(&p.guide.before, u.id, node)+u.op.Latency+p.delay(&p.guide.after, u.id, node), p.query.MaxLatency)
+		}
+		if b.excess < best.excess || b.excess == best.excess && b.cost < best.cost && b.excess < inf {
+			*best = b
+		}
+	}
+}
+
+// quoteHints adds a replica's traffic with peers that are sketched but not placed.
+func (p *Planner) quoteHints(u *unit, replica int32) {
+	for _, s := range p.in.StreamsOf(u.id) {
+		stream := &p.in.Streams[s]
+		other := stream.Other(u.id)
+		if p.hint[other] == none {
+			continue
+		}
+		waiting := p.in.Operators[other].Replicas.Len() - p.s.Running(other)
+		if stream.Forward {
+			if waiting = 0; p.s.Node[p.in.Peers(stream, replica).First] == none {
+				waiting = 1
+			}
+		}
+		if waiting > 0 {
+			p.s.AddFlowCosts(&p.quote, p.hint[other], stream.Rate*float64(waiting), stream.From == u.id)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package insert
+
+import "github.com/berth-placement/berth/internal/instance"
+
+// sampledReplicas is how many replicas speak for a unit whose peers differ.
+const sampledReplicas = 4
+
+// quoteUnit fills p.quote with what some replicas of a unit would cost together on
+// each of some nodes, given what is running. Capacity and latency are left out.
+// A node that they may not use has an infinite excess.
+func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
+	in, q := p.in, &p.quote
+	q.Nodes, q.Cost, q.Excess = nodes, sized(q.Cost, len(nodes)), sized(q.Excess, len(nodes))
+	count := float64(len(replicas))
+	p.s.Work += int64(len(nodes) * (1 + len(u.op.Demand)))
+	p.quoteOwn(u.op, count)
+	for r := range u.op.Demand {
+		demands, stride := p.demands(u, replicas[0], r, nodes), len(u.op.Demand)
+		for k, node := range nodes {
+			price := in.Price[int(node)*stride+r]
+			if p.Prices != nil {
+				price += p.PriceScale * p.Prices[int(node)*stride+r]
+			}
+			q.Cost[k] += count * price * demands[k]
+		}
+	}
+	samples := min(len(replicas), sampledReplicas)
+	for i := range samples {
+		p.quoteMove(u, replicas[i*len(replicas)/samples], count/float64(samples))
+	}
+	if !p.hasForward(u.id) {
+		samples = 1
+	}
+	for i := range samples {
+		p.s.AddTrafficCosts(q, replicas[i*len(replicas)/samples], count/float64(samples))
+	}
+	p.s.AddRuleCosts(q, replicas[0])
+}
+
+// quoteOwn starts the quote with an operator's own cost, for a number of replicas.
+func (p *Planner) quoteOwn(op *instance.Operator, count float64) {
+	q := &p.quote
+	cost, flatCost := op.Cost.Uniform()
+	utility, flatUtility := op.Utility.Uniform()
+	for k, node := range q.Nodes {
+		if !flatCost {
+			cost = op.Cost.On(node)
+		}
+		if !flatUtility {
+			utility = op.Utility.On(node)
+		}
+		q.Cost[k] = count * (cost - utility)
+	}
+	clear(q.Excess)
+	if len(op.Domain.Nodes) < len(p.in.Nodes) {
+		for k, node := range q.Nodes {
+			if !op.Domain.Has(node) {
+				q.Excess[k] = inf
+			}
+		}
+	}
+}
+
+// demands returns what a replica would add to each node's load of a resource. The
+// results for all resources stand side by side in p.demanded.
+func (p *Planner) demands(u *unit, replica int32, resource int, nodes []int32) []float64 {
+	if resource == 0 {
+		p.demanded = sized(p.demanded, len(u.op.Demand)*len(nodes))
+	}
+	demands := p.demanded[resource*len(nodes):][:len(nodes)]
+	if amount, flat := u.op.Demand[resource].Uniform(); flat && p.in.ShareOf[replica] == none {
+		for k := range demands {
+			demands[k] = amount
+		}
+		return demands
+	}
+	for k, node := range nodes {
+		demands[k] = p.s.Demand(replica, u.op, resource, node)
+	}
+	return demands
+}
+
+func (p *Planner) quoteMove(u *unit, replica int32, weight float64) {
+	home := p.in.Home[replica]
+	if home == none {
+		return
+	}
+	spent := !p.Overdraw && p.s.Features.Has(instance.MoveLimit) && p.s.Moves >= p.in.MaxMoves
+	for k, node := range p.quote.Nodes {
+		if node != home {
+			if p.quote.Cost[k] += weight * (u.op.MoveCost + p.MovePrice); spent {
+				p.quote.Excess[k]++
+			}
+		}
+	}
+}
+
+func (p *Planner) hasForward(op int32) bool {
+	if p.in.Operators[op].Replicas.Len() > 1 {
+		for _, s := range p.in.StreamsOf(op) {
+			if p.in.Streams[s].Forward {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// opening returns what a piece bears for using a node at all, noise included.
+func (p *Planner) opening(node int32) (cost float64) {
+	if len(p.s.Hosted(node)) == 0 {
+		cost = p.FixedScale * p.in.Nodes[node].FixedCost
+	}
+	if p.Noise > 0 {
+		cost += p.Noise * p.random.Float64()
+	}
+	return cost
+}

@@ -1,0 +1,100 @@
+package lns
+
+import (
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/state"
+)
+
+// mend works on a broken limit. Where there is a direct move for it, that gets as
+// much work as ruin and recreate, whose steps can be far dearer or cheaper.
+func (w *worker) mend() {
+	const overhead = 300 // of judging a move
+	kind, i := w.s.Fault(w.random.IntN(w.s.Faults()))
+	var ahead *int64
+	if kind == state.OverloadedNode {
+		ahead = &w.tradesAhead
+	} else if kind == state.BrokenRule && !w.in.Rules[i].Over() {
+		ahead = &w.rulesAhead
+	}
+	start, direct := w.s.Work-overhead, ahead != nil && *ahead < 0
+	w.seeds = w.seeds[:0]
+	switch {
+	case !direct:
+		w.freeAround(kind, i)
+	case kind == state.OverloadedNode:
+		w.trade(i, true)
+	case w.in.Rules[i].Kind == instance.Together:
+		w.regroup(&w.in.Rules[i])
+	default:
+		w.separate(i)
+	}
+	w.recreate()
+	if direct {
+		*ahead += w.s.Work - start
+	} else if ahead != nil {
+		*ahead -= w.s.Work - start
+	}
+}
+
+// freeAround frees what bears on a broken limit.
+func (w *worker) freeAround(kind state.FaultKind, i int32) {
+	switch kind {
+	case state.OverloadedNode:
+		for range w.size(1, 4) {
+			if replica := w.pick(w.s.Hosted(i)); w.chance(0.5) {
+				w.freeQuery(replica)
+			} else {
+				w.mark(replica)
+			}
+		}
+	case state.OverloadedLink:
+		w.freeCrossing(i)
+	case state.BrokenQuery:
+		w.freeBroken(&w.in.Queries[i])
+	case state.BrokenRule:
+		for range w.size(1, 6) {
+			w.freeRegion(w.offender(i), w.size(1, 4), w.chance(0.7))
+		}
+	default:
+		w.strays()
+	}
+	if w.chance(0.3) {
+		w.shove(1 + w.random.IntN(2))
+		return
+	}
+	w.addRivals(w.size(1, 4) - 1)
+}
+
+// freeCrossing frees a query that seems to send over a link.
+func (w *worker) freeCrossing(link int32) {
+	network := w.in.Network
+	for range 1000 {
+		w.s.Work += 15
+		s := &w.in.Streams[w.random.IntN(len(w.in.Streams))]
+		senders := w.in.Operators[s.From].Replicas
+		sender := senders.First + w.random.Int32N(senders.End-senders.First)
+		peers := w.in.Peers(s, sender)
+		from, to := w.s.Node[sender], w.s.Node[peers.First+w.random.Int32N(peers.End-peers.First)]
+		if from == none || to == none {
+			continue
+		}
+		for crossed := range network.Route(from, to) {
+			if crossed == link {
+				w.freeQuery(sender)
+				return
+			}
+		}
+	}
+}
+
+// freeBroken frees a query that is late, cut in two or incomplete: a part of it that
+// is at fault, if it is large.
+func (w *worker) freeBroken(query *instance.Query) {
+	seed := query.Replicas.First + w.random.Int32N(query.Replicas.End-query.Replicas.First)
+	if query.Replicas.Len() > wholeQuery {
+		if culprit := w.pick(w.s.Culprits(w.in.Operator(seed).Query)); culprit != none {
+			seed = culprit
+		}
+	}
+	w.freeQuery(seed)
+}

@@ -1,0 +1,100 @@
+package multilevel
+
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+)
+
+// A network gives the cost of a unit of traffic between two different bins. From a to b it is
+// distance(a, b) + drift(a, b); the first is symmetric and the second antisymmetric.
+type network struct {
+	site      []int32 // by bin; the bins of one site are alike to all others, and equally far from each other
+	sites     int
+	distances []float64 // by pair of sites
+	drifts    []float64 // by pair of sites; nil if all are zero
+}
+
+func (n *network) bins() int32 { return int32(len(n.site)) }
+
+func (n *network) distance(a, b int32) float64 {
+	if a == b {
+		return 0
+	}
+	return n.distances[int(n.site[a])*n.sites+int(n.site[b])]
+}
+
+func (n *network) drift(a, b int32) float64 {
+	if n.drifts == nil {
+		return 0
+	}
+	return n.drifts[int(n.site[a])*n.sites+int(n.site[b])]
+}
+
+// flat reports whether all pairs of bins are equally far apart.
+func (n *network) flat() bool { return n.sites == 1 }
+
+// mostSites bounds the tables over pairs of sites. It is above the instance's limit on linked sites.
+const mostSites = 4200
+
+// siteClasses gives each node its site here. The instance's sites that no link names are one site here,
+// except those of several nodes if traffic within them has its own cost. If there are too many of those,
+// the rest lose that distinction and exact is false.
+func siteClasses(n *instance.Network) (class []int32, exact bool) {
+	const pooled = -1
+	unlinked := int32(n.SiteClasses - 1)
+	nodesAt := make([]int32, len(n.Sites))
+	for _, site := range n.SiteOf {
+		nodesAt[site]++
+	}
+	class, exact = make([]int32, len(n.SiteOf)), true
+	ids := map[int32]int32{}
+	for node, site := range n.SiteOf {
+		if _, known := ids[site]; !known && n.ClassOf[node] == unlinked {
+			if nodesAt[site] == 1 || n.WithinCost == n.ClassCost[len(n.ClassCost)-1] {
+				site = pooled
+			} else if len(ids)+n.SiteClasses >= mostSites {
+				site, exact = pooled, false
+			}
+		}
+		if _, known := ids[site]; !known {
+			ids[site] = int32(len(ids))
+		}
+		class[node] = ids[site]
+	}
+	return class, exact
+}
+
+// compileNetwork also returns the instance's cost for a distance of 1.
+func compileNetwork(source *instance.Network) (n network, unit float64) {
+	const detour = 1000 // the cost where no route leads, over the largest where one does
+	n.site, _ = siteClasses(source)
+	n.sites = int(slices.Max(n.site)) + 1
+	nodes := buckets(n.site, int32(n.sites))
+	cost, largest := make([]float64, n.sites*n.sites), 0.0
+	for s, from := range nodes {
+		for t, to := range nodes {
+			c := source.Cost(from[0], to[len(to)-1])
+			if cost[s*n.sites+t] = c; c > largest && !math.IsInf(c, 1) {
+				largest = c
+			}
+		}
+	}
+	unit = powerOfTwo(largest)
+	for s := range n.sites {
+		for t := range s + 1 {
+			st, ts := s*n.sites+t, t*n.sites+s
+			out, back := min(cost[st]/unit, detour), min(cost[ts]/unit, detour)
+			cost[st], cost[ts] = (out+back)/2, (out+back)/2
+			if out != back {
+				if n.drifts == nil {
+					n.drifts = make([]float64, len(cost))
+				}
+				n.drifts[st], n.drifts[ts] = (out-back)/2, (back-out)/2
+			}
+		}
+	}
+	n.distances = cost
+	return n, unit
+}
