@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/berth-placement/berth/internal/explain"
+	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -20,12 +20,13 @@ infeasible gives a minimal set of requirements in conflict.`,
 		Args: problemFiles,
 	}
 	out, flags := addOutput(cmd), addSolveFlags(cmd)
-	var question explain.Question
+	var question berth.Question
 	planPath := addPlanFlag(cmd, "plan", "the `plan` to explain (default: solve the problem)")
 	cmd.Flags().StringVar(&question.Operator, "operator", "", "say why this `query/name` is where it is")
 	cmd.Flags().StringArrayVar(&question.Without, "without", nil, "say whether everything fits without this `node` or site; may be repeated")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if question.Problem, question.Options, err = flags.load(args); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		problem, options, err := flags.load(args)
+		if err != nil {
 			return err
 		}
 		if question.Plan, err = loadPlan(cmd, *planPath); err != nil {
@@ -33,7 +34,7 @@ infeasible gives a minimal set of requirements in conflict.`,
 		}
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		answer, err := explain.Explain(ctx, question)
+		answer, err := berth.Explain(ctx, problem, question, options)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/report"
-	"github.com/berth-placement/berth/model"
 )
 
 func newReport() *cobra.Command {
@@ -25,11 +24,15 @@ func newExportDOT() *cobra.Command {
 		Use:     "dot FILE...",
 		Short:   "Write the queries, or a plan, as a Graphviz graph",
 		Example: "  berth export dot problem.yaml --plan plan.yaml | dot -Tsvg > plan.svg",
-	}, func(w io.Writer, in *instance.Instance, plan *model.Plan) error {
-		if plan == nil {
+	}, func(w io.Writer, page report.Page) error {
+		in, err := instance.Prepare(page.Problem, page.Options)
+		if err != nil {
+			return err
+		}
+		if page.Plan == nil {
 			return report.WriteDOT(w, in, nil)
 		}
-		at, err := in.Assignment(plan)
+		at, err := in.Assignment(page.Plan)
 		if err != nil {
 			return err
 		}
@@ -38,12 +41,12 @@ func newExportDOT() *cobra.Command {
 }
 
 // drawing completes a command that draws a problem, and the plan that --plan names or nil.
-func drawing(formatName string, cmd *cobra.Command, draw func(io.Writer, *instance.Instance, *model.Plan) error) *cobra.Command {
+func drawing(formatName string, cmd *cobra.Command, draw func(io.Writer, report.Page) error) *cobra.Command {
 	emit, flags := addTextOutput(cmd, formatName), addMoveFlags(cmd)
 	planPath := addPlanFlag(cmd, "plan", "the `plan` to draw")
 	cmd.Args = problemFiles
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		in, err := flags.compile(args)
+		problem, options, err := flags.load(args)
 		if err != nil {
 			return err
 		}
@@ -51,7 +54,7 @@ func drawing(formatName string, cmd *cobra.Command, draw func(io.Writer, *instan
 		if err != nil {
 			return err
 		}
-		return emit(func(w io.Writer) error { return draw(w, in, plan) })
+		return emit(func(w io.Writer) error { return draw(w, report.Page{Problem: problem, Plan: plan, Options: options}) })
 	}
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/explain"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
@@ -94,7 +95,7 @@ func (a answerScreen) plan(answer *explain.Answer) {
 	tabulate(a, answer.Limits, "BINDING|SUBJECT|USED|LIMIT|ONE MORE UNIT SAVES", func(l explain.Limit) []string {
 		row := []string{string(l.Kind), l.Subject, number(l.Actual), number(l.Limit)}
 		if l.Saving != nil {
-			row = append(row[:2], explain.Size(l.Actual), explain.Size(l.Limit), fmt.Sprintf("about %.3g", *l.Saving))
+			row = append(row[:2], amount.Text(l.Actual), amount.Text(l.Limit), fmt.Sprintf("about %.3g", *l.Saving))
 		}
 		return row
 	})

@@ -4,26 +4,26 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"slices"
 
-	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
 
 // Question is what to explain. With neither Operator nor Without, it is the whole plan.
 type Question struct {
-	Problem *model.Problem
 	// Plan is found by solving the problem if it is nil.
 	Plan *model.Plan
 	// Operator is "query/operator", with "#index" for one replica.
 	Operator string
 	// Without names nodes and sites that are lost.
 	Without []string
-	// Options give the old plan, and bound each solve that the answer needs.
-	Options model.Options
+}
+
+// Engine is the library's Place and Check, which some answers call on changed problems.
+type Engine struct {
+	Place func(context.Context, *model.Problem, model.Options) (*model.Plan, error)
+	Check func(context.Context, *model.Problem, *model.Plan, model.Options) (*model.Plan, error)
 }
 
 // Answer holds the parts that the question called for.
@@ -50,27 +50,27 @@ type Answer struct {
 
 // subject is a plan under examination.
 type subject struct {
+	Engine
 	Question
-	in *instance.Instance
-	at instance.Assignment
+	Problem *model.Problem
+	Options model.Options
+	in      *instance.Instance
+	at      instance.Assignment
 	*instance.Evaluation
 }
 
-// Explain answers a question. Faults in it are *model.InputError.
-func Explain(ctx context.Context, q Question) (*Answer, error) {
+// Explain answers a question about a problem, compiled under the options. Faults in the
+// question are *model.InputError.
+func Explain(ctx context.Context, engine Engine, in *instance.Instance, q Question, options model.Options) (answer *Answer, err error) {
 	if q.Operator != "" && len(q.Without) > 0 {
 		return nil, &model.InputError{Cause: "ask about an operator or about a loss, not both at once"}
 	}
-	in, err := instance.Prepare(q.Problem, q.Options)
-	if err != nil {
-		return nil, err
-	}
-	s := &subject{Question: q, in: in}
+	s := &subject{Engine: engine, Question: q, Problem: in.Problem, Options: options, in: in}
 	if err := s.checkNames(); err != nil {
 		return nil, err
 	}
 	if q.Plan == nil || q.Plan.Status == model.Infeasible || q.Plan.Status == model.Unknown {
-		if s.Plan, err = berth.Place(ctx, q.Problem, q.Options); err != nil {
+		if s.Plan, err = s.Place(ctx, s.Problem, options); err != nil {
 			return nil, err
 		}
 		if !s.Plan.Status.Usable() {
@@ -81,7 +81,7 @@ func Explain(ctx context.Context, q Question) (*Answer, error) {
 		return nil, err
 	}
 	s.Evaluation = s.in.Evaluate(s.at)
-	answer := &Answer{Version: model.Version, Status: model.Feasible, Cost: s.Cost, Violations: s.Violations}
+	answer = &Answer{Version: model.Version, Status: model.Feasible, Cost: s.Cost, Violations: s.Violations}
 	if !s.Feasible() {
 		answer.Status = model.Violated
 	}
@@ -132,20 +132,4 @@ func (s *subject) explainFailure(ctx context.Context) (*Answer, error) {
 // descending sorts items by a figure, keeping the problem's order among equals.
 func descending[T any](items []T, figure func(*T) float64) {
 	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(figure(&b), figure(&a)) })
-}
-
-func amount(x float64) string { return fmt.Sprintf("%.6g", x) }
-
-// Size words an amount of a resource, with the suffix Gi or Mi if it is a whole
-// number of those.
-func Size(x float64) string {
-	switch {
-	case x < 1<<20 || x >= 1<<53:
-		return amount(x)
-	case math.Mod(x, 1<<30) == 0:
-		return fmt.Sprintf("%.0fGi", x/(1<<30))
-	case math.Mod(x, 1<<20) == 0:
-		return fmt.Sprintf("%.0fMi", x/(1<<20))
-	}
-	return fmt.Sprintf("%.0f", x)
 }

@@ -1,25 +1,38 @@
 package explain
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
 	"testing"
 
-	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/state"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
+// Library and Market are set by library_test.go, which may import the root package.
+var (
+	Library Engine
+	Market  func(context.Context, *model.Problem, model.Options) (*model.Plan, error)
+)
+
+// query is a question with all that it is about.
+type query struct {
+	Question
+	Problem *model.Problem
+	Options model.Options
+}
+
 // solved yields tiny problems, until it has enough, with their optimum or nil.
-func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testkit.Case, in *instance.Instance, q Question)) {
+func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testkit.Case, in *instance.Instance, q query)) {
 	t.Helper()
 	for seed := 0; enough > 0; seed++ {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
-		q := Question{Problem: c.Problem, Options: model.Options{From: c.From, MaxMoves: c.MaxMoves, Effort: 5, Threads: 1}}
+		q := query{Problem: c.Problem, Options: model.Options{From: c.From, MaxMoves: c.MaxMoves, Effort: 5, Threads: 1}}
 		if best, _ := testkit.BruteForce(in); best != nil {
 			q.Plan = in.Plan(best)
 		}
@@ -30,9 +43,13 @@ func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testk
 	}
 }
 
-func ask(t *testing.T, q Question) *Answer {
+func ask(t *testing.T, q query) *Answer {
 	t.Helper()
-	answer, err := Explain(t.Context(), q)
+	in, err := instance.Prepare(q.Problem, q.Options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := Explain(t.Context(), Library, in, q.Question, q.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +58,7 @@ func ask(t *testing.T, q Question) *Answer {
 
 func TestConflictsAreMinimal(t *testing.T) {
 	kinds := map[RequirementKind]bool{}
-	solved(t, 200, false, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+	solved(t, 200, false, func(seed int, c testkit.Case, in *instance.Instance, q query) {
 		conflict := ask(t, q).Conflict
 		if conflict == nil || !conflict.Minimal {
 			t.Fatalf("seed %d: conflict %+v\n%v", seed, conflict, c)
@@ -76,13 +93,13 @@ func TestALongConflictComesWithItsCause(t *testing.T) {
 	for _, name := range "abcdefghijkl" {
 		p.Nodes = append(p.Nodes, model.Node{Name: string(name), Capacity: map[string]model.Quantity{"cpu": 1}})
 	}
-	if answer := ask(t, Question{Problem: p}); len(answer.Conflict.Requirements) != 13 || len(answer.Causes) == 0 {
+	if answer := ask(t, query{Problem: p}); len(answer.Conflict.Requirements) != 13 || len(answer.Causes) == 0 {
 		t.Errorf("conflict %+v, causes %q", answer.Conflict, answer.Causes)
 	}
 }
 
 func TestAllRequirementsTogetherAreTheProblem(t *testing.T) {
-	solved(t, 100, true, func(seed int, _ testkit.Case, in *instance.Instance, q Question) {
+	solved(t, 100, true, func(seed int, _ testkit.Case, in *instance.Instance, q query) {
 		if conflict, err := findConflict(t.Context(), in, q.Options); conflict != nil || err != nil {
 			t.Fatalf("seed %d is feasible, but got %+v, %v", seed, conflict, err)
 		}
@@ -90,14 +107,14 @@ func TestAllRequirementsTogetherAreTheProblem(t *testing.T) {
 }
 
 func TestEveryOtherNodeAgreesWithCheck(t *testing.T) {
-	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q query) {
 		for _, q.Operator = range slices.Sorted(maps.Keys(q.Plan.Placement)) {
 			replica, seen := ask(t, q).Replicas[0], 1
 			check := func(node string) *model.Plan {
 				seen++
 				changed := &model.Plan{Placement: maps.Clone(q.Plan.Placement)}
 				changed.Placement[q.Operator] = node
-				checked, err := berth.Check(t.Context(), c.Problem, changed, q.Options)
+				checked, err := Library.Check(t.Context(), c.Problem, changed, q.Options)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -124,7 +141,7 @@ func TestEveryOtherNodeAgreesWithCheck(t *testing.T) {
 
 func TestCostsAddUpAndRejectionsLose(t *testing.T) {
 	displaced := 0
-	solved(t, 150, true, func(seed int, _ testkit.Case, _ *instance.Instance, q Question) {
+	solved(t, 150, true, func(seed int, _ testkit.Case, _ *instance.Instance, q query) {
 		answer := ask(t, q)
 		queries, tenants, traffic := answer.Costs.Hosting, answer.Costs.Hosting, 0.0
 		for _, share := range answer.Costs.Queries {
@@ -151,7 +168,7 @@ func TestCostsAddUpAndRejectionsLose(t *testing.T) {
 }
 
 func TestALossFitsExactlyIfBruteForceSaysSo(t *testing.T) {
-	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q Question) {
+	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q query) {
 		q.Without, q.Options = []string{in.Nodes[0].Name}, model.Options{Effort: 5, Threads: 1}
 		// Without the node, a spread may count fewer groups.
 		if slices.ContainsFunc(in.Rules, func(r instance.Rule) bool { return r.Kind == instance.Spread }) {

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
@@ -40,9 +39,9 @@ func (s *subject) loss(ctx context.Context) (*Loss, error) {
 	forcedOnly.MaxMoves = new(0)
 
 	strict := s.asRunning(problem)
-	plan, err := berth.Place(ctx, strict, forcedOnly)
+	plan, err := s.Place(ctx, strict, forcedOnly)
 	if err == nil && !plan.Status.Usable() {
-		plan, err = berth.Place(ctx, strict, options)
+		plan, err = s.Place(ctx, strict, options)
 	}
 	if err != nil {
 		return nil, err
@@ -51,11 +50,11 @@ func (s *subject) loss(ctx context.Context) (*Loss, error) {
 		if loss.Causes = s.stranded(lost); loss.Causes == nil {
 			loss.Causes = plan.Causes
 		}
-		if plan, err = berth.Place(ctx, problem, options); err != nil || !plan.Status.Usable() {
+		if plan, err = s.Place(ctx, problem, options); err != nil || !plan.Status.Usable() {
 			return loss, err
 		}
 	}
-	if loss.Plan, err = berth.Check(ctx, problem, plan, options); err != nil {
+	if loss.Plan, err = s.Check(ctx, problem, plan, options); err != nil {
 		return nil, err
 	}
 	loss.Extra = loss.Plan.Cost - s.Cost

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/solve/state"
 	"github.com/berth-placement/berth/model"
 )
@@ -76,10 +77,10 @@ func (p *prober) obstacle(before map[fault]float64, node int32) (model.Violation
 				}
 			}
 		case state.OverloadedLink:
-			return model.ViolatesBandwidth, fmt.Sprintf("link %s would pass its bandwidth of %s", in.Network.LinkName(index), amount(in.Network.Links[index].Bandwidth))
+			return model.ViolatesBandwidth, fmt.Sprintf("link %s would pass its bandwidth of %s", in.Network.LinkName(index), amount.Number(in.Network.Links[index].Bandwidth))
 		case state.BrokenQuery:
 			if query := &in.Queries[index]; query.HasLatencyLimit() && !math.IsInf(p.timer.Latency(query, p.s.Node), 1) {
-				return model.ViolatesLatency, fmt.Sprintf("the query would pass its max_latency of %s ms", amount(query.MaxLatency))
+				return model.ViolatesLatency, fmt.Sprintf("the query would pass its max_latency of %s ms", amount.Number(query.MaxLatency))
 			}
 			return model.ViolatesRoute, "one of its streams would have no route"
 		case state.BrokenRule:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/cause"
@@ -112,7 +113,7 @@ func (s *subject) repair(ctx context.Context, variant *model.Problem, options mo
 	ctx, run := solve.Start(ctx, in, options)
 	defer run.Stop()
 	return cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error {
-		return general.Improve(ctx, run, in.Replacing(s.Plan, nil).Home)
+		return lns.Improve(ctx, run, in.Replacing(s.Plan, nil).Home)
 	})
 }
 
@@ -136,14 +137,14 @@ func (s *subject) compare(q int32, other instance.Assignment, r *Rejection) {
 	descending(r.DisplacedBy, func(r *Rival) float64 { return r.Loss })
 	switch {
 	case *r.Extra < -instance.Tolerance*math.Abs(s.Cost):
-		r.Why = fmt.Sprintf("a plan that runs it saves %s", amount(-*r.Extra))
+		r.Why = fmt.Sprintf("a plan that runs it saves %s", amount.Number(-*r.Extra))
 	case len(r.DisplacedBy) == 0:
-		r.Why = fmt.Sprintf("running it would cost %s more than its value", amount(*r.Extra))
+		r.Why = fmt.Sprintf("running it would cost %s more than its value", amount.Number(*r.Extra))
 	default:
 		rivals := r.DisplacedBy[0].Query
 		if others := len(r.DisplacedBy) - 1; others > 0 {
 			rivals += fmt.Sprintf(" and %d more", others)
 		}
-		r.Why = fmt.Sprintf("it is displaced by %s; making room would cost %s more than it gains", rivals, amount(*r.Extra))
+		r.Why = fmt.Sprintf("it is displaced by %s; making room would cost %s more than it gains", rivals, amount.Number(*r.Extra))
 	}
 }

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -11,7 +12,8 @@ import (
 // unlimited is the largest amount that a problem may hold.
 const unlimited model.Quantity = 1e30
 
-// relaxation is a problem without its costs, and with only some of its requirements.
+// relaxation is a problem without its costs, and with only some of its requirements. Each
+// part starts as a copy of the user's, so a field that is not named here keeps its effect.
 type relaxation struct {
 	in     *instance.Instance
 	tables *state.Tables
@@ -29,7 +31,9 @@ func relax(tables *state.Tables, options model.Options, requirements []Requireme
 	for _, kept := range requirements {
 		r.kept[Requirement{Kind: kept.Kind, index: kept.index, key: kept.key}] = true
 	}
-	p := &model.Problem{Nodes: r.nodes(), Network: r.network()}
+	p := new(*in.Problem)
+	p.Nodes, p.Network, p.Queries, p.Rules = r.nodes(), r.network(), nil, nil
+	p.Source = nil // parts are left out, so its lines no longer match
 	// A query that need not run can still help a rule across queries to hold.
 	named := map[int32]bool{}
 	first := int32(len(in.Rules) - len(in.Problem.Rules))
@@ -83,12 +87,13 @@ func (r relaxation) network() *model.Network {
 
 func (r relaxation) query(q int32) model.Query {
 	query, spec := &r.in.Queries[q], &r.in.Problem.Queries[q]
-	relaxed := model.Query{Name: spec.Name}
+	relaxed := *spec
+	relaxed.Value, relaxed.Operators, relaxed.Streams, relaxed.Rules = nil, nil, nil, nil
 	if !r.keeps(MustRun, q, "") {
 		relaxed.Value = new(model.Quantity(0))
 	}
-	if r.keeps(MaxLatency, q, "") {
-		relaxed.MaxLatency = spec.MaxLatency
+	if !r.keeps(MaxLatency, q, "") {
+		relaxed.MaxLatency = nil
 	}
 	for op := range query.Operators.All() {
 		relaxed.Operators = append(relaxed.Operators, r.operator(op))
@@ -108,24 +113,19 @@ func (r relaxation) query(q int32) model.Query {
 
 func (r relaxation) operator(id int32) model.Operator {
 	spec := r.in.OperatorSpec(id)
-	op := model.Operator{Name: spec.Name, Parallelism: spec.Parallelism, Demand: spec.Demand, Latency: spec.Latency, Share: spec.Share}
-	if spec.Value != nil {
+	op := *spec
+	op.Cost, op.Utility, op.MoveCost = model.Figure{}, model.Figure{}, 0
+	if op.Value != nil {
 		op.Value = new(model.Quantity(0))
 	}
-	if r.keeps(Pin, id, "") {
-		op.Pin = spec.Pin
+	if !r.keeps(Pin, id, "") {
+		op.Pin = ""
 	}
-	if r.keeps(NodeList, id, "") {
-		op.Nodes = spec.Nodes
+	if !r.keeps(NodeList, id, "") {
+		op.Nodes = nil
 	}
-	for label, values := range spec.Require {
-		if r.keeps(Label, id, label) {
-			if op.Require == nil {
-				op.Require = map[string]model.Values{}
-			}
-			op.Require[label] = values
-		}
-	}
+	op.Require = maps.Clone(op.Require)
+	maps.DeleteFunc(op.Require, func(label string, _ model.Values) bool { return !r.keeps(Label, id, label) })
 	if op.Pin != spec.Pin || len(op.Require) < len(spec.Require) || spec.Nodes != nil && op.Nodes == nil {
 		op.Nodes = r.described(id, op.Nodes)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/state"
 	"github.com/berth-placement/berth/internal/suggest"
@@ -63,7 +64,7 @@ func (s *subject) replicas(ctx context.Context) ([]Replica, error) {
 		return []Replica{{Name: s.Operator, Why: "its query does not run: " + rejections[0].Why, Rejection: &rejections[0]}}, nil
 	}
 	if !s.at.Runs(op.Replicas) && op.Replicas.Len() > 1 {
-		return []Replica{{Name: s.Operator, Why: fmt.Sprintf("it is dropped, which loses its value of %s", amount(op.Value))}}, nil
+		return []Replica{{Name: s.Operator, Why: fmt.Sprintf("it is dropped, which loses its value of %s", amount.Number(op.Value))}}, nil
 	}
 	p := prober{subject: s, s: state.New(state.NewTables(s.in)), timer: s.in.NewTimer()}
 	if i := slices.IndexFunc(s.Violations, func(v model.Violation) bool { return v.Kind == model.ViolatesNodes }); i >= 0 {
@@ -159,7 +160,7 @@ func (p *prober) why(replica int32, r *Replica) string {
 	if r.Node == "" && p.at.Runs(op.Replicas) {
 		return "the plan leaves it out, though its operator runs"
 	} else if r.Node == "" {
-		why = fmt.Sprintf("it is dropped, which loses its value of %s; ", amount(op.Value))
+		why = fmt.Sprintf("it is dropped, which loses its value of %s; ", amount.Number(op.Value))
 	} else if len(op.Domain.Nodes) == 1 {
 		return "it may use no other node"
 	}
@@ -173,12 +174,12 @@ func (p *prober) why(replica int32, r *Replica) string {
 	case math.Abs(next.Extra) <= instance.Tolerance*math.Abs(p.Cost):
 		return why + fmt.Sprintf("no node is cheaper, though %s is as cheap", next.Node)
 	case next.Extra < 0:
-		return why + fmt.Sprintf("the plan is not the best: %s would save %s", next.Node, amount(-next.Extra))
+		return why + fmt.Sprintf("the plan is not the best: %s would save %s", next.Node, amount.Number(-next.Extra))
 	case r.Node == "":
-		return why + fmt.Sprintf("running it on %s, the best node, would cost %s more", next.Node, amount(next.Extra))
+		return why + fmt.Sprintf("running it on %s, the best node, would cost %s more", next.Node, amount.Number(next.Extra))
 	case !p.Feasible():
-		return fmt.Sprintf("moving it eases no broken limit, and %s, the next best, costs %s more", next.Node, amount(next.Extra))
+		return fmt.Sprintf("moving it eases no broken limit, and %s, the next best, costs %s more", next.Node, amount.Number(next.Extra))
 	default:
-		return fmt.Sprintf("it is the cheapest node within every limit: %s, the next best, costs %s more", next.Node, amount(next.Extra))
+		return fmt.Sprintf("it is the cheapest node within every limit: %s, the next best, costs %s more", next.Node, amount.Number(next.Extra))
 	}
 }

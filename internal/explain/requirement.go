@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
 )
@@ -89,7 +90,7 @@ func (r *Requirement) word(in *instance.Instance) {
 	case MustRun:
 		at, r.Text = instance.QueryPointer(i), fmt.Sprintf("query %s must run%s", in.Queries[i].Name, needs(in, &in.Queries[i]))
 	case MaxLatency:
-		at, r.Text = instance.QueryPointer(i).Key("max_latency"), fmt.Sprintf("query %s has a max_latency of %s ms", in.Queries[i].Name, amount(in.Queries[i].MaxLatency))
+		at, r.Text = instance.QueryPointer(i).Key("max_latency"), fmt.Sprintf("query %s has a max_latency of %s ms", in.Queries[i].Name, amount.Number(in.Queries[i].MaxLatency))
 	case Pin:
 		at, r.Text = in.OperatorPointer(i).Key("pin"), fmt.Sprintf("%s is pinned to %s", in.OperatorName(i), in.OperatorSpec(i).Pin)
 	case NodeList:
@@ -104,11 +105,11 @@ func (r *Requirement) word(in *instance.Instance) {
 		at, r.Text = in.RulePointer(i), "rule "+in.RuleName(&in.Rules[i])
 	case Capacity:
 		node := &in.Problem.Nodes[i]
-		at, r.Text = pointer.Root.Item("nodes", int(i)).Key("capacity").Key(r.key), fmt.Sprintf("node %s has %s %s", node.Name, Size(float64(node.Capacity[r.key])), r.key)
+		at, r.Text = pointer.Root.Item("nodes", int(i)).Key("capacity").Key(r.key), fmt.Sprintf("node %s has %s %s", node.Name, amount.Text(float64(node.Capacity[r.key])), r.key)
 	case Bandwidth:
 		link := &in.Problem.Network.Links[i]
 		at = pointer.Root.Key("network").Item("links", int(i)).Key("bandwidth")
-		r.Text = fmt.Sprintf("link %s has a bandwidth of %s", cmp.Or(strings.Join(link.Between, "<->"), link.From+"->"+link.To), amount(float64(*link.Bandwidth)))
+		r.Text = fmt.Sprintf("link %s has a bandwidth of %s", cmp.Or(strings.Join(link.Between, "<->"), link.From+"->"+link.To), amount.Number(float64(*link.Bandwidth)))
 	case MaxMoves:
 		r.Text = fmt.Sprintf("at most %d replicas may move", in.MaxMoves)
 		return
@@ -129,7 +130,7 @@ func needs(in *instance.Instance, query *instance.Query) string {
 			}
 		}
 		if total > 0 {
-			parts = append(parts, Size(total)+" "+resource)
+			parts = append(parts, amount.Text(total)+" "+resource)
 		}
 	}
 	if parts == nil {

@@ -3,45 +3,44 @@ package explain
 import (
 	"testing"
 
-	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
 func TestPaymentsAreLeftOutOnceTheyAreStale(t *testing.T) {
-	worth := func(query int, value model.Quantity) func(*Question) {
-		return func(q *Question) { q.Problem.Queries[query].Value = &value }
+	worth := func(index int, value model.Quantity) func(*query) {
+		return func(q *query) { q.Problem.Queries[index].Value = &value }
 	}
-	for want, change := range map[string]func(*Question){
-		"":                                    func(*Question) {},
-		"the plan breaks a limit":             func(q *Question) { q.Plan.Placement["low/x"] = "n" },
-		"the plan costs 23, not 8 as it says": func(q *Question) { clear(q.Plan.Placement) },
+	for want, change := range map[string]func(*query){
+		"":                                    func(*query) {},
+		"the plan breaks a limit":             func(q *query) { q.Plan.Placement["low/x"] = "n" },
+		"the plan costs 23, not 8 as it says": func(q *query) { clear(q.Plan.Placement) },
 		"the plan costs 9, not 8 as it says":  worth(2, 6),
 		"the plan's welfare is 18, not 15 as it says": worth(0, 12),
-		"the plan is worth 10 to high, not 9 as it says": func(q *Question) {
+		"the plan is worth 10 to high, not 9 as it says": func(q *query) {
 			worth(0, 10)(q)
 			worth(1, 8)(q)
 		},
-		"the plan has no account for the tenant new":                                           func(q *Question) { q.Problem.Queries[2].Tenant = "new" },
-		"the plan has an account for a tenant that is gone":                                    func(q *Question) { q.Problem.Queries[2].Tenant = "high" },
-		"the plan's moves do not lead to its placement":                                        func(q *Question) { q.Plan.Moves[0].To = "old" },
-		"the plan's cost includes moves, which count only against the plan that it moved from": func(q *Question) { q.Options.From = nil },
+		"the plan has no account for the tenant new":                                           func(q *query) { q.Problem.Queries[2].Tenant = "new" },
+		"the plan has an account for a tenant that is gone":                                    func(q *query) { q.Problem.Queries[2].Tenant = "high" },
+		"the plan's moves do not lead to its placement":                                        func(q *query) { q.Plan.Moves[0].To = "old" },
+		"the plan's cost includes moves, which count only against the plan that it moved from": func(q *query) { q.Options.From = nil },
 	} {
-		query := func(name string, value model.Quantity) model.Query {
+		bid := func(name string, value model.Quantity) model.Query {
 			return model.Query{Name: name, Value: &value, Operators: []model.Operator{{Name: "x", MoveCost: 2}}}
 		}
-		q := Question{
+		q := query{
 			Problem: &model.Problem{
 				Nodes: []model.Node{
 					{Name: "n", Capacity: map[string]model.Quantity{model.OperatorsResource: 2}, FixedCost: 1},
 					{Name: "old", FixedCost: 100},
 				},
-				Queries: []model.Query{query("high", 9), query("peer", 9), query("low", 5)},
+				Queries: []model.Query{bid("high", 9), bid("peer", 9), bid("low", 5)},
 			},
 			Options: model.Options{From: &model.Plan{Placement: map[string]string{"peer/x": "old"}}, Effort: 1, Threads: 1},
 		}
 		var err error
-		if q.Plan, err = berth.Market(t.Context(), q.Problem, q.Options); err != nil {
+		if q.Plan, err = Market(t.Context(), q.Problem, q.Options); err != nil {
 			t.Fatal(err)
 		}
 		change(&q)
@@ -64,7 +63,7 @@ func TestAMarketsOwnPlanIsNotStale(t *testing.T) {
 			}
 		}
 		c.MaxMoves = nil
-		plan, err := berth.Market(t.Context(), c.Problem, model.Options{From: c.From, Effort: 1, Threads: 1, Market: model.MarketOptions{Cells: 1 + seed%2}})
+		plan, err := Market(t.Context(), c.Problem, model.Options{From: c.From, Effort: 1, Threads: 1, Market: model.MarketOptions{Cells: 1 + seed%2}})
 		if err != nil {
 			continue // a market does not take every problem
 		}

@@ -41,9 +41,24 @@ func InlineSource(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
+// Page is what a report shows.
+type Page struct {
+	// Title heads the page; "berth plan" if empty.
+	Title   string
+	Problem *model.Problem
+	Plan    *model.Plan
+	// Options are those under which the plan was made. Their From is the placement
+	// before it, with which the page compares it.
+	Options model.Options
+}
+
 // Write writes the page for a plan, which it evaluates afresh.
-func Write(w io.Writer, in *instance.Instance, plan *model.Plan) error {
-	v, err := newView(in, plan)
+func Write(w io.Writer, p Page) error {
+	in, err := instance.Prepare(p.Problem, p.Options)
+	if err != nil {
+		return err
+	}
+	v, err := newView(in, p.Plan)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func market(t *testing.T) (*instance.Instance, *model.Plan) {
 func save(t *testing.T, path string, in *instance.Instance, plan *model.Plan) string {
 	t.Helper()
 	var page bytes.Buffer
-	if err := Write(&page, in, plan); err != nil {
+	if err := Write(&page, Page{Problem: in.Problem, Plan: plan}); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {

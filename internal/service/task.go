@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-placement/berth"
-	"github.com/berth-placement/berth/internal/explain"
 	"github.com/berth-placement/berth/internal/format"
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/report"
 	"github.com/berth-placement/berth/model"
 )
@@ -27,7 +25,7 @@ var tasks = map[task]struct {
 	"place":   {"Find the cheapest placement within every limit", runPlace, reflect.TypeFor[model.Plan](), false},
 	"market":  {"Place for the greatest welfare, with truthful payments", runMarket, reflect.TypeFor[model.Plan](), false},
 	"check":   {"Validate a problem; with a plan, give its cost and violations", runCheck, reflect.TypeFor[model.Plan](), true},
-	"explain": {"Say why a plan is as it is, or why there is none", runExplain, reflect.TypeFor[explain.Answer](), true},
+	"explain": {"Say why a plan is as it is, or why there is none", runExplain, reflect.TypeFor[berth.Explanation](), true},
 	"report":  {"Draw a plan as a self-contained page", runReport, nil, true},
 }
 
@@ -55,9 +53,7 @@ func planReply(plan *model.Plan, err error) (*reply, error) {
 
 func runExplain(ctx context.Context, r *request, options model.Options) (*reply, error) {
 	options.Progress = nil // as for a market
-	answer, err := explain.Explain(ctx, explain.Question{
-		Problem: r.Problem, Plan: r.Plan, Operator: r.Options.Operator, Without: r.Options.Without, Options: options,
-	})
+	answer, err := berth.Explain(ctx, r.Problem, berth.Question{Plan: r.Plan, Operator: r.Options.Operator, Without: r.Options.Without}, options)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +61,9 @@ func runExplain(ctx context.Context, r *request, options model.Options) (*reply,
 }
 
 func runReport(ctx context.Context, r *request, options model.Options) (*reply, error) {
-	in, err := instance.Prepare(r.Problem, options)
-	if err != nil {
-		return nil, err
-	}
 	plan := r.Plan
 	if plan == nil {
+		var err error
 		if plan, err = berth.Place(ctx, r.Problem, options); err != nil {
 			return nil, err
 		}
@@ -79,6 +72,6 @@ func runReport(ctx context.Context, r *request, options model.Options) (*reply, 
 		}
 	}
 	var page bytes.Buffer
-	err = report.Write(&page, in, plan)
+	err := report.Write(&page, report.Page{Problem: r.Problem, Plan: plan, Options: options})
 	return &reply{Type: htmlType, Body: page.Bytes()}, err
 }
