@@ -9,6 +9,7 @@ const (
 	PlainDPOP       Variant = "dpop"    // dense messages
 	HardDPOP        Variant = "h-dpop"  // only tuples that satisfy hard limits
 	BoundedDPOP     Variant = "mb-dpop" // trades time for memory
+	OpenDPOP        Variant = "o-dpop"  // valuations best first, on request
 	ApproximateDPOP Variant = "a-dpop"  // drops dimensions, and proves a gap
 )
 
