@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
@@ -47,45 +46,25 @@ func (p resultPath) Set(path string) error {
 	return p.outputPath.Set(path)
 }
 
-// spareInputs is a PreRunE that keeps a flag from naming, as a file to write, one of the
-// command's arguments. Those after FILE... -- are another program's.
-func spareInputs(cmd *cobra.Command, args []string) (err error) {
-	if dash := cmd.ArgsLenAtDash(); dash > 0 {
-		args = args[:dash]
+// planFlag is a flag that names a plan to read. It refuses an empty name, as from a shell
+// variable that is not set, which would pass for no plan at all.
+type planFlag string
+
+func (p *planFlag) String() string { return string(*p) }
+func (p *planFlag) Type() string   { return "plan" }
+
+func (p *planFlag) Set(path string) error {
+	if path == "" {
+		return errors.New("it needs a file")
 	}
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		switch flag.Value.(type) {
-		case *outputPath, resultPath:
-			target := flag.Value.String()
-			if isRegular(target) && slices.ContainsFunc(args, func(arg string) bool { return sameFile(arg, target) }) {
-				err = fmt.Errorf("--%s would replace %s, which is an input", flag.Name, target)
-			}
-		}
-	})
-	return err
+	*p = planFlag(path)
+	return nil
 }
 
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
-// addPlanFlag declares a flag that names a plan to read. It refuses an empty name, as from
-// a shell variable that is not set, which would pass for no plan at all.
+// addPlanFlag declares a flag that names a plan to read.
 func addPlanFlag(cmd *cobra.Command, name, usage string) *string {
 	path := new(string)
-	cmd.Flags().Func(name, usage, func(value string) error {
-		if *path = value; value == "" {
-			return errors.New("it needs a file")
-		}
-		return nil
-	})
+	cmd.Flags().Var((*planFlag)(path), name, usage)
 	return path
 }
 

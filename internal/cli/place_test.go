@@ -92,11 +92,11 @@ func TestASignalsEchoDoesNotLoseThePlan(t *testing.T) {
 	stdout := bufio.NewReader(pipe)
 	_, peekErr := stdout.Peek(1)
 	began, firstErr := time.Now(), cmd.Process.Signal(os.Interrupt)
-	time.Sleep(echo / 10)
+	time.Sleep(signalWindow / 10)
 	secondErr, apart := cmd.Process.Signal(os.Interrupt), time.Since(began)
 	written, readErr := io.ReadAll(stdout)
-	if err := errors.Join(peekErr, firstErr, secondErr, readErr, cmd.Wait()); err != nil && apart > echo/2 {
-		t.Skipf("the machine is too busy to send an echo: the signals were %v apart", apart)
+	if err := errors.Join(peekErr, firstErr, secondErr, readErr, cmd.Wait()); err != nil && apart > signalWindow/2 {
+		t.Skipf("the machine is too busy to send an signalWindow: the signals were %v apart", apart)
 	} else if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -79,11 +78,6 @@ func (w *watcher) prepare(paths []string) (err error) {
 	}
 	from, target := *w.flags.from, string(w.out.path)
 	if w.out.toFile() {
-		for _, path := range paths {
-			if sameFile(path, target) || sameFile(path, filepath.Dir(target)) {
-				return usagef("the plan %s would be read as a part of the problem; write it elsewhere", target)
-			}
-		}
 		if info, err := os.Stat(target); from == "" && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 			from = target
 		}

@@ -21,18 +21,14 @@ import (
 )
 
 func newRoot() *cobra.Command {
-	root := group("berth COMMAND", "Place stream-processing operators on a network of nodes",
+	root := group("berth COMMAND", "Place stream-processing operators on a network of nodes")
+	addSection(root, "Plan a placement:",
 		newPlace(),
 		newCheck(),
 		newExplain(),
 		newReport(),
-		newMarket(),
-		newServe(),
-		newBank(),
-		newServer(),
-		newAgent(),
-		newKube(),
-		newDCOP(),
+	)
+	addSection(root, "Make and convert problems:",
 		group("import KIND", "Turn another tool's file into a problem",
 			newImportQAPLIB(),
 			newImportGAP(),
@@ -56,12 +52,34 @@ func newRoot() *cobra.Command {
 			newGenerateCommunities(),
 			newGenerateWorkload(),
 		),
-		newFlink(),
 		newSchema(),
 	)
-	root.Version, root.PersistentPreRunE = version(), spareInputs
+	addSection(root, "Work with running systems:",
+		newFlink(),
+		newKube(),
+		newServe(),
+	)
+	addSection(root, "Share a cluster among tenants (bank, server and agent are the parties of one market):",
+		newMarket(),
+		newBank(),
+		newServer(),
+		newAgent(),
+	)
+	root.AddCommand(newDCOP())
+	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	return root
+}
+
+func init() { cobra.EnableCommandSorting = false } // help lists commands in the order above
+
+// addSection adds commands that --help lists together under a title.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // The exit statuses.
@@ -86,11 +104,12 @@ func usagef(format string, args ...any) error {
 // Main runs the command that os.Args names, and returns its exit status.
 func Main() int {
 	root, started := newRoot(), false
-	onStart(root, func(cmd *cobra.Command) {
+	onStart(root, func(cmd *cobra.Command, args []string) error {
 		started = true
 		if threads := threadsOf(cmd); 0 < threads && threads < runtime.GOMAXPROCS(0) {
 			runtime.GOMAXPROCS(threads) // for reading, compiling and collecting garbage too
 		}
+		return checkOutputs(cmd, args)
 	})
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -116,11 +135,13 @@ func threadsOf(cmd *cobra.Command) int {
 	return threads
 }
 
-// onStart has every command under cmd call started before it does its work.
-func onStart(cmd *cobra.Command, started func(*cobra.Command)) {
+// onStart has every command under cmd call started first, and do its work only if that succeeds.
+func onStart(cmd *cobra.Command, started func(*cobra.Command, []string) error) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			started(cmd)
+			if err := started(cmd, args); err != nil {
+				return err
+			}
 			return run(cmd, args)
 		}
 	}
@@ -155,17 +176,17 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// echo is the time within which two signals count as one, even if the work ends in
+// signalWindow is the time within which two signals count as one, even if the work ends in
 // between: timeout(1) signals the process and then its group.
-const echo = time.Second
+const signalWindow = time.Second
 
 // interruptible returns a context that ends at the first Ctrl-C or SIGTERM, so
-// that work can end in good order. One that comes after its echo, or before
-// this call, ends the process.
+// that work can end in good order. One that comes after signalWindow, or
+// before this call, ends the process.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	signalled, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(signalled)
-	context.AfterFunc(ctx, func() { time.AfterFunc(echo, release) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalWindow, release) })
 	return ctx, cancel
 }
 

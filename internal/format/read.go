@@ -6,11 +6,7 @@ package format
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
@@ -47,33 +43,6 @@ func Parse(name string, data []byte) (*model.Problem, error) {
 		return nil, err
 	}
 	return problem, nil
-}
-
-// Files replaces each folder among paths with the .yaml, .yml and .json files
-// directly in it, in order of name, less those whose name starts with a dot.
-func Files(paths ...string) ([]string, error) {
-	var files []string
-	for _, path := range paths {
-		if info, err := os.Stat(path); path == text.Stdin || err != nil || !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, text.Unreadable(path, err)
-		}
-		before := len(files)
-		for _, entry := range entries {
-			extension := strings.ToLower(filepath.Ext(entry.Name()))
-			if !entry.IsDir() && entry.Name()[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
-				files = append(files, filepath.Join(path, entry.Name()))
-			}
-		}
-		if len(files) == before {
-			return nil, text.File{Name: path}.Errorf(0, "the folder holds no .yaml, .yml or .json file")
-		}
-	}
-	return files, nil
 }
 
 func newProblem() (*model.Problem, *outline) {

@@ -13,86 +13,55 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/berth-placement/berth/internal/schema"
 	"github.com/berth-placement/berth/model"
 )
 
 var update = flag.Bool("update", false, "rewrite problem.schema.json")
 
-// schema is the part of JSON Schema, draft 7, that a problem needs.
-type schema struct {
-	Dialect     string             `json:"$schema,omitzero"`
-	Title       string             `json:"title,omitzero"`
-	Description string             `json:"description,omitzero"`
-	Type        []string           `json:"type,omitzero"`
-	Pattern     string             `json:"pattern,omitzero"`
-	Enum        []any              `json:"enum,omitzero"`
-	Minimum     *int               `json:"minimum,omitzero"`
-	Required    []string           `json:"required,omitzero"`
-	Items       *schema            `json:"items,omitzero"`
-	Properties  map[string]*schema `json:"properties,omitzero"`
-	Additional  any                `json:"additionalProperties,omitzero"` // a schema, or false
-}
-
 var requiredFields = map[string][]string{
 	"Node": {"name"}, "Query": {"name", "operators"}, "Operator": {"name"}, "Stream": {"from", "to"}, "Row": {"at"},
 }
 
-// schemaOf describes a type of the model. Descriptions come from the manual,
-// which must therefore have a row for every field.
-func schemaOf(t *testing.T, typ reflect.Type, manual string) *schema {
+// scalarSchemas describes the types that a file may write in more than one way.
+func scalarSchemas() map[reflect.Type]*schema.Schema {
 	const decimal = `[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?`
-	name := &schema{Type: []string{"string", "number", "boolean"}}
-	quantity := schema{Type: []string{"number", "string"}, Pattern: "^" + decimal + " ?([numkMGTPE]|[KMGTPE]i)?$"}
-	switch typ {
-	case reflect.TypeFor[model.Quantity]():
-		return &quantity
-	case reflect.TypeFor[model.Millis]():
-		return &schema{Type: quantity.Type, Pattern: "^(" + decimal + " ?(ns|us|µs|ms|s|m|h))*(" + decimal + ")?$"}
-	case reflect.TypeFor[model.Figure]():
-		return &schema{Type: append(quantity.Type, "object"), Pattern: quantity.Pattern, Additional: quantity}
-	case reflect.TypeFor[model.Values]():
-		return &schema{Type: append(name.Type, "array"), Items: name}
-	case reflect.TypeFor[model.Location]():
-		return &schema{Type: append(name.Type, "null")}
-	case reflect.TypeFor[model.Partitioning]():
-		return &schema{Enum: []any{model.Shuffle, model.Forward, model.Broadcast}}
+	name := schema.Of("string", "number", "boolean")
+	quantity := &schema.Schema{Type: schema.Types{"number", "string"}, Pattern: "^" + decimal + " ?([numkMGTPE]|[KMGTPE]i)?$"}
+	return map[reflect.Type]*schema.Schema{
+		reflect.TypeFor[string]():             name,
+		reflect.TypeFor[model.Expression]():   name,
+		reflect.TypeFor[int]():                {Type: schema.Types{"integer"}, Minimum: new(0)},
+		reflect.TypeFor[model.Quantity]():     quantity,
+		reflect.TypeFor[model.Millis]():       {Type: quantity.Type, Pattern: "^(" + decimal + " ?(ns|us|µs|ms|s|m|h))*(" + decimal + ")?$"},
+		reflect.TypeFor[model.Figure]():       {Type: append(quantity.Type, "object"), Pattern: quantity.Pattern, Additional: quantity},
+		reflect.TypeFor[model.Values]():       {Type: append(name.Type, "array"), Items: name},
+		reflect.TypeFor[model.Location]():     {Type: append(name.Type, "null")},
+		reflect.TypeFor[model.Partitioning](): schema.Enum(model.Shuffle, model.Forward, model.Broadcast),
 	}
-	switch typ.Kind() {
-	case reflect.String:
-		return name
-	case reflect.Bool:
-		return &schema{Type: []string{"boolean"}}
-	case reflect.Int:
-		return &schema{Type: []string{"integer"}, Minimum: new(0)}
-	case reflect.Pointer:
-		return schemaOf(t, typ.Elem(), manual)
-	case reflect.Slice:
-		return &schema{Type: []string{"array"}, Items: schemaOf(t, typ.Elem(), manual)}
-	case reflect.Map:
-		return &schema{Type: []string{"object"}, Additional: schemaOf(t, typ.Elem(), manual)}
-	}
-	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false, Required: requiredFields[typ.Name()]}
-	_, section, _ := strings.Cut(manual, "\n### "+typ.Name()+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	for _, f := range fieldsOf(typ) {
-		row := regexp.MustCompile("\n\\| `" + f.name + "` \\| .*? \\| (.*) \\|").FindStringSubmatch(section)
-		if row == nil {
-			t.Fatalf("docs/format.md has no row for the field %s of %s", f.name, typ.Name())
-		}
-		property := schemaOf(t, f.Type, manual)
-		property.Description = row[1]
-		if f.name == "parallelism" {
-			property.Minimum = new(1)
-		}
-		s.Properties[f.name] = property
-	}
-	return s
 }
 
+// Descriptions come from the manual, which must therefore have a row for every field.
 func TestSchemaIsCurrent(t *testing.T) {
-	s := schemaOf(t, reflect.TypeFor[model.Problem](), string(must(os.ReadFile("../../docs/format.md"))))
+	manual := string(must(os.ReadFile("../../docs/format.md")))
+	generator := schema.Generator{Types: scalarSchemas(), Amend: func(typ reflect.Type, object *schema.Schema) {
+		object.Additional, object.Required = false, requiredFields[typ.Name()]
+		_, section, _ := strings.Cut(manual, "\n### "+typ.Name()+"\n")
+		section, _, _ = strings.Cut(section, "\n##")
+		for name, property := range object.Properties {
+			row := regexp.MustCompile("\n\\| `" + name + "` \\| .*? \\| (.*) \\|").FindStringSubmatch(section)
+			if row == nil {
+				t.Fatalf("docs/format.md has no row for the field %s of %s", name, typ.Name())
+			}
+			property.Description = row[1]
+			if name == "parallelism" {
+				property.Minimum = new(1)
+			}
+		}
+	}}
+	s := generator.Schema(reflect.TypeFor[model.Problem]())
 	s.Dialect, s.Title = "http://json-schema.org/draft-07/schema#", "A berth problem"
-	s.Properties["$schema"] = &schema{Type: []string{"string"}}
+	s.Properties["$schema"] = schema.Of("string")
 	want := string(must(json.MarshalIndent(s, "", " "))) + "\n"
 	if *update {
 		if err := os.WriteFile("problem.schema.json", []byte(want), 0o644); err != nil {
