@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -30,31 +29,31 @@ func (s *server) solveNow(t task) http.HandlerFunc {
 	}
 }
 
-// accept admits a request and reads it, or else answers it and returns nil. With no
+// accept reads a request and admits it, or else answers it and returns nil. With no
 // task, the query string names one. The caller of an order must leave the pool.
 func (s *server) accept(w http.ResponseWriter, r *http.Request, t task) *order {
 	o, err := s.newOrder(t, r.URL.RawQuery)
-	large := failf(tooLarge, "the body is over this server's limit of %s", size(s.MaxBody))
 	switch {
 	case err != nil:
 		failed(err).refuse(w)
 		return nil
 	case r.ContentLength > s.MaxBody:
-		large.refuse(w)
-		return nil
-	case !s.pool.admit():
+		err = &http.MaxBytesError{Limit: s.MaxBody}
+	case s.pool.free() == 0:
+		err = errNoRoom
+	default:
+		o.Body, err = s.uploads.read(w, http.MaxBytesReader(w, r.Body, s.MaxBody))
+	}
+	switch _, large := errors.AsType[*http.MaxBytesError](err); {
+	case large:
+		failf(tooLarge, "the body is over this server's limit of %s", size(s.MaxBody)).refuse(w)
+	case err != nil && !errors.Is(err, errNoRoom):
+		failf(invalid, "cannot read the body: %v", err).refuse(w)
+	case err != nil || !s.pool.admit():
 		w.Header().Set("Retry-After", "1")
 		failf(busy, "every worker is busy and the queue is full; try again").refuse(w)
-		return nil
-	}
-	if o.Body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, s.MaxBody)); err == nil {
+	default:
 		return o
-	}
-	s.pool.leave()
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		large.refuse(w)
-	} else {
-		failf(invalid, "cannot read the body: %v", err).refuse(w)
 	}
 	return nil
 }
@@ -86,6 +85,7 @@ func (s *server) startJob(w http.ResponseWriter, r *http.Request) {
 	started, _ := record.watch()
 	go func() {
 		defer stop(nil)
+		defer context.AfterFunc(s.closing, record.warn)()
 		result := s.pool.run(ctx, o, record.advance)
 		s.pool.leave()
 		s.jobs.finish(record, result)

@@ -27,6 +27,7 @@ type job struct {
 	Task      task      `json:"task"`
 	State     jobState  `json:"state"`
 	Cancelled bool      `json:"cancelled,omitzero" doc:"Whether a client cut it short."`
+	Stopping  bool      `json:"stopping,omitzero" doc:"Whether the server began to shut down before the job was over."`
 	Progress  *progress `json:"progress,omitzero" doc:"The last improvement, of place or report."`
 	Error     *fault    `json:"error,omitzero" doc:"Why it failed."`
 }
@@ -86,6 +87,9 @@ func (r *record) advance(p *model.Progress) {
 		}
 	})
 }
+
+// warn tells those who watch that the server is shutting down.
+func (r *record) warn() { r.update(func(j *job) { j.Stopping = !j.over() }) }
 
 func (r *record) cancel() {
 	r.update(func(j *job) { j.Cancelled = j.Cancelled || !j.over() })

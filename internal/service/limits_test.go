@@ -1,11 +1,13 @@
 package service
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -30,6 +32,27 @@ func TestAFullQueueAnswersBeforeTheBodyArrives(t *testing.T) {
 	f.get(queued+"/result", 200)
 	f.post("/v1/place", small, 200)
 	f.await("/metrics", `berth_http_requests_total{code="429",route="/v1/place"} 1`)
+}
+
+func TestStalledUploadsKeepNobodyOut(t *testing.T) {
+	f := start(t, func(c *Config) { c.MaxBody, c.Queue = 1000, 3 })
+	for _, sent := range []int{1, 999} {
+		for range 40 {
+			stalled, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
+			must(t, err)
+			defer stalled.Close()
+			// The server asks for the body once it has begun to read it.
+			fmt.Fprint(stalled, "POST /v1/place HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\nExpect: 100-continue\r\n\r\n")
+			if status, err := bufio.NewReader(stalled).ReadString('\n'); !strings.Contains(status, "100 Continue") {
+				t.Fatalf("got %q, %v", status, err)
+			}
+			fmt.Fprint(stalled, strings.Repeat(" ", sent))
+		}
+		if sent > 1 { // four such bodies fill the room, and the other uploads are ended
+			f.await("/metrics", `berth_http_requests_total{code="429",route="/v1/place"} 76`)
+		}
+		f.post("/v1/place", small, 200)
+	}
 }
 
 func TestAClientThatHangsUpStopsItsSolve(t *testing.T) {

@@ -22,7 +22,7 @@ type pool struct {
 	// working ends when work must stop for the server to shut down.
 	working context.Context
 	metrics *meters
-	// admitted has an element for each request from before its body is read until
+	// admitted has an element for each request from when its body is read until
 	// its answer is sent or kept, which bounds the memory that those take.
 	admitted chan struct{}
 	// idle holds the free workers, and nil for each that has yet to start. Go serves
@@ -50,6 +50,9 @@ func (p *pool) admit() bool {
 		return false
 	}
 }
+
+// free returns the places that are left.
+func (p *pool) free() int { return cap(p.admitted) - len(p.admitted) }
 
 func (p *pool) leave() { <-p.admitted }
 

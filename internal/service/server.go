@@ -12,6 +12,9 @@ import (
 
 type server struct {
 	*Config
+	// closing ends when the server begins to shut down.
+	closing context.Context
+	uploads uploads
 	pool    *pool
 	jobs    *store
 	metrics *meters
@@ -21,8 +24,9 @@ type server struct {
 // requests, and after Drain stops the solves, whose clients get the best plan so far.
 func (c *Config) Serve(ctx context.Context, listener net.Listener) error {
 	working, stopWork := context.WithCancelCause(context.Background())
-	s := &server{Config: c, metrics: newMeters()}
+	s := &server{Config: c, closing: ctx, metrics: newMeters()}
 	s.pool = newPool(working, c, s.metrics)
+	s.uploads.room = func() int64 { return int64(s.pool.free()) * c.MaxBody }
 	defer s.pool.close()
 	defer stopWork(errShutdown)
 	s.jobs = &store{maxJobs: c.Jobs, maxBytes: maxKept(c.Memory), records: map[string]*record{}}
