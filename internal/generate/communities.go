@@ -52,7 +52,7 @@ func Communities(tenants int, seed uint64) (*model.Problem, error) {
 			for _, i := range c.Perm(classServers)[:c.between(2, 3)] {
 				*able = append(*able, server(class, i))
 			}
-			if other := c.stray(class, foreignServer); other != class {
+			if other := c.nearbyClass(class, foreignServer); other != class {
 				*able = append(*able, server(other, c.IntN(classServers)))
 			}
 		}
@@ -63,8 +63,8 @@ func Communities(tenants int, seed uint64) (*model.Problem, error) {
 	return problem, nil
 }
 
-// stray returns, with some chance, a class next to this one, and else this one.
-func (c communities) stray(class int, chance float64) int {
+// nearbyClass returns, with some chance, a class next to this one, and else this one.
+func (c communities) nearbyClass(class int, chance float64) int {
 	if len(c.servers) == 1 || c.Float64() >= chance {
 		return class
 	}
@@ -82,7 +82,7 @@ func (c communities) query(name string, class int) model.Query {
 	query := model.Query{Name: name, Value: new(model.Quantity(c.between(10, operatorWorth*length)))}
 	rule := model.Rule{Table: []model.Row{{}}}
 	for i, kind := range c.Perm(classOperators)[:length] {
-		from := c.stray(class, foreignOperator)
+		from := c.nearbyClass(class, foreignOperator)
 		operator := model.Operator{Name: fmt.Sprint("g", i), Share: fmt.Sprintf("k%d-%d", from, kind)}
 		able := c.servers[from][kind]
 		for _, j := range c.Perm(len(able))[:min(c.between(2, 3), len(able))] {
@@ -94,7 +94,8 @@ func (c communities) query(name string, class int) model.Query {
 				rows = append(rows, model.Row{At: append(slices.Clip(row.At), model.Location(node))})
 			}
 		}
-		query.Operators, rule.Over, rule.Table = append(query.Operators, operator), append(rule.Over, operator.Name), rows
+		query.Operators = append(query.Operators, operator)
+		rule.Over, rule.Table = append(rule.Over, operator.Name), rows
 	}
 	for i := range rule.Table {
 		rule.Table[i].Utility = model.Quantity(c.between(0, operatorWorth*length))

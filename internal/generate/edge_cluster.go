@@ -7,6 +7,12 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// The proportions of a large problem.
+const (
+	replicasPerNode = 48
+	replicasPerFeed = 15 // so that most feeds have several readers, which share their decoder
+)
+
 // tier is a level of the cluster, from the sensors up.
 type tier int
 
@@ -20,7 +26,7 @@ var tiers = [...]struct {
 	name     string
 	share    float64 // of all nodes
 	cpuPrice float64
-	headroom float64 // capacity beyond what the load asks for, as a factor
+	spare    float64 // capacity beyond what the load asks for, as a factor
 }{
 	edgeTier:   {"edge", 0.60, 6, 1},
 	regionTier: {"region", 0.28, 4, 1},
@@ -74,10 +80,10 @@ type cluster struct {
 	feeds                 []*feed
 }
 
-// newCluster sizes a cluster for a number of replicas: 48 a node when they are
-// many, with sites growing as the square root of the nodes.
+// newCluster sizes a cluster for a number of replicas: replicasPerNode when they
+// are many, with sites growing as the square root of the nodes.
 func newCluster(r random, replicas int) *cluster {
-	nodes := max(float64(replicas)/48, 2*math.Sqrt(float64(replicas)))
+	nodes := max(float64(replicas)/replicasPerNode, 2*math.Sqrt(float64(replicas)))
 	regions := max(2, int(math.Sqrt(nodes)/4))
 	edgesPerRegion := min(8, max(2, int(nodes*tiers[edgeTier].share/3)/regions))
 	const zones = 3
@@ -103,7 +109,7 @@ func newCluster(r random, replicas int) *cluster {
 			c.edges = append(c.edges, edge)
 		}
 	}
-	for i := range max(1, replicas/15) {
+	for i := range max(1, replicas/replicasPerFeed) {
 		edge := c.edges[i%len(c.edges)]
 		f := &feed{
 			name:   fmt.Sprint("feed-", i),
@@ -119,7 +125,8 @@ func newCluster(r random, replicas int) *cluster {
 // emptiest returns the least loaded of the site's next few nodes.
 func (s *site) emptiest() *host {
 	best := s.nodes[s.next]
-	for range min(len(s.nodes), 16) {
+	const few = 16 // enough to even out the load, at a constant cost for each replica
+	for range min(len(s.nodes), few) {
 		s.next = (s.next + 1) % len(s.nodes)
 		if h := s.nodes[s.next]; h.used.cpu+h.used.memory/2 < best.used.cpu+best.used.memory/2 {
 			best = h
@@ -156,7 +163,7 @@ func (c *cluster) nodes(load float64) []model.Node {
 			for _, h := range s.nodes {
 				most = usage{max(most.cpu, h.used.cpu), max(most.memory, h.used.memory)}
 			}
-			capacity := func(used float64) model.Quantity { return model.Quantity(math.Ceil(used * t.headroom / load)) }
+			capacity := func(used float64) model.Quantity { return model.Quantity(math.Ceil(used * t.spare / load)) }
 			for _, h := range s.nodes {
 				nodes = append(nodes, model.Node{
 					Name: h.name, Site: s.name,
