@@ -150,13 +150,10 @@ func (m *matcher) matchPlaces(a instance.Assignment, kind, class []int32, place 
 // swapRows renumbers replicas. A row that is wholly at home stays as it is.
 func (m *matcher) swapRows(a instance.Assignment) instance.Assignment {
 	in, rows := m.in, m.rows
-	// Ties go to the replica on the fuller node, which is the less likely to have a twin to swap with.
-	const tieBits, mostHosted = 10, 15
-	changed, hosted := make([]bool, len(a)), make([]int64, len(in.Nodes))
+	// Ties go to the replica on a node without a twin, because twins can still be swapped.
+	const tieBits = 10
+	changed, single := make([]bool, len(a)), m.withoutTwin(a)
 	for replica, node := range a {
-		if node != instance.None {
-			hosted[node] = min(hosted[node]+1, mostHosted)
-		}
 		if node != in.Home[replica] && in.Operator(int32(replica)).Replicas.Len() > 1 {
 			changed[rows.of[replica]] = true
 		}
@@ -169,9 +166,9 @@ func (m *matcher) swapRows(a instance.Assignment) instance.Assignment {
 		}
 		// The operator's first replica in the class stands for both the operator and the class.
 		first := int32(replica) - (row - rows.class[row])
-		now = append(now, holding{key: pair(first, node), item: row, weight: m.weight[op]<<tieBits + hosted[node]})
+		now = append(now, holding{key: pair(first, node), item: row, weight: m.weight[op]<<tieBits + single[node]})
 		if old := in.Home[replica]; old != instance.None {
-			before = append(before, holding{key: pair(first, old), item: row, weight: m.weight[op]<<tieBits + hosted[old]})
+			before = append(before, holding{key: pair(first, old), item: row, weight: m.weight[op]<<tieBits + single[old]})
 		}
 	}
 	if len(before) == 0 {
@@ -183,6 +180,33 @@ func (m *matcher) swapRows(a instance.Assignment) instance.Assignment {
 		b[int32(replica)+to[row]-row] = node
 	}
 	return b
+}
+
+// withoutTwin gives 1 to each node that no other of its class equals in what it hosts, and 0 to the rest.
+func (m *matcher) withoutTwin(a instance.Assignment) []int64 {
+	hashes, nodes := make([]uint64, len(m.nodeClass)), map[uint64]int{}
+	for replica, node := range a {
+		if node != instance.None {
+			hashes[node] = mix(hashes[node], pair(m.in.OperatorOf[replica]+1, m.nodeClass[node]))
+		}
+	}
+	for _, hash := range hashes {
+		nodes[hash]++
+	}
+	single := make([]int64, len(hashes))
+	for node, hash := range hashes {
+		if nodes[hash] == 1 {
+			single[node] = 1
+		}
+	}
+	return single
+}
+
+// mix adds a word to a hash.
+func mix(hash, word uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	hash = (hash ^ word) * odd
+	return hash ^ hash>>29
 }
 
 func pair(a, b int32) uint64 { return uint64(a)<<32 | uint64(b) }

@@ -66,11 +66,9 @@ func (m matching) pairEquals(now, before []holding) {
 	// A content keeps one key whole, so that items of two classes never pass for equal.
 	type content struct{ key, hash uint64 }
 	contents := func(holdings []holding) []content {
-		const odd = 0x9e3779b97f4a7c15
 		all := make([]content, len(m.left))
 		for _, h := range holdings {
-			hash := (all[h.item].hash ^ h.key) * odd
-			all[h.item] = content{h.key + 1, (hash ^ hash>>29 ^ uint64(h.weight)) * odd}
+			all[h.item] = content{h.key + 1, mix(mix(all[h.item].hash, h.key), uint64(h.weight))}
 		}
 		return all
 	}
