@@ -45,6 +45,14 @@ type vertex struct {
 	parallelism int
 }
 
+// The ship strategies that are not shuffles.
+const (
+	forward   = "FORWARD"
+	rescale   = "RESCALE"
+	broadcast = "BROADCAST"
+	global    = "GLOBAL"
+)
+
 type edge struct {
 	from, to *vertex
 	strategy string // Flink's ship strategy, such as HASH
@@ -54,9 +62,9 @@ type edge struct {
 // strategy once both vertices are whole in a zone.
 func (e edge) partitioning() model.Partitioning {
 	switch strategy := strings.ToUpper(e.strategy); {
-	case strategy == "BROADCAST":
+	case strategy == broadcast:
 		return model.Broadcast
-	case (strategy == "FORWARD" || strategy == "RESCALE") && e.from.parallelism == e.to.parallelism:
+	case (strategy == forward || strategy == rescale) && e.from.parallelism == e.to.parallelism:
 		return model.Forward
 	}
 	return ""

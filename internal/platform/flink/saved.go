@@ -6,21 +6,26 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
 )
 
-// explainHeading precedes the StreamGraph in the output of EXPLAIN JSON_EXECUTION_PLAN.
-const explainHeading = "== Physical Execution Plan =="
+// planHeading precedes the StreamGraph in the output of EXPLAIN JSON_EXECUTION_PLAN
+// and of "flink info".
+var planHeading = regexp.MustCompile(`== Physical Execution Plan ==|--- Execution Plan -+`)
 
 // savedDocument has the fields of every document that can be imported, and those
 // that tell the others apart.
 type savedDocument struct {
 	jobDetails
-	Nodes        []planNode    `json:"nodes"`
-	TaskManagers []taskManager `json:"taskmanagers"`
+	Nodes        []planNode     `json:"nodes"`
+	Edges        []compiledEdge `json:"edges"`
+	FlinkVersion string         `json:"flinkVersion"`
+	TaskManagers []taskManager  `json:"taskmanagers"`
 
 	VertexID        json.RawMessage `json:"id"`
 	Subtasks        json.RawMessage `json:"subtasks"`
@@ -29,8 +34,8 @@ type savedDocument struct {
 	Errors          []string        `json:"errors"`
 }
 
-// Saved imports files: StreamGraphs, the output of EXPLAIN JSON_EXECUTION_PLAN,
-// and the answers to /jobs/ID, /jobs/ID/plan and /taskmanagers.
+// Saved imports files: StreamGraphs, also in the output of "flink info" and of EXPLAIN
+// JSON_EXECUTION_PLAN, compiled plans, and the answers to /jobs/ID, /jobs/ID/plan and /taskmanagers.
 func Saved(files []text.File, options Options) (*Import, error) {
 	if options.PinEnds {
 		return nil, inputf("--pin-ends needs a running job; for a saved one, use --pin")
@@ -61,6 +66,9 @@ func Saved(files []text.File, options Options) (*Import, error) {
 		} else {
 			im.warnf("%s is a plan without metrics, so every rate is a stand-in of 1; edit them, or import the running job", file.Name)
 		}
+		if document.FlinkVersion != "" && slices.ContainsFunc(document.Nodes, func(n planNode) bool { return n.Parallelism == 0 }) {
+			im.warnf("%s is a compiled plan that gives no parallelism, so each operator has 1; edit them", file.Name)
+		}
 		im.Problem.Queries = append(im.Problem.Queries, q)
 	}
 	_, err := im.addCluster(managers, nil, options)
@@ -90,8 +98,8 @@ func lifetimeActivity(j *job, summaries []vertexSummary) map[*vertex]activity {
 func decodeSaved(file text.File) (*savedDocument, error) {
 	const wanted = "give a job's plan, or the answer to /jobs/ID, /jobs/ID/plan or /taskmanagers"
 	start, explained := 0, !bytes.HasPrefix(bytes.TrimSpace(file.Data), []byte("{"))
-	if i := bytes.Index(file.Data, []byte(explainHeading)); explained && i >= 0 {
-		start = i + len(explainHeading)
+	if heading := planHeading.FindIndex(file.Data); explained && heading != nil {
+		start = heading[1]
 	}
 	switch rest := bytes.TrimSpace(file.Data[start:]); {
 	case len(rest) == 0:
@@ -101,7 +109,7 @@ func decodeSaved(file text.File) (*savedDocument, error) {
 	case rest[0] != '{' && bytes.Contains(rest, []byte("== Optimized")):
 		return nil, file.Errorf(0, "this EXPLAIN has no JSON plan; run EXPLAIN JSON_EXECUTION_PLAN")
 	case rest[0] != '{':
-		return nil, file.Errorf(0, "this is neither a JSON object nor the output of EXPLAIN JSON_EXECUTION_PLAN; %s", wanted)
+		return nil, file.Errorf(0, "this is neither a JSON object nor the output of flink info or EXPLAIN JSON_EXECUTION_PLAN; %s", wanted)
 	}
 	d, decoder := &savedDocument{}, json.NewDecoder(bytes.NewReader(file.Data[start:]))
 	if err := decoder.Decode(d); err != nil {
@@ -116,7 +124,13 @@ func decodeSaved(file text.File) (*savedDocument, error) {
 	if !explained && decoder.More() {
 		return nil, file.Errorf(file.LineAt(int(decoder.InputOffset())), "more follows the JSON object; give each answer a file")
 	}
-	if d.Nodes != nil {
+	if d.Nodes != nil && (d.Edges != nil || d.FlinkVersion != "") {
+		operators, err := compiledOperators(d.Nodes, d.Edges)
+		if err != nil {
+			return nil, file.Errorf(0, "%v", err)
+		}
+		d.Plan = &jobPlan{Nodes: operators}
+	} else if d.Nodes != nil {
 		d.Plan = &jobPlan{Nodes: d.Nodes}
 	}
 	if what := d.unusable(); what != "" {

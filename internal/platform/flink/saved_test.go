@@ -2,6 +2,8 @@ package flink
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -63,6 +65,32 @@ files:
 	}
 }
 
+func savedFile(name string) *Import {
+	return must(Saved([]text.File{must(text.Open(nil, filepath.Join("testdata", name)))}, Options{}))
+}
+
+func TestPlansKeepTheirEdges(t *testing.T) {
+	union := must(saved(`{"flinkVersion": "2.2", "nodes": [
+		{"id": 1, "type": "a", "parallelism": 2}, {"id": 2, "type": "b", "parallelism": 2}, {"id": 3, "type": "stream-exec-union_1"},
+		{"id": 4, "type": "stream-exec-exchange_1", "description": "Exchange(distribution=[broadcast])"}, {"id": 5, "type": "c"}],
+		"edges": [{"source": 4, "target": 5}, {"source": 1, "target": 3}, {"source": 2, "target": 3}, {"source": 3, "target": 4}]}`))
+	const compiled = "Source: meters[1] > GroupAggregate[3] ;GroupAggregate[3] > Sink: bills[4] forward;"
+	for im, want := range map[*Import]string{
+		savedFile("flink-compiled.json"):             compiled + "1",
+		savedFile("flink-compiled-parallelism.json"): compiled + "2",
+		savedFile("flink-info.txt"):                  "Source: meters > Sink: bills ;2",
+		union:                                        "a > c broadcast;b > c broadcast;2",
+	} {
+		q, got := im.Problem.Queries[0], ""
+		for _, s := range q.Streams {
+			got += fmt.Sprintf("%s > %s %s;", s.From, s.To, s.Partitioning)
+		}
+		if got += fmt.Sprint(q.Operators[0].Replicas()); got != want || validate(im.Problem) != nil {
+			t.Errorf("got the streams and parallelism %q, want %q", got, want)
+		}
+	}
+}
+
 func TestSavedRefuses(t *testing.T) {
 	for content, cause := range map[string]string{
 		"":                                       "holds no plan",
@@ -72,6 +100,7 @@ func TestSavedRefuses(t *testing.T) {
 		`{"nodes": []}`:                          "has no nodes",
 		`{"nodes": [{"id":1,"parallelism":-1}]}`: "not decided",
 		`{"nodes": [{"id":1,"parallelism":1,"predecessors":[{"id":2}]}]}`: "reads from 2",
+		`{"nodes": [{"id":1}], "edges": [{"source":1,"target":2}]}`:       `an edge joins "2"`,
 		`{"errors": ["Not found"]}`:                                       "an error from Flink",
 		"== Optimized Execution Plan ==":                                  "run EXPLAIN JSON_EXECUTION_PLAN",
 	} {
@@ -144,7 +173,8 @@ func TestExportRefusesNamesakesInTwoZones(t *testing.T) {
 
 func FuzzSaved(f *testing.F) {
 	f.Add((&mockFlink{jobs: map[string][]mockVertex{"j": diamond()}, polls: map[string]int{"j": 5}}).details("j"))
-	f.Add(explainHeading + `{"nodes": [{"id":1,"description":"a<br/>+- b","parallelism":1}]}`)
+	f.Add(string(must(os.ReadFile("testdata/flink-compiled.json"))))
+	f.Add(`== Physical Execution Plan =={"nodes": [{"id":1,"description":"a<br/>+- b","parallelism":1}]}`)
 	f.Fuzz(func(t *testing.T, content string) {
 		if _, err := saved(content); err != nil {
 			if _, ok := errors.AsType[*model.InputError](err); !ok {

@@ -53,6 +53,7 @@ var (
 	// SQL describes the operator Calc[17] as "[17]:Calc(...)", and the operator
 	// "Source: bids[16]" as "[16]:TableSourceScan(table=[[catalog, db, bids]]...".
 	sqlScan     = regexp.MustCompile(`^(\[\d+\]):TableSourceScan\(table=\[\[[^,]*, [^,]*, ([^,\]]*)`)
+	sqlSink     = regexp.MustCompile(`^(\[\d+\]):Sink\(table=\[(?:[^.\]]*\.)*([^\]]*)`)
 	sqlOperator = regexp.MustCompile(`^(\[\d+\]):(\w+)\(`)
 )
 
@@ -66,6 +67,8 @@ func (n planNode) name() string {
 		line = treeBranch.ReplaceAllString(html.UnescapeString(line), "")
 		if match := sqlScan.FindStringSubmatch(line); match != nil {
 			line = "Source: " + match[2] + match[1]
+		} else if match := sqlSink.FindStringSubmatch(line); match != nil {
+			line = "Sink: " + match[2] + match[1]
 		} else if match := sqlOperator.FindStringSubmatch(line); match != nil {
 			line = match[2] + match[1]
 		}
