@@ -38,14 +38,11 @@ var (
 // step turns x, which holds elements of the row, into the new value of dst.
 type step func(a arithmetic, x reg.Register, dst Mem, constants []reg.Register)
 
-func minPlus(a arithmetic, x reg.Register, dst Mem, c []reg.Register) {
-	a.add(c[0], x, x)
-	a.min(dst, x, x)
-}
 
 func minPlusScaled(a arithmetic, x reg.Register, dst Mem, c []reg.Register) {
 	a.mul(c[0], x, x)
-	minPlus(a, x, dst, c[1:])
+	a.add(c[1], x, x)
+	a.min(dst, x, x)
 }
 
 func addScaled(a arithmetic, x reg.Register, dst Mem, c []reg.Register) {
@@ -55,11 +52,9 @@ func addScaled(a arithmetic, x reg.Register, dst Mem, c []reg.Register) {
 
 func main() {
 	ConstraintExpr("!purego")
-	for _, e := range []element{single, double} {
-		elementwise("minPlus", e, minPlus, "add")
-		elementwise("minPlusScaled", e, minPlusScaled, "scale", "add")
-		elementwise("addScaled", e, addScaled, "scale")
-	}
+	elementwise("addScaled", single, addScaled, "scale")
+	elementwise("minPlusScaled", double, minPlusScaled, "scale", "add")
+	elementwise("addScaled", double, addScaled, "scale")
 	addOuter()
 	updatePairs()
 	Generate()

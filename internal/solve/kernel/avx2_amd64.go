@@ -5,16 +5,7 @@
 package kernel
 
 //go:noescape
-func minPlus32(dst *float32, row *float32, n int, add float32)
-
-//go:noescape
-func minPlusScaled32(dst *float32, row *float32, n int, scale float32, add float32)
-
-//go:noescape
 func addScaled32(dst *float32, row *float32, n int, scale float32)
-
-//go:noescape
-func minPlus64(dst *float64, row *float64, n int, add float64)
 
 //go:noescape
 func minPlusScaled64(dst *float64, row *float64, n int, scale float64, add float64)

@@ -13,30 +13,14 @@ import "unsafe"
 // Float is an element of a row.
 type Float interface{ float32 | float64 }
 
-// MinPlus sets dst[i] = min(dst[i], row[i]+add).
-func MinPlus[T Float](dst, row []T, add T) {
-	_ = row[:len(dst):len(row)]
-	switch {
-	case !useAVX2:
-		minPlusGo(dst, row, add)
-	case unsafe.Sizeof(add) == 4:
-		minPlus32(first[float32](dst), first[float32](row), len(dst), float32(add))
-	default:
-		minPlus64(first[float64](dst), first[float64](row), len(dst), float64(add))
-	}
-}
-
 // MinPlusScaled sets dst[i] = min(dst[i], scale*row[i]+add).
-func MinPlusScaled[T Float](dst, row []T, scale, add T) {
+func MinPlusScaled(dst, row []float64, scale, add float64) {
 	_ = row[:len(dst):len(row)]
-	switch {
-	case !useAVX2:
-		minPlusScaledGo(dst, row, scale, add)
-	case unsafe.Sizeof(add) == 4:
-		minPlusScaled32(first[float32](dst), first[float32](row), len(dst), float32(scale), float32(add))
-	default:
-		minPlusScaled64(first[float64](dst), first[float64](row), len(dst), float64(scale), float64(add))
+	if useAVX2 {
+		minPlusScaled64(first[float64](dst), first[float64](row), len(dst), scale, add)
+		return
 	}
+	minPlusScaledGo(dst, row, scale, add)
 }
 
 // AddScaled sets dst[i] += scale*row[i].
@@ -55,18 +39,10 @@ func AddScaled[T Float](dst, row []T, scale T) {
 // first points at the start of s, whose elements the caller knows to be of type E.
 func first[E, T Float](s []T) *E { return (*E)(unsafe.Pointer(unsafe.SliceData(s))) }
 
-func minPlusGo[T Float](dst, row []T, add T) {
-	for i, x := range row[:len(dst)] {
-		if x += add; x < dst[i] {
-			dst[i] = x
-		}
-	}
-}
-
 // The conversions around products, here and below, forbid a fused multiply-add.
-func minPlusScaledGo[T Float](dst, row []T, scale, add T) {
+func minPlusScaledGo(dst, row []float64, scale, add float64) {
 	for i, x := range row[:len(dst)] {
-		if x = T(scale*x) + add; x < dst[i] { //nolint:unconvert // forbids fusing
+		if x = float64(scale*x) + add; x < dst[i] {
 			dst[i] = x
 		}
 	}
