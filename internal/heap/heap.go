@@ -1,5 +1,5 @@
-// Package heap is a binary heap that, unlike container/heap, keeps its items
-// unboxed and so allocates only to grow.
+// Package heap holds binary heaps that, unlike container/heap, keep their items unboxed and so
+// allocate only to grow.
 package heap
 
 // Heap yields its items least first.

@@ -4,62 +4,68 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/berth-placement/berth/internal/solve/multilevel/coarsen"
+	"github.com/berth-placement/berth/internal/solve/multilevel/graph"
+	"github.com/berth-placement/berth/internal/solve/multilevel/job"
+	"github.com/berth-placement/berth/internal/solve/multilevel/refine"
 )
 
-// firstPass is a draft that suits the work left. If that is too little for a second pass, it takes more of it.
-// Before a near deadline it divides a coarser graph, and refines less.
-func (e *engine) firstPass() solution {
+// firstPass builds a solution with effort that suits the work left. If that is too little for a second
+// pass, it spends more of it on annealing. Before a near deadline it divides a coarser graph, and refines
+// less.
+func (e *engine) firstPass() graph.Solution {
 	const secondPass = 70 // the work that one needs, in passes over the graph
-	p, how, tries := e.problem, drafting(e.problem), triesWork*e.extent()
-	first := clustered
-	if p.lattice() {
-		first = orderly
+	p, opts, tries := e.Problem, quickOptions(e.Problem), triesPasses*e.PassWork()
+	first := coarsen.Clustered
+	if coarsen.IsLattice(p.Graph) {
+		first = coarsen.MatchedInOrder
 	}
-	levels := e.coarsen(p, p.coarsestOrder(), first, nil)
-	if !e.deadline.IsZero() {
-		levels, tries = e.shorten(levels, tries)
-		how.left = e.left
+	levels := coarsen.Levels(e.Job, p, coarsestOrder(p), first, nil)
+	if !e.Deadline.IsZero() {
+		levels, tries = e.coarsenForDeadline(levels, tries)
+		opts.WorkLeft = e.left
 	}
-	r := e.newRefiner(p)
-	part := r.solveCoarsest(levels, how, tries)
-	if left := e.left(); left < secondPass*p.extent() {
-		how.anneal = max(how.anneal, left/2-8*p.extent())
+	r := refine.New(e.Job, p)
+	part := solveCoarsest(r, levels, opts, tries)
+	if left := e.left(); left < secondPass*p.PassWork() {
+		opts.AnnealWork = max(opts.AnnealWork, left/2-8*p.PassWork())
 	}
-	return e.score(p, r.uncoarsen(levels, part, how))
+	return graph.Evaluate(e.Job, p, r.Uncoarsen(levels, part, opts))
 }
 
-// shorten coarsens further for as long as dividing the coarsest graph would take over half of the work left.
+// coarsenForDeadline coarsens further for as long as dividing the coarsest graph would take over half of the work left.
 // It also returns how much of the work for further tries can be spared.
-func (e *engine) shorten(levels []level, tries int64) ([]level, int64) {
+func (e *engine) coarsenForDeadline(levels []coarsen.Level, tries int64) ([]coarsen.Level, int64) {
 	const (
 		halvingWork  = 14 // passes over the coarsest graph for each halving of the bins
 		fewestPerBin = 8  // vertices
 	)
 	for {
-		coarsest, left := problem{levels[len(levels)-1].graph, e.target}, e.left()
-		division := int64(halvingWork * math.Log2(float64(e.bins())) * float64(coarsest.extent()))
+		coarsest, left := graph.Problem{Graph: levels[len(levels)-1].Graph, Target: e.Target}, e.left()
+		division := int64(halvingWork * math.Log2(float64(e.Bins())) * float64(coarsest.PassWork()))
 		if division <= left/4 {
 			return levels, min(tries, left/6)
 		}
-		if division <= left/2 || coarsest.order() < fewestPerBin*e.bins() {
+		if division <= left/2 || coarsest.Order() < fewestPerBin*e.Bins() {
 			return levels, 0
 		}
-		more := e.coarsen(coarsest, coarsest.order()*2/3, matched, nil)[1:]
+		more := coarsen.Levels(e.Job, coarsest, coarsest.Order()*2/3, coarsen.Matched, nil)[1:]
 		// A graph with hubs keeps most of its edges, so that a coarser one saves little and loses much.
-		if len(more) == 0 || division <= 2*left && 3*more[len(more)-1].extent() > 2*coarsest.extent() {
+		if len(more) == 0 || division <= 2*left && 3*more[len(more)-1].PassWork() > 2*coarsest.PassWork() {
 			return levels, 0
 		}
 		levels = append(levels, more...)
 	}
 }
 
-// settle makes a solution that a stop left overfull fit, if that can be done within the grace. Passing
-// load between neighbours costs far less traffic than pack does.
-func (e *engine) settle(part []int32) solution {
-	late := &job{crew: newCrew(1), width: 1, seed: e.random()}
-	late.deadline = time.Now().Add(e.grace)
-	r := late.newRefiner(e.problem)
-	r.attach(e.graph, slices.Clone(part), 0)
-	r.rebalance(true)
-	return e.evaluate(r.part)
+// rebalanceLate makes a solution that a stop left overfull fit, if that can be done within the grace.
+// Passing load between neighbours costs far less traffic than refine.Pack does.
+func (e *engine) rebalanceLate(part []int32) graph.Solution {
+	late := job.New(1, 1, e.Random())
+	late.Deadline = time.Now().Add(e.grace)
+	r := refine.New(late, e.Problem)
+	r.SetLevel(e.Graph, slices.Clone(part), 0)
+	r.Rebalance(true)
+	return e.Evaluate(r.Part)
 }

@@ -1,75 +1,86 @@
 package multilevel
 
-import "math"
+import (
+	"math"
 
-// passWork is the work of a construction without annealing, in passes over the graph.
-const passWork = 20
+	"github.com/berth-placement/berth/internal/solve/multilevel/graph"
+	"github.com/berth-placement/berth/internal/solve/multilevel/job"
+	"github.com/berth-placement/berth/internal/solve/multilevel/refine"
+)
 
-// drafting is the recipe that takes little more time than coarsening and refining do.
-func drafting(p problem) recipe {
-	return recipe{anneal: 8 * p.extent(), heat: 0.75 * warm, ease: 1}
+// constructPasses is the work of a construction without annealing, in passes over the graph.
+const constructPasses = 20
+
+// quickOptions make a pass that takes little more time than coarsening and refining do.
+func quickOptions(p graph.Problem) refine.Options {
+	return refine.Options{AnnealWork: 8 * p.PassWork(), Temperature: 0.75 * refine.StartTemperature, Imbalance: 1}
 }
 
 // rebuild spends about budget on new solutions, and returns the best of them and old.
-func (j *job) rebuild(p problem, old solution, budget int64) solution {
-	if p.hierarchy().tiered && budget > 4*passWork*p.extent() {
-		return j.combine(p, j.rebuildByTiers(p, old, budget), old)
+func rebuild(j *job.Job, p graph.Problem, old graph.Solution, budget int64) graph.Solution {
+	if p.Hierarchy().Tiered && budget > 4*constructPasses*p.PassWork() {
+		return combine(j, p, rebuildByTiers(j, p, old, budget), old)
 	}
-	return j.evolve(p, old, budget)
+	return evolve(j, p, old, budget)
 }
 
 // evolve constructs a population and combines its better half, pair by pair, into one. Few bins call for
 // many starts, because their layout decides the cost; many bins for long annealing, because the luck of
 // their layouts averages out.
-func (j *job) evolve(p problem, old solution, budget int64) solution {
-	passes := float64(budget) / float64(p.extent())
-	count := int(math.Sqrt(passes/(8*float64(p.bins()))) + 0.5)
-	few := p.bins() < 2*teamBins // too few to anneal apart; with more, flows are left to the regions, on all threads
+func evolve(j *job.Job, p graph.Problem, old graph.Solution, budget int64) graph.Solution {
+	passes := float64(budget) / float64(p.PassWork())
+	count := int(math.Sqrt(passes/(8*float64(p.Bins()))) + 0.5)
+	few := p.Bins() < 2*refine.BinsPerWorker // too few to anneal apart; with more, flows are left to the regions, on all threads
 	if few {
-		count = (count + j.width - 1) / j.width * j.width
+		count = (count + j.Width - 1) / j.Width * j.Width
 	}
-	count = max(min(count, int(passes/(2*passWork)), 64), 1)
-	population := make([]solution, count, count+1)
-	j.each(count, func(j *job, i int) {
-		how := recipe{anneal: max(budget/int64(count)-passWork*p.extent(), budget/int64(2*count)), heat: warm, ease: float64(1 - i%2), flows: few}
+	count = max(min(count, int(passes/(2*constructPasses)), 64), 1)
+	population := make([]graph.Solution, count, count+1)
+	j.Each(count, func(j *job.Job, i int) {
+		opts := refine.Options{AnnealWork: max(budget/int64(count)-constructPasses*p.PassWork(), budget/int64(2*count)), Temperature: refine.StartTemperature, Imbalance: float64(1 - i%2), Flows: few}
 		if i > 0 {
-			how.heat *= j.between(0.4, 1.6)
+			opts.Temperature *= j.Between(0.4, 1.6)
 		}
-		population[i] = j.score(p, j.construct(p, how))
+		population[i] = graph.Evaluate(j, p, construct(j, p, opts))
 	})
 	population = append(population, old)
-	rank(population)
+	graph.Rank(population)
 	for population = population[:1+(count+1)/2]; len(population) > 1; population = population[:(len(population)+1)/2] {
-		j.each(len(population)/2, func(j *job, i int) {
-			population[i] = j.combine(p, population[i], population[len(population)-1-i])
+		j.Each(len(population)/2, func(j *job.Job, i int) {
+			population[i] = combine(j, p, population[i], population[len(population)-1-i])
 		})
 	}
 	return population[0]
 }
 
-// rebuildByTiers optimises the division among the top zones, where traffic costs most, on its own and
+// rebuildByTiers optimises the division among the top groups, where traffic costs most, on its own and
 // starting from that of old; then, with less work, each division below it.
-func (j *job) rebuildByTiers(p problem, old solution, budget int64) solution {
-	tree := p.hierarchy()
+func rebuildByTiers(j *job.Job, p graph.Problem, old graph.Solution, budget int64) graph.Solution {
+	tree := p.Hierarchy()
 	top := 0.55 // of the work left, what each tier takes
-	if !tree.exact {
+	if !tree.Exact {
 		top = 0.3 // the tiers are many and close in cost
 	}
-	part := j.multisect(p, func(j *job, sub problem, depth int) []int32 {
-		end := j.work + share(int64(float64(budget)*top*math.Pow(1-top, float64(depth))), sub.graph, p.graph)
-		var s solution
+	part := multisect(j, p, func(j *job.Job, sub graph.Problem, depth int) []int32 {
+		end := j.Work + share(int64(float64(budget)*top*math.Pow(1-top, float64(depth))), sub.Graph, p.Graph)
+		var s graph.Solution
 		if depth == 0 {
-			s = j.score(sub, j.polish(sub, tree.topZones(old.part), recipe{}))
+			s = graph.Evaluate(j, sub, refineFinest(j, sub, tree.TopGroups(old.Part), refine.Options{}))
 		} else {
-			s = j.score(sub, j.construct(sub, drafting(sub)))
+			s = graph.Evaluate(j, sub, construct(j, sub, quickOptions(sub)))
 		}
-		if left := end - j.work; left > 2*passWork*sub.extent() {
-			s = j.rebuild(sub, s, left*3/5)
+		if left := end - j.Work; left > 2*constructPasses*sub.PassWork() {
+			s = rebuild(j, sub, s, left*3/5)
 		}
-		for m := j.newImprover(sub, s.part); end-j.work > passWork*sub.extent() && !j.stopped(); {
-			m.round((end - j.work) / 2)
+		for m := newImprover(j, sub, s.Part); end-j.Work > constructPasses*sub.PassWork() && !j.Stopped(); {
+			m.round((end - j.Work) / 2)
 		}
-		return s.part
+		return s.Part
 	})
-	return j.score(p, j.polish(p, part, recipe{}))
+	return graph.Evaluate(j, p, refineFinest(j, p, part, refine.Options{}))
+}
+
+// share is the part of some work that falls to a piece of a graph. It is positive.
+func share(work int64, part, whole *graph.Graph) int64 {
+	return 1 + int64(float64(work)*float64(part.PassWork())/float64(whole.PassWork()))
 }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/multilevel/graph"
 )
 
-// modelled are the features whose costs and limits the engine knows exactly.
-const modelled = instance.Restrictions | instance.Parallelism | instance.Prices | instance.MoveCosts
+// Support lists the features that Solve models. WarmStart takes any instance.
+var Support = instance.Support{Exact: instance.Restrictions | instance.Parallelism | instance.Prices | instance.MoveCosts}
 
 // Supports reports whether the engine models all of an instance, and the instance has its shape: mostly
 // large, sparse, connected graphs, of which a node holds many replicas. It takes linear time.
@@ -20,37 +21,18 @@ func Supports(in *instance.Instance) bool {
 		dense        = 128 // mean edges for each replica
 	)
 	n := in.Replicas()
-	if n < large || len(in.Nodes) < 2 || in.Features().Has(^modelled) {
+	if n < large || len(in.Nodes) < 2 || !Support.Models(in) {
 		return false
 	}
-	edges, wide := countEdges(in)
-	if wide {
-		return false
-	}
+	edges, exact := graph.CountEdges(in)
 	least := float64(crowd)
 	if edges < n+n/10 {
 		least = crowdOfTrees
 	}
-	if _, exact := siteClasses(in.Network); !exact || edges > dense*n || tooManyBiases(in) {
+	if !exact || edges > dense*n {
 		return false
 	}
 	return replicasPerNode(in) >= least && 2*replicasInLargeGraphs(in, large) >= n
-}
-
-// countEdges counts the pairs of communicating replicas, unless some shuffle is wide.
-func countEdges(in *instance.Instance) (edges int, wide bool) {
-	if !in.Replicated() {
-		return len(in.Streams), false
-	}
-	for i := range in.Streams {
-		s := &in.Streams[i]
-		if isWide(in, s) {
-			return 0, true
-		}
-		from := in.Operators[s.From].Replicas
-		edges += from.Len() * in.Peers(s, from.First).Len()
-	}
-	return edges, false
 }
 
 // replicasPerNode is how many average replicas an average node holds; 0 if a demand depends on the node.

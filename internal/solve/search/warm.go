@@ -24,7 +24,7 @@ func warmStart(ctx context.Context, run *solve.Run) instance.Assignment {
 	}
 	ctx, part, release := run.Part(ctx, share)
 	defer release()
-	start := multilevel.Sketch(ctx, part)
+	start := multilevel.WarmStart(ctx, part)
 	// A warm start runs everything, and the general engine seldom rejects a large query later.
 	if start != nil && in.Features().Has(instance.OptionalQueries) && !in.Evaluate(start).Feasible() {
 		return nil
