@@ -53,8 +53,8 @@ func (d *denseRun) count(n *Node, size, times float64) {
 	}
 }
 
-// nobody is the variable of a step that joins and eliminates nothing.
-var nobody = Variable{ID: -1, Size: 1}
+// noVariable is the variable of a step that joins and eliminates nothing.
+var noVariable = Variable{ID: -1, Size: 1}
 
 // pass is a cluster's steps over the variables that have no given value.
 type pass struct {
@@ -74,7 +74,7 @@ func (d *denseRun) newPass(c *cluster, cut Scope, given []int) *pass {
 		step := d.tree.Step(d.problem, n.Variable.ID, d.messages)
 		step.Separator = n.Separator.free(func(id int) int { return given[id] })
 		if given[n.Variable.ID] != Unset {
-			step.Variable = nobody
+			step.Variable = noVariable
 		}
 		cells := int(step.Separator.Cells())
 		result := &Table{scope: step.Separator, costs: free[:cells:cells]}
@@ -168,7 +168,7 @@ func (d *denseRun) value(ctx context.Context, c *cluster, assignment []int) erro
 	}
 	// The next cluster reuses the scratch memory, so decide this one now.
 	for _, step := range slices.Backward(p.steps) {
-		if step.Variable != nobody {
+		if step.Variable != noVariable {
 			sums := make([]Cost, step.Variable.Size)
 			addCosts(sums, step.Variable.ID, step.Inputs, func(id int) int { return assignment[id] })
 			assignment[step.Variable.ID] = slices.Index(sums, slices.Min(sums))

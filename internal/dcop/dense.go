@@ -1,11 +1,14 @@
 package dcop
 
 import (
+	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/berth-placement/berth/internal/dcop/internal/rows"
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 // The dense join splits the separator into outer variables and inner ones. The
@@ -96,18 +99,15 @@ func joinDense(ctx context.Context, out []Cost, s Step, given []int, threads int
 	count := len(out) / j.row
 	perTask := max(1, taskCells/(j.row*s.Variable.Size))
 	if count <= perTask {
-		w := j.worker()
-		defer denseWorkers.Put(w)
-		w.run(j, out, 0, count)
+		j.run(out, 0, count)
 		return ctx.Err()
 	}
-	return share(ctx, (count+perTask-1)/perTask, threads, func(next func() (int, bool)) {
-		w := j.worker()
-		defer denseWorkers.Put(w)
-		for task, ok := next(); ok; task, ok = next() {
-			w.run(j, out, task*perTask, min((task+1)*perTask, count))
+	parallel.For(cmp.Or(threads, runtime.GOMAXPROCS(0)), (count+perTask-1)/perTask, func(_, task int) {
+		if ctx.Err() == nil {
+			j.run(out, task*perTask, min((task+1)*perTask, count))
 		}
 	})
+	return ctx.Err()
 }
 
 func (j *denseJoin) release() {
@@ -260,7 +260,9 @@ func (j *denseJoin) worker() *denseWorker {
 }
 
 // run computes the message's rows from first up to end.
-func (w *denseWorker) run(j *denseJoin, out []Cost, first, end int) {
+func (j *denseJoin) run(out []Cost, first, end int) {
+	w := j.worker()
+	defer denseWorkers.Put(w)
 	size := j.frame[len(j.frame)-1].Size
 	block := size * j.row
 	j.outer.seek(w.values, first)

@@ -1,11 +1,11 @@
 package dcop
 
 import (
-	"cmp"
-	"container/heap"
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/berth-placement/berth/internal/heap"
 )
 
 // hopelessWidth is a number of neighbours at which no table can be stored, so
@@ -52,7 +52,7 @@ type elimination struct {
 	heuristic  heuristic
 	neighbours [][]int32
 	vertices   []vertex
-	queue      []int32 // a heap
+	queue      *heap.Heap[ranking] // it keeps outdated rankings, which eliminate skips
 	touched    []int32
 	common     []int32
 	steps      int // about 2 ns each
@@ -64,9 +64,14 @@ type vertex struct {
 	message      float64 // the neighbours' bits
 	fill         float64 // over pairs of neighbours without an edge, their weights' product
 	noise        float64 // a factor of the score
-	score, tie   float64
-	at           int // in the queue, or -1
-	touched      bool
+	ranking
+	touched, removed bool
+}
+
+// ranking is a vertex's place in the queue.
+type ranking struct {
+	score, tie float64
+	vertex     int32
 }
 
 // eliminate returns a greedy order of the free vertices, with the work of its
@@ -75,41 +80,36 @@ type vertex struct {
 func (g *graph) eliminate(h heuristic, random *rand.Rand, bound float64) (order []int, work float64, steps int) {
 	e := &elimination{graph: g, heuristic: h, neighbours: make([][]int32, len(g.sizes)), vertices: make([]vertex, len(g.sizes))}
 	budget := 1<<25 + 1<<13*len(g.sizes)
+	e.queue = heap.New(e.before)
 	e.start(random, budget)
 	for len(order) < g.free {
-		v := e.queue[0]
+		first := e.queue.Pop()
+		v := first.vertex
+		if e.vertices[v].removed || e.vertices[v].ranking != first {
+			continue
+		}
 		work += min(math.Exp2(e.vertices[v].message+e.vertices[v].bits), manyCells)
 		if work >= bound {
 			return nil, work, e.steps
 		}
 		if len(e.neighbours[v]) > hopelessWidth || e.steps > budget {
-			return append(order, g.byDegree(e.queue)[:g.free-len(order)]...), manyCells, e.steps
+			return append(order, e.byDegree()...), manyCells, e.steps
 		}
-		heap.Pop(e)
 		e.remove(v)
 		order = append(order, int(v))
 	}
 	return order, work, e.steps
 }
 
-// byDegree orders vertices by their number of neighbours, the free ones first.
-func (g *graph) byDegree(vertices []int32) []int {
-	order := make([]int, len(vertices))
-	for i, v := range vertices {
-		order[i] = int(v)
+// byDegree orders the free vertices that are left by their number of neighbours at the start.
+func (e *elimination) byDegree() (order []int) {
+	for v := range e.free {
+		if !e.vertices[v].removed {
+			order = append(order, v)
+		}
 	}
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(g.freeFirst(a, b), len(g.neighbours[a])-len(g.neighbours[b]), a-b)
-	})
+	slices.SortStableFunc(order, func(a, b int) int { return len(e.graph.neighbours[a]) - len(e.graph.neighbours[b]) })
 	return order
-}
-
-// freeFirst orders a free vertex before one that is not.
-func (g *graph) freeFirst(a, b int) int {
-	if (a < g.free) == (b < g.free) {
-		return 0
-	}
-	return a - b
 }
 
 func (e *elimination) start(random *rand.Rand, budget int) {
@@ -118,7 +118,7 @@ func (e *elimination) start(random *rand.Rand, budget int) {
 		spread = random.Float64() * random.Float64()
 	}
 	for v, size := range e.sizes {
-		x := vertex{weight: 1, bits: math.Log2(float64(size)), noise: 1, at: v}
+		x := vertex{weight: 1, bits: math.Log2(float64(size)), noise: 1}
 		if e.heuristic == minWeightedFill {
 			x.weight = float64(size)
 		}
@@ -128,7 +128,8 @@ func (e *elimination) start(random *rand.Rand, budget int) {
 		if random != nil {
 			x.noise += (spread + 1e-6) * random.Float64()
 		}
-		e.vertices[v], e.queue = x, append(e.queue, int32(v))
+		x.ranking = ranking{score: math.Inf(1), vertex: int32(v)}
+		e.vertices[v] = x
 		edges += len(e.graph.neighbours[v])
 	}
 	memory := make([]int32, 2*edges)
@@ -146,7 +147,6 @@ func (e *elimination) start(random *rand.Rand, budget int) {
 		e.rescore(int32(v))
 	}
 	e.touched = e.touched[:0]
-	heap.Init(e)
 }
 
 // link adds the edge between a and b, unless it is there.
@@ -203,6 +203,7 @@ func (e *elimination) remove(v int32) {
 		}
 	}
 	x := &e.vertices[v]
+	x.removed = true
 	for _, a := range list {
 		y := &e.vertices[a]
 		y.around, y.message = y.around-x.weight, y.message-x.bits
@@ -212,9 +213,7 @@ func (e *elimination) remove(v int32) {
 		e.touch(a)
 	}
 	for _, u := range e.touched {
-		if e.rescore(u); e.vertices[u].at >= 0 {
-			heap.Fix(e, e.vertices[u].at)
-		}
+		e.rescore(u)
 	}
 	e.steps += 64 + 24*len(e.touched)
 	e.touched = e.touched[:0]
@@ -229,7 +228,9 @@ func (e *elimination) touch(v int32) {
 func (e *elimination) rescore(v int32) {
 	x := &e.vertices[v]
 	bits := math.Round(x.message*1024) / 1024 // so that rounding errors break no ties
-	switch x.touched = false; e.heuristic {
+	old := x.ranking
+	x.touched = false
+	switch e.heuristic {
 	case minSize:
 		x.score, x.tie = bits*x.noise, x.fill
 	case minRelativeFill:
@@ -237,32 +238,18 @@ func (e *elimination) rescore(v int32) {
 	default:
 		x.score, x.tie = x.fill*x.noise, bits*x.noise
 	}
-}
-
-// Len implements heap.Interface, as do Less, Swap, Push and Pop.
-func (e *elimination) Len() int { return len(e.queue) }
-
-func (e *elimination) Less(i, j int) bool {
-	a, b := e.queue[i], e.queue[j]
-	if c := e.freeFirst(int(a), int(b)); c != 0 {
-		return c < 0
+	if x.ranking != old && !x.removed {
+		e.queue.Push(x.ranking)
 	}
-	x, y := &e.vertices[a], &e.vertices[b]
-	if x.score != y.score {
-		return x.score < y.score
+}
+
+// before orders the queue: free vertices first, then by score, tie and number.
+func (e *elimination) before(a, b ranking) bool {
+	if free := int(a.vertex) < e.free; free != (int(b.vertex) < e.free) {
+		return free
 	}
-	return x.tie < y.tie || x.tie == y.tie && a < b
-}
-
-func (e *elimination) Swap(i, j int) {
-	e.queue[i], e.queue[j] = e.queue[j], e.queue[i]
-	e.vertices[e.queue[i]].at, e.vertices[e.queue[j]].at = i, j
-}
-
-func (e *elimination) Push(any) { panic("dcop: no vertex joins an elimination") }
-
-func (e *elimination) Pop() any {
-	last := len(e.queue) - 1
-	e.vertices[e.queue[last]].at, e.queue = -1, e.queue[:last]
-	return nil
+	if a.score != b.score {
+		return a.score < b.score
+	}
+	return a.tie < b.tie || a.tie == b.tie && a.vertex < b.vertex
 }

@@ -54,20 +54,20 @@ func (l *limits) filters(n *Node, first int) (filters []Relation) {
 	return filters
 }
 
-// forecast is what H-DPOP is expected to take, in bytes and cells of a dense join.
-type forecast struct {
+// sparseEstimate is what H-DPOP is expected to take, in bytes and cells of a dense join.
+type sparseEstimate struct {
 	memory, work float64
 	// leafWork is the part of work in joins that receive no message. Their
 	// samples see every limit, so this part has no bias.
 	leafWork float64
 }
 
-// misjudged is a factor by which an unbiased sample is seldom too high.
-const misjudged = 1000
+// samplingError is a factor by which an unbiased sample is seldom too high.
+const samplingError = 1000
 
-// trial returns the work that H-DPOP may spend against a forecast that is too high.
-func (f forecast) trial() float64 {
-	if f.leafWork > misjudged*trialWork {
+// trial returns the work that H-DPOP may spend against an estimate that is too high.
+func (f sparseEstimate) trial() float64 {
+	if f.leafWork > samplingError*trialWork {
 		return 0
 	}
 	return trialWork
@@ -75,14 +75,14 @@ func (f forecast) trial() float64 {
 
 // estimateSparse samples each join under the problem's own hard relations, so
 // it errs on the high side.
-func (s *solver) estimateSparse(ctx context.Context) (f forecast) {
+func (s *solver) estimateSparse(ctx context.Context) (f sparseEstimate) {
 	l, random := newLimits(s.problem, s.tree), rand.New(rand.NewPCG(1, 1))
 	stats := s.tree.Stats()
 	for id := range s.tree.Nodes {
 		n := &s.tree.Nodes[id]
 		tuples, checks := n.Separator.Cells(), n.work()*checkWork
 		// Only the nodes that matter are sampled, and only while there is hope.
-		if n.work() > min(stats.Work/1000, 1<<16) && f.work < misjudged*s.Work && ctx.Err() == nil {
+		if n.work() > min(stats.Work/1000, 1<<16) && f.work < samplingError*s.Work && ctx.Err() == nil {
 			tuples, checks = newSparseJoin(Step{Variable: n.Variable, Separator: n.Separator}, l.filters(n, 0)).estimate(random)
 			if len(n.Children) == 0 {
 				f.leafWork += checks

@@ -18,16 +18,17 @@ type OrderOptions struct {
 	// Runs is how many times the tree's joins will be computed; 1 if 0. The
 	// search stops once it has taken a fraction of their time.
 	Runs float64
-	// Hasty ends the search after one heuristic, to compare forms of a problem.
-	Hasty bool
+	// OneHeuristic ends the search after one heuristic, to compare forms of a problem.
+	OneHeuristic bool
 }
 
 const (
-	workPerStep  = 12      // the search takes one step for this much work of the joins
-	searchSteps  = 1 << 27 // and at most this many, plus stepsEach for each variable
-	stepsEach    = 1 << 14
-	hopelessWork = 1e20    // beyond this, no order will do
-	graphEntries = 1 << 25 // the most edge ends, with repeats, that a graph is built from
+	workPerStep   = 12      // the search takes one step for this much work of the joins
+	searchSteps   = 1 << 27 // and at most this many, plus stepsEach for each variable
+	maxIdleRounds = 200     // of reordering, with no gain of a thousandth
+	stepsEach     = 1 << 14
+	hopelessWork  = 1e20    // beyond this, no order will do
+	graphEntries  = 1 << 25 // the most edge ends, with repeats, that a graph is built from
 )
 
 // Order returns a cheap elimination order, by the cells of its joins. It keeps
@@ -57,7 +58,7 @@ func Order(ctx context.Context, p *Problem, o OrderOptions) ([]int, error) {
 			break
 		}
 	}
-	for idle := 0; s.work < hopelessWork && s.worthMore() && idle < 200 && ctx.Err() == nil; idle++ {
+	for idle := 0; s.work < hopelessWork && s.worthMore() && idle < maxIdleRounds && ctx.Err() == nil; idle++ {
 		before := s.work
 		if err := s.consider(s.reorderRegions()); err != nil {
 			return nil, err
@@ -107,7 +108,7 @@ type orderSearch struct {
 }
 
 func (s *orderSearch) worthMore() bool {
-	return !s.options.Hasty && s.steps < searchSteps+stepsEach*len(s.order) &&
+	return !s.options.OneHeuristic && s.steps < searchSteps+stepsEach*len(s.order) &&
 		float64(s.steps)*workPerStep < s.work*max(s.options.Runs, 1)
 }
 

@@ -1,5 +1,14 @@
-// Package dcop minimises a sum of n-ary cost relations over finite variables
-// with DPOP (Petcu and Faltings, IJCAI 2005) and its variants.
+// Package dcop solves distributed constraint optimisation problems: it minimises
+// f1(x) + ... + fm(x), where each x[i] has a finite domain and each relation f reads a
+// few of the variables.
+//
+// The method is DPOP (Petcu and Faltings, IJCAI 2005), which is variable elimination
+// along a pseudo-tree. A variable's separator is the ancestors that share a relation
+// with its subtree. Its UTIL message gives, for each tuple over the separator, the
+// least cost of the subtree. Then the VALUE phase assigns the variables from the roots
+// down. Time and memory are exponential in the largest separator. The variants store
+// only feasible tuples (H-DPOP, sparse.go), condition on some variables (MB-DPOP,
+// schedule.go), or approximate (A-DPOP, approximate.go).
 //
 // Solve runs the whole algorithm in one process. Its parts serve agents that
 // each hold a piece of a problem: Order and NewTree lay out the pseudo-tree

@@ -116,14 +116,14 @@ func (c *cluster) chooseCut(bound float64) (cells, work float64) {
 		isCut[next.ID], c.cut = true, append(c.cut, next)
 	}
 
-	burden := map[Variable]float64{}
+	dependentWork := map[Variable]float64{}
 	for _, v := range c.cut {
 		for i, level := range c.levelsOf(Scope{v}) {
 			_, join := sizes(c.nodes[i])
-			burden[v] += float64(level) * join
+			dependentWork[v] += float64(level) * join
 		}
 	}
-	slices.SortStableFunc(c.cut, func(a, b Variable) int { return cmp.Compare(burden[b], burden[a]) })
+	slices.SortStableFunc(c.cut, func(a, b Variable) int { return cmp.Compare(dependentWork[b], dependentWork[a]) })
 	c.levels = c.levelsOf(c.cut)
 	for i, n := range c.nodes {
 		message, join := sizes(n)

@@ -11,7 +11,7 @@ import (
 type simplifier struct {
 	relations []Relation
 	over      [][]int  // by variable, its relations
-	dead      [][]bool // by variable and value; nil while none is
+	pruned    [][]bool // by variable and value; nil while none is
 	decided   []int
 	queue     []int
 	queued    []bool
@@ -23,7 +23,7 @@ type simplifier struct {
 // variables that is decided.
 func simplify(ctx context.Context, p *Problem) (*Problem, []int) {
 	n := len(p.Domains)
-	s := simplifier{relations: slices.Clone(p.Relations), over: make([][]int, n), dead: make([][]bool, n)}
+	s := simplifier{relations: slices.Clone(p.Relations), over: make([][]int, n), pruned: make([][]bool, n)}
 	s.decided, s.queued = make([]int, n), slices.Repeat([]bool{true}, len(p.Relations))
 	for id, size := range p.Domains {
 		if size > 1 {
@@ -58,15 +58,15 @@ func (s *simplifier) propagate(t *Table) bool {
 	}
 	supported := make([][]bool, len(t.scope))
 	for i, v := range t.scope {
-		if supported[i] = make([]bool, v.Size); s.dead[v.ID] == nil {
-			s.dead[v.ID] = make([]bool, v.Size)
+		if supported[i] = make([]bool, v.Size); s.pruned[v.ID] == nil {
+			s.pruned[v.ID] = make([]bool, v.Size)
 		}
 	}
 	feasible := false
 	for tuple, cost := range t.Rows() {
 		alive := cost != Forbidden
 		for i := 0; alive && i < len(tuple); i++ {
-			alive = !s.dead[t.scope[i].ID][tuple[i]]
+			alive = !s.pruned[t.scope[i].ID][tuple[i]]
 		}
 		if alive {
 			feasible = true
@@ -80,7 +80,7 @@ func (s *simplifier) propagate(t *Table) bool {
 	}
 	for i, v := range t.scope {
 		for value, ok := range supported[i] {
-			s.dead[v.ID][value] = !ok
+			s.pruned[v.ID][value] = !ok
 		}
 		if only := slices.Index(supported[i], true); !slices.Contains(supported[i][only+1:], true) {
 			s.decide(v.ID, only)

@@ -108,7 +108,7 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 	}
 	if s.Variant == Hard {
 		f := s.estimateSparse(ctx)
-		if f.memory < misjudged*float64(s.Memory) && f.work < misjudged*s.Work {
+		if f.memory < samplingError*float64(s.Memory) && f.work < samplingError*s.Work {
 			return s.runSparse(ctx, s.Work)
 		}
 		return s.trySparse(ctx, f.trial(), &TooLargeError{Variant: Hard, Memory: f.memory, MemoryLimit: s.Memory, Work: f.work, WorkLimit: s.Work})
@@ -181,8 +181,8 @@ func (s *solver) planDense() (*schedule, error) {
 }
 
 // finish runs the VALUE phase, given the messages. Where there are clusters,
-// recall first gives their variables values.
-func (s *solver) finish(r *Result, messages []*Table, recall func(id int, assignment []int) error) (*Result, error) {
+// solveCluster first gives their variables values.
+func (s *solver) finish(r *Result, messages []*Table, solveCluster func(id int, assignment []int) error) (*Result, error) {
 	for _, i := range s.tree.Constants {
 		r.Bound = r.Bound.Plus(s.problem.Relations[i].At(nil))
 	}
@@ -196,8 +196,8 @@ func (s *solver) finish(r *Result, messages []*Table, recall func(id int, assign
 	}
 	r.Assignment = slices.Repeat([]int{Unset}, len(messages))
 	for _, id := range slices.Backward(s.tree.Order) {
-		if recall != nil {
-			if err := recall(id, r.Assignment); err != nil {
+		if solveCluster != nil {
+			if err := solveCluster(id, r.Assignment); err != nil {
 				return nil, err
 			}
 		}

@@ -1,10 +1,14 @@
 package dcop
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync/atomic"
+
+	"github.com/berth-placement/berth/internal/parallel"
 )
 
 // The sparse join is H-DPOP's (Kumar, Petcu and Faltings, AAAI 2008). It walks
@@ -145,7 +149,7 @@ func (m *meter) exhausted() bool { return float64(m.spent.Load()) > m.limit }
 const (
 	checkWork   = 10      // one check of a partial tuple takes as long as this many dense cells
 	reportEvery = 1 << 16 // checks between two looks at the limits
-	sparseTasks = 256
+	sparseTasks = 256     // enough pieces of a join to keep every core busy
 )
 
 // run returns the message, or a *TooLargeError once it passes a limit.
@@ -166,31 +170,26 @@ func (j *sparseJoin) run(ctx context.Context, memory int64, work *meter, threads
 	ends := make([]int, int(prefix.Cells())+1)
 	var found atomic.Int64
 	full := func() bool { return found.Load()*tupleBytes > memory }
-	walk := func(fill bool) error {
-		return share(ctx, len(ends)-1, threads, func(next func() (int, bool)) {
+	stopped := func() bool { return ctx.Err() != nil || full() || work.exhausted() }
+	for _, fill := range []bool{false, true} {
+		parallel.For(cmp.Or(threads, runtime.GOMAXPROCS(0)), len(ends)-1, func(_, task int) {
 			w := j.walker()
+			w.stopped = stopped()
 			w.report = func() {
 				work.spent.Add(int64(w.checks) * checkWork)
 				if !fill {
 					found.Add(int64(w.count - w.reported))
-				}
-				w.checks, w.reported = 0, w.count
-				w.stopped = ctx.Err() != nil || full() || work.exhausted()
-			}
-			for task, ok := next(); ok && !w.stopped; task, ok = next() {
-				w.count, w.reported = 0, 0
-				if fill {
-					w.keys, w.costs = message.keys[ends[task]:], message.costs[ends[task]:]
-				}
-				w.walkFrom(prefix, task)
-				if w.report(); !fill {
 					ends[task+1] = w.count
 				}
+				w.checks, w.reported, w.stopped = 0, w.count, stopped()
 			}
+			if fill {
+				w.keys, w.costs = message.keys[ends[task]:], message.costs[ends[task]:]
+			}
+			w.walkFrom(prefix, task)
+			w.report()
 		})
-	}
-	for _, fill := range []bool{false, true} {
-		if err := walk(fill); err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		if full() {

@@ -4,6 +4,7 @@ package formats
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,9 @@ type Instance struct {
 	decimals int      // a cost of 1 in the file is 10^decimals units
 }
 
+// pyDCOPKey finds a top-level key that every pyDCOP file has, and no WCSP file can.
+var pyDCOPKey = regexp.MustCompile(`(?im)^["']?(domains|variables)["']?[ \t]*:`)
+
 // Read reads XCSP if the file starts like XML, and otherwise WCSP. Its errors
 // are *model.InputError.
 func Read(file text.File) (*Instance, error) {
@@ -33,7 +37,9 @@ func Read(file text.File) (*Instance, error) {
 		read = readXCSP
 	}
 	in, err := read(file)
-	if err != nil {
+	if err != nil && pyDCOPKey.Match(file.Data) {
+		return nil, file.Errorf(0, "this is pyDCOP's YAML, which berth does not read; it reads WCSP and XCSP 2.1")
+	} else if err != nil {
 		return nil, err
 	}
 	if err := in.Problem.Validate(); err != nil {
