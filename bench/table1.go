@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
@@ -79,13 +80,13 @@ func layOutCommunities(b *bench, tenants int, encoding model.Encoding) (*mdpop.L
 	if err != nil {
 		return nil, err
 	}
-	bids, err := mdpop.Bids(b.ctx, in, 0)
+	bids, err := mdpop.Bids(b.ctx, in, factor.Options{})
 	if err != nil {
 		return nil, err
 	}
-	board := mdpop.Board{Cluster: &model.Problem{Nodes: problem.Nodes}, Encoding: encoding, Memory: math.MaxInt64, Work: math.MaxFloat64}
+	announcement := mdpop.Announcement{Cluster: &model.Problem{Nodes: problem.Nodes}, Encoding: encoding, Memory: math.MaxInt64, Work: math.MaxFloat64}
 	for _, bid := range bids {
-		board.Declarations = append(board.Declarations, bid.Declaration)
+		announcement.Declarations = append(announcement.Declarations, bid.Declaration)
 	}
-	return mdpop.NewLayout(b.ctx, board)
+	return mdpop.NewLayout(b.ctx, announcement)
 }

@@ -29,7 +29,10 @@ first word, and is 0 unless the problem has utilities or negative costs.`,
 		if err != nil {
 			return err
 		}
-		frame, err := factor.Encode(cmd.Context(), in, factor.Options{Encoding: flags.values.Encoding})
+		frame, err := factor.Encode(cmd.Context(), in, factor.Options{Encoding: flags.values.Encoding, Scale: factor.Millionths})
+		if err == nil {
+			err = frame.Rounding.Check(frame.Rounding.Largest)
+		}
 		if err != nil {
 			return err
 		}

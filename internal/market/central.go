@@ -129,7 +129,7 @@ func (c clearer) solve(ctx context.Context, cell *cell, queries []model.Query, s
 	if err = cmp.Or(in.Fault(), err); err != nil {
 		return nil, err
 	}
-	return e, e.account(in, a)
+	return e, e.account(in, a, c.scale)
 }
 
 // sizeOf returns the figures of an economy that is solved without DPOP.
@@ -202,10 +202,10 @@ func (c clearer) eliminate(ctx context.Context, in *instance.Instance) (instance
 }
 
 // account divides the welfare of an assignment among the tenants and the cluster.
-func (e *economy) account(in *instance.Instance, a instance.Assignment) error {
+func (e *economy) account(in *instance.Instance, a instance.Assignment, scale factor.Scale) error {
 	evaluation, magnitude := in.Evaluate(a), dcop.Cost(0)
 	units := func(amount float64) dcop.Cost {
-		cost, ok := factor.Units(amount)
+		cost, ok := scale.Units(amount)
 		if magnitude = magnitude.Plus(max(cost, -cost)); !ok {
 			magnitude = dcop.Forbidden
 		}

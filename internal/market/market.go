@@ -51,7 +51,18 @@ func Clear(ctx context.Context, in *instance.Instance, options model.Options, me
 		return nil, err
 	}
 	c := clearer{options: run.Options, exact: methods.Exact, agentsFirst: methods.AgentsFirst}
-	if err := c.parallel(ctx, len(cells), func(ctx context.Context, c clearer, i int) error { return c.clearCell(ctx, cells[i]) }); err != nil {
+	c.scale = factor.Millionths
+	if in.TotalValue > 0 {
+		c.scale = max(c.scale, factor.ScaleFor(in.TotalValue, 1e12))
+	}
+	for {
+		err = c.parallel(ctx, len(cells), func(ctx context.Context, c clearer, i int) error { return c.clearCell(ctx, cells[i]) })
+		if !errors.Is(err, factor.ErrOverflow) || c.scale <= factor.Millionths {
+			break
+		}
+		c.scale = max(c.scale/1000, factor.Millionths)
+	}
+	if err != nil {
 		return nil, c.advise(ctx, err)
 	}
 	if err := adopt(run, cells); err != nil {
@@ -64,7 +75,7 @@ func Clear(ctx context.Context, in *instance.Instance, options model.Options, me
 	}
 	plan := run.Plan()
 	plan.Solver = solverName(cells, methods)
-	settle(plan, in, cells, options.Market.Redistribute)
+	settle(plan, in, cells, options.Market.Redistribute, c.scale)
 	return plan, in.Fault()
 }
 
@@ -84,6 +95,7 @@ type clearer struct {
 	options     model.Options
 	exact       solve.Method
 	agentsFirst bool
+	scale       factor.Scale
 }
 
 // parallel calls do for each task with a share of the clearer's threads and
@@ -154,18 +166,18 @@ func solverName(cells []*cell, methods Methods) string {
 
 // runAgents clears a cell with an agent for each tenant and node.
 func (c clearer) runAgents(ctx context.Context, cell *cell) error {
-	bids, err := mdpop.Bids(ctx, cell.whole, c.options.Memory)
+	bids, err := mdpop.Bids(ctx, cell.whole, factor.Options{Memory: c.options.Memory, Scale: c.scale})
 	if err != nil {
 		return err
 	}
-	board := mdpop.Board{
-		Cluster: cell.cluster, Encoding: c.options.Encoding, Sparse: c.options.Variant == model.HardDPOP,
+	announcement := mdpop.Announcement{
+		Cluster: cell.cluster, Scale: c.scale, Encoding: c.options.Encoding, Sparse: c.options.Variant == model.HardDPOP,
 		NoReuse: c.options.Market.NoReuse, Memory: c.options.Memory, Work: c.options.Work,
 	}
 	for _, bid := range bids {
-		board.Declarations = append(board.Declarations, bid.Declaration)
+		announcement.Declarations = append(announcement.Declarations, bid.Declaration)
 	}
-	layout, err := mdpop.NewLayout(ctx, board)
+	layout, err := mdpop.NewLayout(ctx, announcement)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ type Settlement struct {
 	Hosting float64                  `json:"hosting"`
 	Surplus float64                  `json:"surplus"`
 	Cells   *model.Cells             `json:"cells,omitzero"`
+
+	scale factor.Scale
 }
 
 // AddTo sets the accounts of a plan that has been evaluated. There a node that
@@ -23,17 +25,17 @@ type Settlement struct {
 func (s *Settlement) AddTo(plan *model.Plan) {
 	plan.Tenants, plan.Hosting, plan.Surplus, plan.Cells = s.Tenants, new(s.Hosting), new(s.Surplus), s.Cells
 	if s.Cells != nil {
-		hosting, _ := factor.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
-		income, _ := factor.Units(s.Surplus + s.Hosting)
-		plan.Hosting, plan.Surplus = new(factor.Amount(hosting)), new(factor.Amount(income-hosting))
+		s.scale = cmp.Or(s.scale, factor.Millionths)
+		hosting, _ := s.scale.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
+		income, _ := s.scale.Units(s.Surplus + s.Hosting)
+		plan.Hosting, plan.Surplus = new(s.scale.Amount(hosting)), new(s.scale.Amount(income-hosting))
 	}
 }
 
-// Settle returns the accounts of a market's cells, and the rebate of each tenant
-// in each cell. A rebate comes from the surplus of the cell before, which no bid
+// Settle returns the accounts of a market's cells. A rebate comes from the surplus of the cell before, which no bid
 // in the tenant's own cell can change.
-func Settle(cells []*mdpop.Outcome, redistribute bool) (s *Settlement, rebates []dcop.Cost) {
-	s, rebates = &Settlement{Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
+func Settle(cells []*mdpop.Outcome, redistribute bool, scale factor.Scale) *Settlement {
+	s, rebates := &Settlement{scale: scale, Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
 	var income, hosting dcop.Cost
 	for i, cell := range cells {
 		if redistribute && len(cells) > 1 && len(cell.Accounts) > 0 {
@@ -41,8 +43,8 @@ func Settle(cells []*mdpop.Outcome, redistribute bool) (s *Settlement, rebates [
 			rebates[i] = max(surplus(giver), 0) / dcop.Cost(len(cell.Accounts))
 		}
 		for _, a := range cell.Accounts {
-			account := amounts(a)
-			if account.Rebate = factor.Amount(rebates[i]); len(cells) > 1 {
+			account := s.amounts(a)
+			if account.Rebate = s.scale.Amount(rebates[i]); len(cells) > 1 {
 				account.Cell = i + 1
 			}
 			s.Tenants[a.Tenant], income = account, income+a.Payment-rebates[i]
@@ -52,8 +54,8 @@ func Settle(cells []*mdpop.Outcome, redistribute bool) (s *Settlement, rebates [
 	if len(cells) > 1 {
 		s.Cells = &model.Cells{Count: len(cells)}
 	}
-	s.Hosting, s.Surplus = factor.Amount(hosting), factor.Amount(income-hosting)
-	return s, rebates
+	s.Hosting, s.Surplus = s.scale.Amount(hosting), s.scale.Amount(income-hosting)
+	return s
 }
 
 func surplus(cell *mdpop.Outcome) dcop.Cost {
@@ -65,12 +67,12 @@ func surplus(cell *mdpop.Outcome) dcop.Cost {
 }
 
 // settle adds the accounts to a plan.
-func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute bool) {
+func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute bool, scale factor.Scale) {
 	outcomes := make([]*mdpop.Outcome, len(cells))
 	for i, cell := range cells {
 		outcomes[i], plan.Stats = cell.outcome, AddStats(plan.Stats, cell.stats)
 	}
-	s, _ := Settle(outcomes, redistribute)
+	s := Settle(outcomes, redistribute, scale)
 	if s.AddTo(plan); s.Cells != nil && plan.Bound != nil {
 		most := in.TotalValue - *plan.Bound
 		share := 1.0
@@ -81,13 +83,13 @@ func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute
 	}
 }
 
-func amounts(a mdpop.Account) model.Account {
-	account := model.Account{Value: factor.Amount(a.Value), Payment: factor.Amount(a.Payment), ForHosting: factor.Amount(a.ForHosting)}
+func (s *Settlement) amounts(a mdpop.Account) model.Account {
+	account := model.Account{Value: s.scale.Amount(a.Value), Payment: s.scale.Amount(a.Payment), ForHosting: s.scale.Amount(a.ForHosting)}
 	if len(a.ForOthers) > 0 {
 		account.ForOthers = make(map[string]float64, len(a.ForOthers))
 	}
 	for other, gain := range a.ForOthers {
-		account.ForOthers[other] = factor.Amount(gain)
+		account.ForOthers[other] = s.scale.Amount(gain)
 	}
 	return account
 }

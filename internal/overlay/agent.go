@@ -34,9 +34,9 @@ type agent struct {
 	peer
 	files []string
 	host  *host
-	// file is the last version that could be read, and proven the last that made a bid.
-	file, proven *model.Problem
-	bid          *mdpop.Bid
+	// file is the last version that could be read, and lastValid the last that made a bid.
+	file, lastValid *model.Problem
+	bid             *mdpop.Bid
 	// servers are those subscribed to in this round, and unanswered those that have yet to answer.
 	servers, unanswered []party.ID
 }
@@ -65,6 +65,11 @@ func (a *agent) negotiate(ctx context.Context, e envelope) error {
 	switch {
 	case e.from == party.Bank && e.kind == kindTerms:
 		return handle(e, func(m terms) error { return a.subscribe(ctx, m) })
+	case e.from == party.Bank && e.kind == kindRevalue:
+		return handle(e, func(m revalue) error {
+			a.tell(party.Bank, e.round, a.revalue(m))
+			return nil
+		})
 	case e.kind == kindSubscribed && slices.Contains(a.unanswered, e.from):
 		if a.unanswered = slices.DeleteFunc(a.unanswered, func(id party.ID) bool { return id == e.from }); len(a.unanswered) == 0 {
 			a.tell(party.Bank, a.round.id, bid{Servers: a.servers})
@@ -87,8 +92,8 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 	}
 	in, err := a.compile(ctx, a.file, cell)
 	if err != nil && ctx.Err() == nil {
-		if a.badFile(err); a.proven != nil {
-			in, _ = a.compile(ctx, a.proven, cell) // nil if the cluster has changed too much
+		if a.badFile(err); a.lastValid != nil {
+			in, _ = a.compile(ctx, a.lastValid, cell) // nil if the cluster has changed too much
 		}
 	}
 	if in == nil {
@@ -101,7 +106,7 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 		return err
 	}
 	if bytes.Equal(declaration, a.round.declaration) {
-		a.tell(party.Bank, a.round.id, bid{Changed: !bytes.Equal(a.round.private, a.basis.private)})
+		a.tell(party.Bank, a.round.id, bid{Changed: !bytes.Equal(a.round.private, a.baseline.private)})
 		return nil
 	}
 	nodes := nodesByServer(in, t.Servers)
@@ -116,7 +121,7 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 // compile sets the bid from a file, and returns its instance; nil if it has no queries.
 func (a *agent) compile(ctx context.Context, file *model.Problem, cell int) (*instance.Instance, error) {
 	if len(file.Queries) == 0 {
-		a.proven = nil
+		a.lastValid = nil
 		return nil, nil
 	}
 	t := &a.round.terms
@@ -124,8 +129,8 @@ func (a *agent) compile(ctx context.Context, file *model.Problem, cell int) (*in
 	if err != nil {
 		return nil, err
 	}
-	in = in.Replacing(a.share.plan(), nil)
-	bids, err := mdpop.Bids(ctx, in, t.Memory)
+	in = in.Replacing(a.allocation.plan(), nil)
+	bids, err := mdpop.Bids(ctx, in, factor.Options{Memory: t.Memory})
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +144,16 @@ func (a *agent) compile(ctx context.Context, file *model.Problem, cell int) (*in
 			private = fmt.Appendf(private, " %d", home)
 		}
 	}
-	a.bid, a.proven, a.round.private = bids[0], file, private
+	a.bid, a.lastValid, a.round.private = bids[0], file, private
 	return in, nil
+}
+
+// onCluster returns a tenant's file with the cluster's nodes, network and rules.
+func onCluster(cluster, file *model.Problem) *model.Problem {
+	p := *cluster
+	p.Queries, p.Source = file.Queries, file.Source
+	p.Rules = slices.Concat(file.Rules, mdpop.RulesAmong(cluster.Rules, file.Queries))
+	return &p
 }
 
 // nodesByServer returns the nodes that an instance's operators may use. It names
@@ -166,27 +179,27 @@ func nodesByServer(in *instance.Instance, servers []mdpop.Server) map[party.ID][
 
 func (a *agent) machine(ctx context.Context, l *mdpop.Layout, self mdpop.Party) (*mdpop.Agent, error) {
 	if a.bid == nil {
-		return nil, errors.New("the board holds a bid that was not made")
+		return nil, errors.New("the announcement holds a bid that was not made")
 	}
 	machine, err := mdpop.NewTenant(ctx, l, self, a.bid)
 	if err != nil {
 		return nil, err
 	}
-	return machine, machine.CheckSpread()
+	return machine, machine.CheckRanges()
 }
 
-func (a *agent) adopt(period int64, s *share) {
+func (a *agent) adopt(period int64, s *allocation) {
 	a.log.Info("settled", "period", period, "replicas", len(s.Replicas),
-		"payment", factor.Amount(dcop.Cost(s.Payment)), "rebate", factor.Amount(dcop.Cost(s.Rebate)))
+		"payment", factor.Millionths.Amount(dcop.Cost(s.Payment)), "rebate", factor.Millionths.Amount(dcop.Cost(s.Rebate)))
 	placement := map[string]string{}
 	for _, r := range s.Replicas {
 		placement[strings.TrimPrefix(r.Name, QueryName(a.self.Name(), ""))] = r.Node
 	}
-	a.host.hand(period, placement)
+	a.host.apply(period, placement)
 }
 
-// plan returns the share's placement; nil if there is no share.
-func (s *share) plan() *model.Plan {
+// plan returns the allocation's placement; nil if there is no allocation.
+func (s *allocation) plan() *model.Plan {
 	if s == nil {
 		return nil
 	}

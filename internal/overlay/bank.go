@@ -54,7 +54,7 @@ func (o *BankOptions) Validate() error {
 type bank struct {
 	endpoint
 	options BankOptions
-	office  *BankDir
+	bankDir *BankDir
 	broker  *broker.Broker // nil unless embedded
 	roster  *time.Ticker
 
@@ -62,8 +62,8 @@ type bank struct {
 	// expected holds those for whom a roll call waits.
 	expected map[party.ID]bool
 	last     int64 // the last period in the ledger
-	standing *standing
-	basis    *record
+	plan     *committedPlan
+	baseline *record
 	rounds   roundID // the last one opened
 	counted  transport.Traffic
 }
@@ -83,8 +83,8 @@ type subscription struct {
 }
 
 type cellRecord struct {
-	board  []byte // as JSON, before any search
-	layout *mdpop.Layout
+	announcement []byte // as JSON, before any search
+	layout       *mdpop.Layout
 }
 
 // rosterEvery is how soon a running bank notices an enrolment or a revocation.
@@ -95,12 +95,12 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 	if err := o.Validate(); err != nil {
 		return err
 	}
-	b := &bank{options: o, basis: &record{}, rounds: roundID(rand.Uint32()), roster: time.NewTicker(rosterEvery)}
+	b := &bank{options: o, baseline: &record{}, rounds: roundID(rand.Uint32()), roster: time.NewTicker(rosterEvery)}
 	defer b.roster.Stop()
-	if b.office, err = OpenBankDir(o.Dir, true); err != nil {
+	if b.bankDir, err = OpenBankDir(o.Dir, Create); err != nil {
 		return err
 	}
-	defer b.office.Close()
+	defer b.bankDir.Close()
 	// A second bank on one ledger would charge for periods that nobody heard of.
 	lock := flock.New(filepath.Join(o.Dir, "bank.lock"))
 	if held, err := lock.TryLock(); err != nil {
@@ -119,7 +119,7 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 		defer b.broker.Close()
 		o.NATS.InProcess = b.broker.Server()
 	}
-	credentials, err := b.office.credentials()
+	credentials, err := b.bankDir.credentials()
 	if err != nil {
 		return err
 	}
@@ -128,22 +128,22 @@ func RunBank(ctx context.Context, o BankOptions) (err error) {
 
 // resume takes up from the ledger's last period.
 func (b *bank) resume() error {
-	if err := b.office.Audit(); err != nil {
+	if err := b.bankDir.Audit(); err != nil {
 		return err
 	}
-	last, state, err := b.office.Last()
+	last, state, err := b.bankDir.Last()
 	if err != nil {
 		return err
 	}
-	if b.last, b.standing = last, firstStanding(b.options.Market.From); state != nil {
-		b.standing = &standing{}
-		return json.Unmarshal(state, b.standing)
+	if b.last, b.plan = last, firstPlan(b.options.Market.From); state != nil {
+		b.plan = &committedPlan{}
+		return json.Unmarshal(state, b.plan)
 	}
 	return nil
 }
 
 func (b *bank) embed() error {
-	users, err := b.office.Users()
+	users, err := b.bankDir.Users()
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (b *bank) embed() error {
 
 // readRoster learns who is enrolled now.
 func (b *bank) readRoster() error {
-	users, err := b.office.Users()
+	users, err := b.bankDir.Users()
 	if err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (b *bank) run(ctx context.Context, e endpoint) error {
 	b.expected = maps.Clone(b.enrolled)
 	for b.options.Periods == 0 || b.last < b.options.Periods {
 		// A bank that restarts charges no sooner than one that does not.
-		wait := min(time.Until(b.standing.Opened.Add(b.options.Period)), b.options.Period)
+		wait := min(time.Until(b.plan.Opened.Add(b.options.Period)), b.options.Period)
 		idle := &round{period: &period{bank: b}}
 		if err := idle.until(ctx, wait, func() bool { return false }, nil); err != nil {
 			return err

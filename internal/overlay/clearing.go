@@ -26,57 +26,57 @@ type cleared struct {
 	work    mdpop.Stats
 }
 
-// clear runs a cell's stages. The basis's tree serves while the board is the same.
+// clear runs a cell's stages. The baseline's tree serves while the announcement is the same.
 func (r *round) clear(ctx context.Context, t *terms, cell int) (*cleared, error) {
-	board := r.board(t, cell)
-	if len(board.Declarations) == 0 {
+	announcement := r.announcement(t, cell)
+	if len(announcement.Declarations) == 0 {
 		return &cleared{outcome: &mdpop.Outcome{}}, nil
 	}
-	text, err := json.Marshal(board)
+	text, err := json.Marshal(announcement)
 	if err != nil {
 		return nil, err
 	}
-	known, began := r.basis.cells[cell], time.Now()
-	m := start{Cell: cell, Witness: r.witness}
-	if r.basis.id != 0 {
+	known, began := r.baseline.cells[cell], time.Now()
+	m := start{Cell: cell, Monitor: r.monitor}
+	if r.baseline.id != 0 {
 		m.Fresh = slices.Sorted(maps.Keys(r.fresh))
 	}
 	layout := known.layout
-	if !bytes.Equal(text, known.board) {
-		if layout, err = mdpop.NewLayout(ctx, board); err != nil {
+	if !bytes.Equal(text, known.announcement) {
+		if layout, err = mdpop.NewLayout(ctx, announcement); err != nil {
 			return nil, fmt.Errorf("cannot lay out the market: %w", err)
 		}
 	}
-	// Every party lays out the board too, though without the search for an order.
+	// Every party lays out the announcement too, though without the search for an order.
 	patience := r.options.Timeout + time.Since(began)
 	if layout != known.layout || len(r.fresh) > 0 {
-		m.Board = &layout.Board
+		m.Announcement = &layout.Announcement
 	}
-	if layout != known.layout && !r.witness {
+	if layout != known.layout && !r.monitor {
 		if layout, err = r.search(ctx, layout, m, patience); err != nil {
 			return nil, err
 		}
-		m.Board, m.Order = nil, layout.Board.Order
+		m.Announcement, m.Order = nil, layout.Announcement.Order
 	}
-	if m.Replay = layout == known.layout && r.sameTerms && !r.witness; m.Replay {
+	if m.Replay = layout == known.layout && r.sameTerms && !r.monitor; m.Replay {
 		m.Changed = r.changed
 	}
 	r.record.cells[cell] = cellRecord{text, layout}
 	return r.solve(ctx, layout, m, patience)
 }
 
-func (r *round) board(t *terms, cell int) mdpop.Board {
+func (r *round) announcement(t *terms, cell int) mdpop.Announcement {
 	o := &r.options.Market
-	board := mdpop.Board{
+	announcement := mdpop.Announcement{
 		Cluster: market.CellCluster(t.Cluster, cell, len(t.Cells)), Servers: t.Servers,
 		Encoding: o.Encoding, Sparse: o.Variant == model.HardDPOP, NoReuse: o.Market.NoReuse, Memory: o.Memory, Work: o.Work,
 	}
 	for _, name := range t.Cells[cell] {
 		if s := r.record.bids[party.Named(party.Tenant, name)]; s != nil {
-			board.Declarations = append(board.Declarations, s.declaration)
+			announcement.Declarations = append(announcement.Declarations, s.declaration)
 		}
 	}
-	return board
+	return announcement
 }
 
 // tokenHop is the time allowed for one step of the tree search.
@@ -91,29 +91,29 @@ func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patie
 	if err != nil {
 		return nil, err
 	}
-	walker, deadline := mdpop.NewWalker(layout, mdpop.TheBank, *m.Search), time.Now().Add(patience+2*time.Duration(variables)*tokenHop)
-	s.handle, s.finished = walker.Handle, walker.Done
+	search, deadline := mdpop.NewTokenSearch(layout, mdpop.TheBank, *m.Search), time.Now().Add(patience+2*time.Duration(variables)*tokenHop)
+	s.handle, s.finished = search.Handle, search.Done
 	s.judge = func() error {
 		if time.Now().After(deadline) {
 			return disputeError("the tree search has stalled")
 		}
 		return nil
 	}
-	if err := s.drive(ctx, walker.Start()); err != nil {
+	if err := s.drive(ctx, search.Start()); err != nil {
 		return nil, err
 	}
-	if searched, err := mdpop.NewLayout(ctx, walker.Board()); err == nil {
+	if searched, err := mdpop.NewLayout(ctx, search.Announcement()); err == nil {
 		return searched, nil
 	}
 	return layout, nil // from those roots the marginal economies need too much memory
 }
 
-// waves is the bank's view of a cell's economies while they are solved.
-type waves struct {
+// batches is the bank's view of a cell's economies while they are solved.
+type batches struct {
 	cleared
 	machine *mdpop.Bank
-	// witness sees nothing unless the period has had a dispute.
-	witness *mdpop.Witness
+	// monitor sees nothing unless the period has had a dispute.
+	monitor *mdpop.Monitor
 	stall   stall
 }
 
@@ -129,22 +129,22 @@ func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patien
 		return nil, err
 	}
 	machine, first := mdpop.NewBank(layout)
-	w := &waves{
+	w := &batches{
 		cleared: cleared{layout: layout, hosting: map[party.ID]dcop.Cost{}},
-		machine: machine, witness: mdpop.NewWitness(layout),
-		stall: stall{patience: r.options.Timeout + predict(layout, slices.Max(traffic)), since: map[mark]time.Time{}},
+		machine: machine, monitor: mdpop.NewMonitor(layout),
+		stall: stall{patience: r.options.Timeout + predict(layout, slices.Max(traffic)), since: map[progress]time.Time{}},
 	}
-	s.waves, s.judge = w, s.judgeWaves
+	s.batches, s.judge = w, s.judgeBatches
 	s.finished = func() bool { return machine.Outcome() != nil && len(s.working) == 0 }
 	s.handle = func(m mdpop.Message) ([]mdpop.Message, error) {
-		if err := w.witness.Compare(&m); err != nil {
+		if err := w.monitor.Compare(&m); err != nil {
 			return nil, err
 		}
 		answers, err := machine.Handle(m)
-		if errors.Is(err, mdpop.ErrInconsistent) && !r.witness {
+		if errors.Is(err, mdpop.ErrInconsistent) && !r.monitor {
 			return nil, disputeError(mdpop.ErrInconsistent.Error())
 		}
-		if err == nil && m.Wave == 0 && !layout.IsTenant(m.From) {
+		if err == nil && m.Batch == 0 && !layout.IsTenant(m.From) {
 			w.hosting[s.partyID(m.From)] = -m.Entries[0].Gain
 		}
 		return answers, err
@@ -158,11 +158,11 @@ func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patien
 // that nobody is blamed for one.
 func checkSizes(l *mdpop.Layout) error {
 	// MaxBytes allows for a key beside each cost, which a dense table does not have.
-	if l.Board.Sparse || l.Tree.Stats().TotalSize*float64(l.Tenants()+1) < transport.MaxMessage/20 {
+	if l.Announcement.Sparse || l.Tree.Stats().TotalSize*float64(l.Tenants()+1) < transport.MaxMessage/20 {
 		return nil
 	}
 	for p := range mdpop.Party(l.Parties()) {
-		if most := int64(l.MaxBytes(p) / 2); most > transport.MaxMessage-batchBytes*2 {
+		if most := int64(l.MaxBytes(p) / 2); most > transport.MaxMessage-bundleBytes*2 {
 			return fmt.Errorf("a message could take %d bytes, and the limit is %d; try --cells, or less --memory", most, int64(transport.MaxMessage))
 		}
 	}

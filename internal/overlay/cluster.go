@@ -35,7 +35,7 @@ func (s knownServer) closed() bool { return s.Missed >= serverGrace }
 // that led to no plan are not kept.
 func (p *period) serversAfter(repeated bool) map[party.ID]knownServer {
 	servers := map[party.ID]knownServer{}
-	for id, server := range p.standing.Servers {
+	for id, server := range p.plan.Servers {
 		if server.Missed++; p.offers[id] != nil {
 			server.Missed = 0
 		}
@@ -65,8 +65,8 @@ func (r *round) draftTerms() (*terms, error) {
 		}
 		t.Servers, offers = append(t.Servers, server), append(offers, r.offers[id])
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.standing.Servers)) {
-		switch server := r.standing.Servers[id]; {
+	for _, id := range slices.Sorted(maps.Keys(r.plan.Servers)) {
+		switch server := r.plan.Servers[id]; {
 		case r.present[id] || !r.enrolled[id]:
 		case !server.closed():
 			return nil, fmt.Errorf("%s is absent", id)

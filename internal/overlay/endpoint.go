@@ -37,8 +37,8 @@ type endpoint struct {
 	metrics *telemetry.Metrics
 }
 
-// connected runs a role on a new connection. The role's context also ends if NATS
-// stops admitting the party, which is then the error. It is nil once ctx has ended.
+// connected runs a role on a new connection. The role's context also ends if the
+// connection is lost for good, which is then the error. It is nil once ctx has ended.
 func (env Environment) connected(ctx context.Context, credentials party.Credentials, role func(context.Context, endpoint) error) error {
 	log := env.Log.With("party", credentials.Party)
 	conn, err := transport.Dial(ctx, env.NATS, credentials, log)
@@ -55,13 +55,13 @@ func (env Environment) connected(ctx context.Context, credentials party.Credenti
 	defer end(nil)
 	go func() {
 		select {
-		case err := <-conn.Refused():
+		case err := <-conn.Lost():
 			end(err)
 		case <-admitted.Done():
 		}
 	}()
 	err = role(admitted, e)
-	if cause := context.Cause(admitted); errors.Is(cause, transport.ErrRefused) {
+	if cause := context.Cause(admitted); errors.Is(cause, transport.ErrRefused) || errors.Is(cause, transport.ErrClosed) {
 		return cause
 	}
 	// ctx ends a moment before admitted does, and a callback may have seen that.

@@ -13,8 +13,6 @@ type Packet struct {
 	Body     []byte
 	// Forge, if set, is sent as well, to the same party and in the same round.
 	Forge *Packet
-	// Unread counts the messages that wait for From.
-	Unread func() int
 }
 
 // The kinds that tests look for.
@@ -45,7 +43,7 @@ type tapped struct {
 
 func (t tapped) Send(to party.ID, data []byte) error {
 	e, err := unseal(transport.Event{Data: data})
-	p := &Packet{From: t.from, To: to, Kind: byte(e.kind), Body: e.body, Unread: func() int { return len(t.Events()) }}
+	p := &Packet{From: t.from, To: to, Kind: byte(e.kind), Body: e.body}
 	if err != nil || !t.tap(p) {
 		return err
 	}
@@ -55,12 +53,12 @@ func (t tapped) Send(to party.ID, data []byte) error {
 	return err
 }
 
-// Rewrite decodes a batch of a first period, and encodes it again after visit.
+// Rewrite decodes a bundle of a first period, and encodes it again after visit.
 func (p *Packet) Rewrite(l *mdpop.Layout, visit func(*mdpop.Message)) error {
-	t := newTable(l)
-	batch, err := items(p.Body, l.Parties())
+	t := newRouter(l)
+	bundle, err := items(p.Body, l.Parties())
 	p.Body = nil
-	for _, i := range batch {
+	for _, i := range bundle {
 		m, err := mdpop.NewCodec(l, t.index[p.To], nil).Decode(t.index[p.From], i.data)
 		if err != nil {
 			return err

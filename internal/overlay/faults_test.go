@@ -113,7 +113,7 @@ func TestOneAccusationLeavesNobodyOut(t *testing.T) {
 			}
 			return true
 		}
-		// A witnessed round serves as the basis of the next, and follows one that was not.
+		// A monitored round serves as the baseline of the next, and follows one that was not.
 		for _, rounds := range []int{2, 1, 2} {
 			w.locked(func() { accuses = rounds == 2 })
 			r := w.next()
@@ -145,11 +145,11 @@ func decoding(t *testing.T, visit func(*mdpop.Layout, *mdpop.Message), rest func
 		}
 		if p.Kind == overlay.KindStart {
 			var start overlay.Start
-			if must(0, json.Unmarshal(p.Body, &start)); start.Board == nil {
-				start.Board = new(layout.Board)
-				start.Board.Order = start.Order
+			if must(0, json.Unmarshal(p.Body, &start)); start.Announcement == nil {
+				start.Announcement = new(layout.Announcement)
+				start.Announcement.Order = start.Order
 			}
-			layout = must(mdpop.NewLayout(t.Context(), *start.Board))
+			layout = must(mdpop.NewLayout(t.Context(), *start.Announcement))
 		}
 		rest(p)
 		return true

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
@@ -29,6 +30,9 @@ func loadQueries(files []string, tenant string) (*model.Problem, error) {
 		case q.Value == nil:
 			return nil, instance.Errorf(p, at, "query %q has no value; in a market every query needs one, since any may be rejected", q.Name)
 		}
+		if err := CheckValue(p, int32(i)); err != nil {
+			return nil, err
+		}
 		q.Name, q.Tenant = QueryName(tenant, q.Name), tenant
 	}
 	for _, rule := range p.Rules {
@@ -39,6 +43,16 @@ func loadQueries(files []string, tenant string) (*model.Problem, error) {
 		}
 	}
 	return p, nil
+}
+
+// CheckValue refuses a query whose value a ledger's millionths cannot express.
+func CheckValue(p *model.Problem, query int32) error {
+	var rounding factor.Rounding
+	rounding.Note(float64(*p.Queries[query].Value), factor.Millionths)
+	if err := rounding.Check(rounding.Largest); err != nil {
+		return instance.Errorf(p, instance.QueryPointer(query).Key("value"), "a bank counts in millionths: %v", err)
+	}
+	return nil
 }
 
 // loadNodes reads a server's files. Their links and rules may name what other

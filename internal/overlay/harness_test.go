@@ -48,14 +48,15 @@ type world struct {
 	resume  chan struct{}
 	mu      sync.Mutex
 	log     strings.Builder
+	wrote   chan struct{}
 }
 
 func newWorld(t *testing.T, problem *model.Problem) *world {
-	w := &world{t: t, Files: must(local.Divide(t.TempDir(), problem, 2)), stops: map[party.ID]func(){}}
+	w := &world{t: t, Files: must(local.Divide(t.TempDir(), problem, 2)), stops: map[party.ID]func(){}, wrote: make(chan struct{}, 1)}
 	w.bank = overlay.BankOptions{Dir: w.Bank(), Timeout: time.Minute}
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
-	w.broker = must(broker.Start(broker.Options{Listen: "127.0.0.1:0"}, must(office.Users()), slog.New(slog.DiscardHandler)))
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
+	w.broker = must(broker.Start(broker.Options{Listen: "127.0.0.1:0"}, must(bankDir.Users()), slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() {
 		for id := range w.stops {
 			w.stop(id)
@@ -70,6 +71,10 @@ func newWorld(t *testing.T, problem *model.Problem) *world {
 func (w *world) Write(line []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	select {
+	case w.wrote <- struct{}{}:
+	default:
+	}
 	return w.log.Write(line)
 }
 
@@ -77,6 +82,12 @@ func (w *world) logged() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.log.String()
+}
+
+// awaitLog waits until some party has logged a text.
+func (w *world) awaitLog(text string) {
+	w.t.Helper()
+	w.await(text, func() bool { return strings.Contains(w.logged(), text) })
 }
 
 // locked runs a function that shares state with the tap.
@@ -182,11 +193,14 @@ func (w *world) held(id party.ID) map[string]string {
 	return must(berth.LoadPlan(w.Plan(id))).Placement
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never saw %s", what)
+// await tests a condition after each line that a party logs.
+func (w *world) await(what string, holds func() bool) {
+	w.t.Helper()
+	for timeout := time.After(time.Minute); !holds(); {
+		select {
+		case <-w.wrote:
+		case <-timeout:
+			w.t.Fatalf("never saw %s", what)
 		}
 	}
 }

@@ -44,8 +44,8 @@ type placementFile struct {
 	Placement map[string]string `json:"placement"`
 }
 
-// hand does not wait for the command.
-func (h *host) hand(period int64, placement map[string]string) {
+// apply does not wait for the command.
+func (h *host) apply(period int64, placement map[string]string) {
 	if retry := h.failed.Swap(false); h.path == "" || !retry && h.written != nil && maps.Equal(placement, h.written) {
 		return
 	}
@@ -71,15 +71,19 @@ func (h *host) runCommands(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case period := <-h.due:
-			limited, cancel := context.WithTimeout(ctx, commandTimeout)
-			cmd := exec.CommandContext(limited, h.command[0], h.command[1:]...)
-			cmd.Env = append(os.Environ(), "BERTH_PLAN="+h.path, fmt.Sprintf("BERTH_PERIOD=%d", period))
-			cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-			if err := cmd.Run(); err != nil && ctx.Err() == nil {
-				h.fail(period, fmt.Errorf("%s: %w", h.command[0], err))
-			}
-			cancel()
+			h.runCommand(ctx, period)
 		}
+	}
+}
+
+func (h *host) runCommand(ctx context.Context, period int64) {
+	limited, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(limited, h.command[0], h.command[1:]...)
+	cmd.Env = append(os.Environ(), "BERTH_PLAN="+h.path, fmt.Sprintf("BERTH_PERIOD=%d", period))
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil && ctx.Err() == nil {
+		h.fail(period, fmt.Errorf("%s: %w", h.command[0], err))
 	}
 }
 

@@ -5,9 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/overlay/telemetry"
@@ -21,28 +19,25 @@ func TestTheCommandFollowsChangesAndIsRetried(t *testing.T) {
 	env := Environment{Log: slog.New(slog.DiscardHandler), Metrics: telemetry.New()}
 	// The command fails, without a word, until the folder exists.
 	h := newHost(plan, []string{testenv.Program(t, "sh"), "-c", `exec cp "$0" "$1" 2>/dev/null`, plan, copied}, env, party.Bank)
-	var commands sync.WaitGroup
-	commands.Go(func() { h.runCommands(t.Context()) })
-	t.Cleanup(commands.Wait)
-	await := func(holds func() bool) {
-		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("the command did not run")
-			}
-		}
-	}
 	placement := map[string]string{"a:q/x": "n"}
-	h.hand(1, placement)
-	await(h.failed.Load)
+	run := func(period int64) {
+		h.apply(period, placement)
+		h.runCommand(t.Context(), <-h.due)
+	}
+	if run(1); !h.failed.Load() {
+		t.Fatal("the command did not fail")
+	}
 	if err := os.Mkdir(filepath.Dir(copied), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	h.hand(2, placement)
-	await(func() bool { text, _ := os.ReadFile(copied); return bytes.Contains(text, []byte("a:q/x")) })
+	run(2)
+	if text, _ := os.ReadFile(copied); !bytes.Contains(text, []byte("a:q/x")) {
+		t.Errorf("the command copied %q", text)
+	}
 	if err := os.Remove(plan); err != nil {
 		t.Fatal(err)
 	}
-	h.hand(3, placement)
+	h.apply(3, placement)
 	if _, err := os.Stat(plan); err == nil {
 		t.Error("an unchanged plan was handed over again")
 	}

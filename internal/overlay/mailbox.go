@@ -7,8 +7,8 @@ import (
 	"github.com/berth-placement/berth/internal/overlay/party"
 )
 
-// letter is a message, with a context that ends when a later round opens.
-type letter struct {
+// delivery is a message, with a context that ends when a later round opens.
+type delivery struct {
 	envelope
 	ctx context.Context
 	err error
@@ -16,35 +16,35 @@ type letter struct {
 
 // mailbox is a queue from a peer's listener to its worker. Quotas bound its size.
 type mailbox struct {
-	ring chan struct{}
+	wake chan struct{}
 
-	mu      sync.Mutex
-	letters []letter
-	// queued and taken say that the bank wrote one of letters, and one of those that
+	mu         sync.Mutex
+	deliveries []delivery
+	// queued and taken say that the bank wrote one of deliveries, and one of those that
 	// the worker has now.
 	queued, taken bool
 }
 
-func (m *mailbox) put(l letter) {
+func (m *mailbox) put(l delivery) {
 	m.mu.Lock()
-	m.letters, m.queued = append(m.letters, l), m.queued || l.from == party.Bank
+	m.deliveries, m.queued = append(m.deliveries, l), m.queued || l.from == party.Bank
 	m.mu.Unlock()
 	select {
-	case m.ring <- struct{}{}:
+	case m.wake <- struct{}{}:
 	default:
 	}
 }
 
-// take returns all the letters. The worker has finished with those before.
-func (m *mailbox) take() []letter {
+// take returns all the deliveries. The worker has finished with those before.
+func (m *mailbox) take() []delivery {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	letters := m.letters
-	m.letters, m.taken, m.queued = nil, m.queued, false
-	return letters
+	deliveries := m.deliveries
+	m.deliveries, m.taken, m.queued = nil, m.queued, false
+	return deliveries
 }
 
-// busy reports whether the worker has yet to finish with a letter from the bank.
+// busy reports whether the worker has yet to finish with a delivery from the bank.
 // Those of others do not count, or a tenant could make a rival look slow.
 func (m *mailbox) busy() bool {
 	m.mu.Lock()

@@ -22,10 +22,10 @@ type role interface {
 	introduce() here
 	// negotiate takes the messages between here and start.
 	negotiate(ctx context.Context, e envelope) error
-	// machine returns the party's side of a stage's waves.
+	// machine returns the party's side of a stage's batches.
 	machine(ctx context.Context, l *mdpop.Layout, self mdpop.Party) (*mdpop.Agent, error)
-	// adopt takes the party's share of a committed period.
-	adopt(period int64, s *share)
+	// adopt takes the party's allocation of a committed period.
+	adopt(period int64, s *allocation)
 }
 
 // peer is an agent or a server. One goroutine listens, so that probes are always
@@ -34,17 +34,17 @@ type peer struct {
 	endpoint
 	role    role
 	mail    mailbox
-	awaited atomic.Pointer[mdpop.Slot]
+	awaited atomic.Pointer[mdpop.MessageID]
 
 	// The rest belongs to the worker.
-	basis, round *memory
-	period       int64 // that of the round
-	opened       time.Time
-	failed       bool // the party has complained of this round
-	stage        *stage
-	settled      int64 // the period of share
-	share        *share
-	told         transport.Traffic
+	baseline, round *memory
+	period          int64 // that of the round
+	opened          time.Time
+	failed          bool // the party has complained of this round
+	stage           *stage
+	settled         int64 // the period of allocation
+	allocation      *allocation
+	told            transport.Traffic
 }
 
 // memory is what a party keeps of a round.
@@ -60,14 +60,14 @@ type memory struct {
 
 type cellMemory struct {
 	layout *mdpop.Layout
-	carry  *mdpop.Carry
+	cache  *mdpop.Cache
 	// utils holds the UTIL messages received.
 	utils []mdpop.Message
 }
 
 // run takes part in rounds until ctx ends.
 func (p *peer) run(ctx context.Context, e endpoint) error {
-	p.endpoint, p.mail.ring, p.basis, p.round = e, make(chan struct{}, 1), &memory{}, &memory{}
+	p.endpoint, p.mail.wake, p.baseline, p.round = e, make(chan struct{}, 1), &memory{}, &memory{}
 	p.log.Info("connected")
 	p.tell(party.Bank, 0, hello{})
 	var worker sync.WaitGroup
@@ -78,20 +78,20 @@ func (p *peer) run(ctx context.Context, e endpoint) error {
 	return nil
 }
 
-// tenure is the time for which a round is the latest.
-type tenure struct {
+// roundContext is the time for which a round is the latest.
+type roundContext struct {
 	round roundID
 	ctx   context.Context
 	end   context.CancelFunc
 }
 
-func newTenure(ctx context.Context, round roundID) tenure {
+func newRoundContext(ctx context.Context, round roundID) roundContext {
 	ctx, end := context.WithCancel(ctx)
-	return tenure{round, ctx, end}
+	return roundContext{round, ctx, end}
 }
 
 func (p *peer) listen(ctx context.Context) {
-	latest := newTenure(ctx, 0)
+	latest := newRoundContext(ctx, 0)
 	defer func() { latest.end() }()
 	for {
 		var event transport.Event
@@ -112,9 +112,11 @@ func (p *peer) listen(ctx context.Context) {
 		case e.from == party.Bank && e.kind == kindOpen && e.round != latest.round:
 			latest.end()
 			p.Allow(0)
-			latest = newTenure(ctx, e.round)
+			latest = newRoundContext(ctx, e.round)
+		case e.from == party.Bank && e.kind == kindRevalue:
+			latest.end() // the round has failed, and its work must not delay the answer
 		}
-		p.mail.put(letter{e, latest.ctx, err})
+		p.mail.put(delivery{e, latest.ctx, err})
 	}
 }
 
@@ -123,22 +125,22 @@ func (p *peer) work(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.mail.ring:
+		case <-p.mail.wake:
 		}
-		for letters := p.mail.take(); len(letters) > 0; letters = p.mail.take() {
-			for _, l := range letters {
+		for deliveries := p.mail.take(); len(deliveries) > 0; deliveries = p.mail.take() {
+			for _, l := range deliveries {
 				if err := p.read(l); l.ctx.Err() == nil {
 					p.complain(err)
 				}
 			}
 			if p.stage != nil {
-				p.complain(p.stage.rest())
+				p.complain(p.stage.flushAll())
 			}
 		}
 	}
 }
 
-func (p *peer) read(l letter) error {
+func (p *peer) read(l delivery) error {
 	fromBank := l.from == party.Bank
 	switch {
 	case l.err != nil && p.self.Role() == party.Server:
@@ -151,6 +153,8 @@ func (p *peer) read(l letter) error {
 		return handle(l.envelope, func(m settled) error { p.settle(l.round, m); return nil })
 	case fromBank && l.kind == kindOpen:
 		return handle(l.envelope, func(m open) error { p.open(l.round, m); return nil })
+	case fromBank && l.kind == kindRevalue:
+		return p.role.negotiate(l.ctx, l.envelope)
 	case l.round != p.round.id || l.round == 0 || p.failed || l.ctx.Err() != nil:
 		return nil //nolint:nilerr // the round is over, and its messages with it
 	case fromBank && l.kind == kindStart:
@@ -177,48 +181,51 @@ func (p *peer) complain(err error) {
 	p.metrics.Faults.WithLabelValues("complaint").Inc()
 	p.tell(party.Bank, p.round.id, c)
 	// The bank ignores a complaint against a party that is not in the round.
-	if c.Against == "" || p.stage != nil && p.stage.seats(c.Against) {
+	if c.Against == "" || p.stage != nil && p.stage.includes(c.Against) {
 		p.failed, p.stage = true, nil
 	}
 }
 
 func (p *peer) open(round roundID, m open) {
 	if round != p.round.id {
-		if p.basis.id != m.Basis {
-			p.basis = &memory{}
+		if p.baseline.id != m.Baseline {
+			p.baseline = &memory{}
 		}
 		if m.Period != p.period {
 			p.role.reload()
 		}
-		p.round = &memory{round, p.basis.terms, map[int]*cellMemory{}, p.basis.declaration, nil, maps.Clone(p.basis.subscribers)}
+		p.round = &memory{round, p.baseline.terms, map[int]*cellMemory{}, p.baseline.declaration, nil, maps.Clone(p.baseline.subscribers)}
 		p.period, p.opened, p.failed, p.stage = m.Period, time.Now(), false, nil
 		p.awaited.Store(nil)
 		p.metrics.Rounds.Inc()
 	}
 	answer := p.role.introduce()
-	answer.Fresh, answer.Behind = p.basis.id == 0, p.behind(m.Period)
+	answer.Fresh, answer.Behind = p.baseline.id == 0, p.behind(m.Period)
 	p.tell(party.Bank, round, answer)
 }
 
 // behind reports whether the party lacks the settlement of the period before one.
-func (p *peer) behind(period int64) bool { return p.share == nil || p.settled != period-1 }
+func (p *peer) behind(period int64) bool { return p.allocation == nil || p.settled != period-1 }
 
 func (p *peer) settle(round roundID, m settled) {
-	if m.Share == nil && p.behind(m.Period) {
+	if m.Repeated {
+		p.log.Warn("the period repeats the last plan", "period", m.Period, "cause", m.Cause)
+	}
+	if m.Allocation == nil && p.behind(m.Period) {
 		return // the next roll call will find the party behind
 	}
-	if m.Basis && round == p.round.id {
-		p.basis = p.round
+	if m.Baseline && round == p.round.id {
+		p.baseline = p.round
 		p.metrics.Seconds.Observe(time.Since(p.opened).Seconds())
 	}
-	if m.Share != nil {
-		p.share = m.Share
+	if m.Allocation != nil {
+		p.allocation = m.Allocation
 	}
 	if m.Period != p.settled {
-		p.committed(m.Period, m.Repeated, len(p.share.Replicas))
+		p.committed(m.Period, m.Repeated, len(p.allocation.Replicas))
 	}
 	p.settled = m.Period
-	p.role.adopt(m.Period, p.share)
+	p.role.adopt(m.Period, p.allocation)
 }
 
 func (p *peer) badFile(err error) {

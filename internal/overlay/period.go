@@ -58,8 +58,8 @@ type period struct {
 	offers map[party.ID]*model.Problem
 	// restarts counts the rounds that each party has broken without being left out.
 	restarts map[party.ID]int
-	// witness is set after a dispute.
-	witness bool
+	// monitor is set after a dispute.
+	monitor bool
 }
 
 // maxRestarts is how often in a period a party may restart or reconnect.
@@ -95,33 +95,34 @@ func (p *period) run(ctx context.Context) error {
 		case err == nil:
 			p.metrics.Seconds.Observe(time.Since(r.opened).Seconds())
 			return p.commit(next, r)
-		case errors.Is(err, errNoServer) && p.standing.Solved:
+		case errors.Is(err, errNoServer) && p.plan.Solved:
 			p.log.Error("nothing runs", "period", p.report.Period, "cause", err)
 			p.report.Repeated, p.report.Cause = true, err.Error()
-			empty := firstStanding(nil)
+			empty := firstPlan(nil)
 			empty.Solved = true
 			return p.commit(empty, r)
-		case !p.mend(err):
+		case !p.retry(err):
 			p.log.Error("the last plan repeats", "period", p.report.Period, "cause", err)
 			p.report.Repeated, p.report.Cause = true, err.Error()
-			return p.commit(p.standing.repeat(p.stays), r)
+			next := r.repeatPlan(ctx)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return p.commit(next, r)
 		}
 	}
 }
 
-// stays reports whether a tenant is still in the market.
-func (p *period) stays(id party.ID) bool { return p.enrolled[id] && p.expected[id] && !p.idle[id] }
-
-// mend reports whether another round could finish. Each time that it does, it
-// uses up a tenant, a restart or the witness, so a period has an end.
-func (p *period) mend(err error) bool {
+// retry reports whether another round could finish. Each time that it does, it
+// uses up a tenant, a restart or the monitor, so a period has an end.
+func (p *period) retry(err error) bool {
 	if restart, ok := errors.AsType[restartError](err); ok {
 		return p.restart(restart.party, err)
 	}
-	if _, ok := errors.AsType[disputeError](err); ok && !p.witness {
-		p.log.Warn("running again with the bank as witness", "period", p.report.Period, "cause", err)
+	if _, ok := errors.AsType[disputeError](err); ok && !p.monitor {
+		p.log.Warn("running again with the bank as monitor", "period", p.report.Period, "cause", err)
 		p.metrics.Faults.WithLabelValues("dispute").Inc()
-		p.witness = true
+		p.monitor = true
 		return true
 	}
 	fault, ok := errors.AsType[*blameError](err)
@@ -164,25 +165,25 @@ func (p *period) excluded(id party.ID) bool {
 }
 
 // commit writes the period to the ledger, and only then lets anyone know of it.
-func (p *period) commit(next *standing, r *round) error {
-	report, last := &p.report, p.standing
+func (p *period) commit(next *committedPlan, r *round) error {
+	report, last := &p.report, p.plan
 	next.Opened, next.Servers = p.opened, p.serversAfter(report.Repeated)
 	state, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
-	if err := p.office.Commit(ledger.Period{
+	if err := p.bankDir.Commit(ledger.Period{
 		Number: report.Period, Closed: time.Now(), Repeated: report.Repeated, Transfers: next.Transfers, State: state,
 	}); err != nil {
 		return fmt.Errorf("cannot commit period %d: %w", report.Period, err)
 	}
-	if p.last, p.standing = report.Period, next; !report.Repeated {
-		p.basis = r.record
+	if p.last, p.plan = report.Period, next; !report.Repeated {
+		p.baseline = r.record
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.heard)) {
-		m := settled{Period: report.Period, Repeated: report.Repeated, Basis: !report.Repeated && r.present[id]}
-		if own := next.shareOf(id); !reflect.DeepEqual(own, last.shareOf(id)) {
-			m.Share = own
+		m := settled{Period: report.Period, Repeated: report.Repeated, Cause: report.Cause, Baseline: !report.Repeated && r.present[id]}
+		if own := next.allocationOf(id); !reflect.DeepEqual(own, last.allocationOf(id)) {
+			m.Allocation = own
 		}
 		p.tell(id, r.id, m)
 	}

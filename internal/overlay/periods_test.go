@@ -91,18 +91,14 @@ func TestUnchangedMessagesCarryOver(t *testing.T) {
 func TestTenantsJoinLeaveAndEdit(t *testing.T) {
 	problem := parse(rivals)
 	w, b := newWorld(t, problem), tenant("b")
-	var unread func() int // at the bank
-	w.tap = func(p *overlay.Packet) bool {
-		if p.From == party.Bank {
-			unread = p.Unread
-		}
-		return true
-	}
 	agrees(t, w.next(), problem, model.Options{})
 	w.stop(b)
 	agrees(t, w.next(), problem, model.Options{}, "b")
 	w.start(b)
-	eventually(t, "its hello reach the bank", func() bool { return unread() > 0 })
+	// The bank waits for a tenant from the period in which its hello arrives.
+	for len(w.next().Tenants) < 3 {
+		continue
+	}
 	agrees(t, w.next(), problem, model.Options{})
 
 	for _, slip := range []string{"queries: [{name: b, valeu: 1}]", "queries: [{name: b, value: 1, operators: [{name: x, pin: lefft}]}]"} {
@@ -144,14 +140,14 @@ func TestRebatesReachTheLedger(t *testing.T) {
 	w := newWorld(t, problem)
 	w.bank.Market.Market = model.MarketOptions{Cells: 2, Redistribute: true}
 	report, rebates := w.next(), 0.0
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
 	for name, account := range report.Tenants {
-		if rebates += account.Rebate; must(office.Statement(tenant(name), 1)).Millionths.Int64() != int64(1e6*(account.Rebate-account.Payment)) {
+		if rebates += account.Rebate; must(bankDir.Statement(tenant(name), 1)).Millionths.Int64() != int64(1e6*(account.Rebate-account.Payment)) {
 			t.Errorf("the ledger differs from the account of %s, %+v", name, account)
 		}
 	}
-	if bank := must(office.Statement("", 1)); rebates <= 0 || bank.Millionths.Sign() != 0 || must(office.Statement(w.Servers[0], 1)).Millionths.Int64() != 1e6 {
+	if bank := must(bankDir.Statement("", 1)); rebates <= 0 || bank.Millionths.Sign() != 0 || must(bankDir.Statement(w.Servers[0], 1)).Millionths.Int64() != 1e6 {
 		t.Errorf("rebates of %v, and %+v", rebates, bank)
 	}
 }
@@ -161,7 +157,7 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 	w := newWorld(t, problem)
 	stays, away := w.Servers[0], w.Servers[1]
 	first := w.next()
-	eventually(t, "the plan adopted", func() bool { return len(w.held(stays)) == 1 })
+	w.await("the plan adopted", func() bool { return len(w.held(stays)) == 1 })
 	resize := func(room model.Quantity) {
 		w.edit(stays, func(file *model.Problem) { file.Nodes[0].Capacity[model.OperatorsResource] = room })
 	}
@@ -172,10 +168,10 @@ func TestThePlanRepeatsWhileAServerIsAway(t *testing.T) {
 			t.Fatalf("got %+v after %+v", r, first)
 		}
 	}
-	eventually(t, "a server refuse what no longer fits", func() bool { return len(w.held(stays)) == 0 })
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
-	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 || paid.Millionths.Int64() != -16e6 {
+	w.await("a server refuse what no longer fits", func() bool { return len(w.held(stays)) == 0 })
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
+	if paid := must(bankDir.Statement(tenant("a"), 0)); len(paid.Entries) != 4 || paid.Millionths.Int64() != -4e6 {
 		t.Errorf("the statement is %+v", paid)
 	}
 
@@ -193,31 +189,50 @@ func TestARepeatedPeriodChargesOnlyThoseWhoStay(t *testing.T) {
 		"it stops":      (*world).stop,
 		"it lists none": func(w *world, id party.ID) { must(0, os.WriteFile(w.File(id), []byte("queries: []"), 0o600)) },
 		"it is revoked": func(w *world, id party.ID) {
-			office := must(overlay.OpenBankDir(w.Bank(), false))
-			defer office.Close()
-			must(0, office.Revoke(id))
+			bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+			defer bankDir.Close()
+			must(0, bankDir.Revoke(id))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, parse(strings.Replace(rivals, "{name: x}", "{name: x, pin: left}", 1)))
 			w.next()
-			eventually(t, "the plan adopted", func() bool { return len(w.held(w.Servers[0])) == 1 })
+			w.await("the plan adopted", func() bool { return len(w.held(w.Servers[0])) == 1 })
 			leave(w, tenant("a"))
 			w.locked(func() { w.tap = func(p *overlay.Packet) bool { p.Leave(w.Servers[1]); return true } })
 			r := w.next()
-			if !r.Repeated || !maps.Equal(r.Placement, map[string]string{"b:b/x": "right"}) || len(r.Tenants) != 2 || r.Welfare != 7 || r.Hosting != 0 || r.Surplus != 4 {
+			if !r.Repeated || !maps.Equal(r.Placement, map[string]string{"b:b/x": "right"}) || len(r.Tenants) != 2 || r.Hosting != 0 || r.Surplus != 0 {
 				t.Errorf("got %+v", r)
 			}
-			eventually(t, "the operator stop", func() bool { return len(w.held(w.Servers[0])) == 0 })
-			office := must(overlay.OpenBankDir(w.Bank(), false))
-			defer office.Close()
-			for id, want := range map[party.ID]int64{tenant("a"): 0, tenant("b"): -4e6, w.Servers[0]: 0} {
-				if got := must(office.Statement(id, 2)).Millionths; got.Int64() != want {
+			w.await("the operator stop", func() bool { return len(w.held(w.Servers[0])) == 0 })
+			bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+			defer bankDir.Close()
+			for id, want := range map[party.ID]int64{tenant("a"): 0, tenant("b"): 0, w.Servers[0]: 0} {
+				if got := must(bankDir.Statement(id, 2)).Millionths; got.Int64() != want {
 					t.Errorf("%s has %v, want %d", id, got, want)
 				}
 			}
 		})
 	}
+}
+
+func TestARepeatedPeriodChargesNobodyOverItsPresentBid(t *testing.T) {
+	problem := parse(`
+nodes: [{name: gpu, capacity: {operators: 2}, fixed_cost: 2}, {name: spare, capacity: {operators: 0}}]
+queries:
+  - {name: a, value: 100, operators: [{name: x}]}
+  - {name: b, value: 90, operators: [{name: x}]}
+  - {name: c, value: 80, operators: [{name: x}]}`)
+	w := newWorld(t, problem)
+	w.next()
+	revalue(w, &problem.Queries[0], 1)
+	revalue(w, &problem.Queries[1], 85)
+	w.locked(func() { w.tap = func(p *overlay.Packet) bool { p.Leave(w.Servers[1]); return true } })
+	r := w.next()
+	if b := r.Tenants["b"]; !r.Repeated || !maps.Equal(r.Placement, map[string]string{"b:b/x": "gpu"}) || b.Value != 85 || b.Payment != 80 || r.Surplus != 78 {
+		t.Errorf("got %+v", r)
+	}
+	w.awaitLog(`"msg":"the period repeats the last plan","party":"tenant:a","period":2,"cause":"server:server-2 is absent"`)
 }
 
 func TestARevokedAgentStops(t *testing.T) {
@@ -227,10 +242,10 @@ func TestARevokedAgentStops(t *testing.T) {
 	signal := sync.OnceFunc(func() { close(connected) })
 	go func() { ended <- w.run(t.Context(), a, w.environment(a, signal)) }()
 	<-connected
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
-	must(0, office.Revoke(a))
-	must(0, w.broker.Admit(must(office.Users())))
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
+	must(0, bankDir.Revoke(a))
+	must(0, w.broker.Admit(must(bankDir.Users())))
 	if err := <-ended; !errors.Is(err, transport.ErrRefused) {
 		t.Errorf("got %v", err)
 	}
@@ -253,9 +268,9 @@ func TestChargesEndWhenEveryServerIsClosed(t *testing.T) {
 			t.Fatalf("period %d is %+v", period, r)
 		}
 	}
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
-	if paid := must(office.Statement(tenant("a"), 0)); len(paid.Entries) != 4 {
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
+	if paid := must(bankDir.Statement(tenant("a"), 0)); len(paid.Entries) != 4 {
 		t.Errorf("the statement is %+v", paid)
 	}
 }
@@ -280,20 +295,21 @@ func TestAMarketTooWideBlamesNobody(t *testing.T) {
 func TestALedgerOfVersion1GoesOn(t *testing.T) {
 	w := newWorld(t, parse(rivals+"  - {name: d, value: 3, operators: [{name: x}]}"))
 	must(0, os.WriteFile(filepath.Join(w.Bank(), "ledger.db"), must(os.ReadFile("testdata/ledger-v1.db")), 0o600))
-	office := must(overlay.OpenBankDir(w.Bank(), false))
-	defer office.Close()
+	bankDir := must(overlay.OpenBankDir(w.Bank(), overlay.Change))
+	defer bankDir.Close()
 	// It has the same members, under keys whose secret halves were not kept.
 	for _, id := range slices.Concat(w.Servers, w.Tenants) {
-		must(0, office.Revoke(id))
-		must(0, office.Enroll(must(must(party.Load(w.Credentials(id), id.Role())).Member()), func() error { return nil }))
+		must(0, bankDir.Revoke(id))
+		must(0, bankDir.Enroll(must(must(party.Load(w.Credentials(id), id.Role())).Member()), func() error { return nil }))
 	}
 	w.tap = func(p *overlay.Packet) bool { p.Leave(w.Servers[0]); return true }
 	report := w.next()
 	if !report.Repeated || report.Period != 2 || len(report.Placement) != 2 || report.Cause != "server:server-1 is absent" {
 		t.Errorf("got %+v", report)
 	}
-	for account, want := range map[party.ID]int64{tenant("a"): -6e6, tenant("d"): 4e6, party.Named(party.Server, "server-1"): 2e6} {
-		if got := must(office.Statement(account, 0)).Millionths; got.Int64() != want {
+	// The second period has no rebates, and nothing for the absent server.
+	for account, want := range map[party.ID]int64{tenant("a"): -7e6, tenant("d"): 2e6, party.Named(party.Server, "server-1"): 1e6} {
+		if got := must(bankDir.Statement(account, 0)).Millionths; got.Int64() != want {
 			t.Errorf("%s has %v, want %d", account, got, want)
 		}
 	}

@@ -12,9 +12,10 @@
 //	market  between neighbours   done       each to the bank
 //	settled bank to each, once the ledger has the period
 //
-// start comes once for each cell, and twice if its tree has to be searched.
+// start comes once for each cell, and twice if its tree has to be searched. If no round can
+// finish, the bank sends revalue to each running tenant, and repeats the last plan.
 //
-// The basis is the last round that finished. Each of its parties remembers it, so
+// The baseline is the last round that finished. Each of its parties remembers it, so
 // that a later round sends only what differs. A party that does not is fresh.
 package overlay
 
@@ -30,7 +31,7 @@ import (
 )
 
 // kind is the first byte of a message. Four bytes of the round follow, and then
-// the body: a batch for kindMarket, and otherwise JSON, or nothing for {}.
+// the body: a bundle for kindMarket, and otherwise JSON, or nothing for {}.
 type kind byte
 
 const (
@@ -52,6 +53,8 @@ const (
 	kindProbe
 	kindStatus
 	kindComplaint
+	kindRevalue
+	kindValuation
 	kinds
 )
 
@@ -68,8 +71,8 @@ type hello struct{}
 type goodbye struct{}
 
 type open struct {
-	Period int64   `json:"period"`
-	Basis  roundID `json:"basis,omitzero"`
+	Period   int64   `json:"period"`
+	Baseline roundID `json:"baseline,omitzero"`
 }
 
 type here struct {
@@ -82,7 +85,7 @@ type here struct {
 	Offer *model.Problem `json:"offer,omitzero"`
 }
 
-// terms is empty if it equals the basis's and nobody is fresh.
+// terms is empty if it equals the baseline's and nobody is fresh.
 type terms struct {
 	Cluster *model.Problem `json:"cluster,omitzero"`
 	Servers []mdpop.Server `json:"servers,omitzero"`
@@ -100,7 +103,7 @@ type subscribe struct {
 
 type subscribed struct{}
 
-// bid holds no amount. It is empty if the tenant bids as in the basis.
+// bid holds no amount. It is empty if the tenant bids as in the baseline.
 type bid struct {
 	// Servers are those with which it has renewed its subscription.
 	Servers []party.ID `json:"servers,omitzero"`
@@ -119,29 +122,29 @@ type community struct {
 	Subscribers map[party.ID]subscribe `json:"subscribers"`
 }
 
-// start begins a stage: one cell's tree search, or its waves.
+// start begins a stage: one cell's tree search, or its batches.
 type start struct {
 	Cell int `json:"cell,omitzero"`
-	// Board is left out if the parties have it, and Order replaces the order in theirs.
-	Board *mdpop.Board `json:"board,omitzero"`
-	Order []int        `json:"order,omitzero"`
-	// Search is the seed of a tree search; nil for the waves.
+	// Announcement is left out if the parties have it, and Order replaces the order in theirs.
+	Announcement *mdpop.Announcement `json:"announcement,omitzero"`
+	Order        []int               `json:"order,omitzero"`
+	// Search is the seed of a tree search; nil for the batches.
 	Search *uint64 `json:"search,omitzero"`
 	// Fresh lists the parties with which no table carries over.
 	Fresh []party.ID `json:"fresh,omitzero"`
-	// Replay says that all is as in the basis but the private side of the tenants in
+	// Replay says that all is as in the baseline but the private side of the tenants in
 	// Changed. A UTIL message with none of them below it is then not sent: its
-	// receiver uses the basis's.
+	// receiver uses the baseline's.
 	Replay  bool       `json:"replay,omitzero"`
 	Changed []party.ID `json:"changed,omitzero"`
 	// Quota is the most bytes that the tree lets a tenant send.
 	Quota int64 `json:"quota,omitzero"`
-	// Witness has each market message to or from a tenant pass through the bank.
-	Witness bool `json:"witness,omitzero"`
+	// Monitor has each market message to or from a tenant pass through the bank.
+	Monitor bool `json:"monitor,omitzero"`
 }
 
 type ready struct {
-	// Idle says that the party has no part in any wave, and will not say done.
+	// Idle says that the party has no part in any batch, and will not say done.
 	Idle bool `json:"idle,omitzero"`
 }
 
@@ -154,23 +157,24 @@ func newDone(t transport.Traffic, s mdpop.Stats) done {
 }
 
 func (d done) addTo(t *transport.Traffic, s *mdpop.Stats) {
-	t.Messages, t.Bytes = t.Messages+d[0], t.Bytes+d[1]
-	s.Messages, s.LargestMessage = s.Messages+int(d[2]), max(s.LargestMessage, int(d[3]))
-	s.TotalSize, s.Recomputed = s.TotalSize+int(d[4]), s.Recomputed+int(d[5])
+	*t = t.Plus(transport.Traffic{Messages: d[0], Bytes: d[1]})
+	s.Add(mdpop.Stats{Messages: int(d[2]), LargestMessage: int(d[3]), TotalSize: int(d[4]), Recomputed: int(d[5])})
 }
 
-// settled gives a party its share of a committed period.
+// settled gives a party its allocation of a committed period.
 type settled struct {
 	Period   int64 `json:"period"`
 	Repeated bool  `json:"repeated,omitzero"`
-	// Basis says that the party took part to the end, and this round is now the basis.
-	Basis bool `json:"basis,omitzero"`
-	// Share is left out if it is as in the period before.
-	Share *share `json:"share,omitzero"`
+	// Cause says why the period repeats the last plan.
+	Cause string `json:"cause,omitzero"`
+	// Baseline says that the party took part to the end, and this round is now the baseline.
+	Baseline bool `json:"baseline,omitzero"`
+	// Allocation is left out if it is as in the period before.
+	Allocation *allocation `json:"share,omitzero"`
 }
 
-// share is what concerns one party in a plan.
-type share struct {
+// allocation is what concerns one party in a plan.
+type allocation struct {
 	Replicas []replica `json:"replicas,omitzero"`
 	// Payment and Rebate are a tenant's, in millionths.
 	Payment int64 `json:"payment,omitzero"`
@@ -186,14 +190,26 @@ type replica struct {
 	Group string `json:"group,omitzero"`
 }
 
+// revalue asks a tenant what its last placement is worth to it, before that repeats.
+type revalue struct {
+	Cluster  *model.Problem `json:"cluster"`
+	Replicas []replica      `json:"replicas"`
+}
+
+type valuation struct {
+	// Suits says that the placement meets the limits of the tenant's present queries.
+	Suits bool    `json:"suits,omitzero"`
+	Value float64 `json:"value,omitzero"`
+}
+
 // probe asks for a status.
 type probe struct{}
 
 type status struct {
 	// Busy says that the party is at work on what the bank sent it, and Awaited may
 	// be out of date.
-	Busy    bool        `json:"busy,omitzero"`
-	Awaited *mdpop.Slot `json:"awaited,omitzero"`
+	Busy    bool             `json:"busy,omitzero"`
+	Awaited *mdpop.MessageID `json:"awaited,omitzero"`
 }
 
 // complaint says that a party cannot go on with the round.
@@ -222,6 +238,8 @@ func (settled) kind() kind    { return kindSettled }
 func (probe) kind() kind      { return kindProbe }
 func (status) kind() kind     { return kindStatus }
 func (complaint) kind() kind  { return kindComplaint }
+func (revalue) kind() kind    { return kindRevalue }
+func (valuation) kind() kind  { return kindValuation }
 
 // envelope is a message received.
 type envelope struct {
@@ -275,29 +293,29 @@ func handle[M message](e envelope, do func(M) error) error {
 	return do(m)
 }
 
-// item is one encoded mdpop.Message of a batch. In a batch each is two unsigned
+// item is one encoded mdpop.Message of a bundle. In a bundle each is two unsigned
 // varints, via+1 and the length, and then the bytes.
 type item struct {
-	// via is TheBank unless the bank is a witness. Then it is the receiver on the
+	// via is TheBank unless the bank is a monitor. Then it is the receiver on the
 	// way to the bank, and the sender on the way from it.
 	via  mdpop.Party
 	data []byte
 }
 
-func (i item) appendTo(batch []byte) []byte {
-	return append(binary.AppendUvarint(binary.AppendUvarint(batch, uint64(i.via+1)), uint64(len(i.data))), i.data...)
+func (i item) appendTo(bundle []byte) []byte {
+	return append(binary.AppendUvarint(binary.AppendUvarint(bundle, uint64(i.via+1)), uint64(len(i.data))), i.data...)
 }
 
-// items splits a batch from a stage of so many parties.
-func items(batch []byte, parties int) (all []item, err error) {
-	for len(batch) > 0 {
-		via, n := binary.Uvarint(batch)
-		size, m := binary.Uvarint(batch[max(n, 0):])
-		if n <= 0 || m <= 0 || via > uint64(parties) || size == 0 || size > uint64(len(batch)-n-m) {
+// items splits a bundle from a stage of so many parties.
+func items(bundle []byte, parties int) (all []item, err error) {
+	for len(bundle) > 0 {
+		via, n := binary.Uvarint(bundle)
+		size, m := binary.Uvarint(bundle[max(n, 0):])
+		if n <= 0 || m <= 0 || via > uint64(parties) || size == 0 || size > uint64(len(bundle)-n-m) {
 			return nil, errMalformed
 		}
-		batch = batch[n+m:]
-		all, batch = append(all, item{mdpop.Party(via) - 1, batch[:size]}), batch[size:]
+		bundle = bundle[n+m:]
+		all, bundle = append(all, item{mdpop.Party(via) - 1, bundle[:size]}), bundle[size:]
 	}
 	return all, nil
 }

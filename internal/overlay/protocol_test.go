@@ -12,8 +12,8 @@ func FuzzBatch(f *testing.F) {
 	f.Add(seal(kindMarket, 7, item{2, []byte("two")}.appendTo(item{-1, []byte("one")}.appendTo(nil))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, _ := unseal(transport.Event{Data: data})
-		batch, _ := items(e.body, 3)
-		for _, i := range batch {
+		bundle, _ := items(e.body, 3)
+		for _, i := range bundle {
 			again, err := items(i.appendTo(nil), 3)
 			if err != nil || i.via < -1 || i.via > 2 || again[0].via != i.via || !bytes.Equal(again[0].data, i.data) {
 				t.Fatalf("%v became %v, %v", i, again, err)

@@ -22,7 +22,7 @@ type round struct {
 	// calling is set during the roll call, whose answers make up present and fresh.
 	calling        bool
 	present, fresh map[party.ID]bool
-	// sameTerms says that the terms and the parties' memories are those of the basis.
+	// sameTerms says that the terms and the parties' memories are those of the baseline.
 	// changed then lists the tenants whose bids are not.
 	sameTerms bool
 	changed   []party.ID
@@ -39,7 +39,7 @@ func newRound(p *period) *round {
 }
 
 // run returns the new plan, or why the round did not finish.
-func (r *round) run(ctx context.Context) (*standing, error) {
+func (r *round) run(ctx context.Context) (*committedPlan, error) {
 	if err := r.callRoll(ctx); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (r *round) run(ctx context.Context) (*standing, error) {
 			return nil, err
 		}
 	}
-	return newStanding(cells, r.options.Market.Market.Redistribute), nil
+	return newCommittedPlan(cells, r.options.Market.Market.Redistribute), nil
 }
 
 // parties returns those present, in order.
@@ -68,7 +68,7 @@ func (r *round) callRoll(ctx context.Context) error {
 	if err := r.readRoster(); err != nil {
 		return err
 	}
-	for id, server := range r.standing.Servers {
+	for id, server := range r.plan.Servers {
 		r.expected[id] = r.expected[id] || !server.closed()
 	}
 	maps.DeleteFunc(r.expected, func(id party.ID, expected bool) bool { return !expected || !r.enrolled[id] })
@@ -108,7 +108,7 @@ func (r *round) awaitRoll(ctx context.Context) error {
 	}
 }
 
-func (r *round) invite(to party.ID) { r.tell(to, r.id, open{r.report.Period, r.basis.id}) }
+func (r *round) invite(to party.ID) { r.tell(to, r.id, open{r.report.Period, r.baseline.id}) }
 
 func (r *round) answerRoll(e envelope) error {
 	if e.kind != kindHere {
@@ -124,8 +124,8 @@ func (r *round) answerRoll(e envelope) error {
 		if m.Fresh {
 			r.fresh[e.from] = true
 		}
-		if own := r.standing.shareOf(e.from); m.Behind && own != nil {
-			r.tell(e.from, 0, settled{Period: r.last, Share: own})
+		if own := r.plan.allocationOf(e.from); m.Behind && own != nil {
+			r.tell(e.from, 0, settled{Period: r.last, Allocation: own})
 		}
 		r.present[e.from], r.heard[e.from], r.idle[e.from] = true, true, m.Idle
 		return nil
@@ -152,7 +152,7 @@ func (r *round) until(ctx context.Context, patience time.Duration, finished func
 			if backlog--; backlog < 0 {
 				backlog = -1
 			}
-			if err := r.sort(event, take); err != nil {
+			if err := r.dispatch(event, take); err != nil {
 				return err
 			}
 		}
@@ -160,8 +160,8 @@ func (r *round) until(ctx context.Context, patience time.Duration, finished func
 	return nil
 }
 
-// sort deals with what may come at any time, and passes the rest to take.
-func (r *round) sort(event transport.Event, take func(envelope) error) error {
+// dispatch deals with what may come at any time, and passes the rest to take.
+func (r *round) dispatch(event transport.Event, take func(envelope) error) error {
 	if event.Reconnected && r.id != 0 {
 		return restartError{party.Bank}
 	}
@@ -181,7 +181,7 @@ func (r *round) sort(event transport.Event, take func(envelope) error) error {
 		r.log.Warn("ignored a message", "from", from, "error", err)
 		return nil
 	case e.kind == kindHello || e.kind == kindGoodbye:
-		return r.greet(from, e.kind == kindHello)
+		return r.noteArrival(from, e.kind == kindHello)
 	case e.kind == kindHere:
 		r.expected[from] = true
 	}
@@ -189,13 +189,13 @@ func (r *round) sort(event transport.Event, take func(envelope) error) error {
 	case r.id == 0 || e.round != r.id || !r.present[from] && !r.calling:
 		return nil
 	case e.kind == kindComplaint && !r.calling:
-		return handle(e, func(m complaint) error { return r.hear(from, m) })
+		return handle(e, func(m complaint) error { return r.judgeComplaint(from, m) })
 	}
 	return take(e)
 }
 
-// greet takes a hello or a goodbye.
-func (r *round) greet(id party.ID, arrives bool) error {
+// noteArrival takes a hello or a goodbye.
+func (r *round) noteArrival(id party.ID, arrives bool) error {
 	if arrives {
 		r.expected[id] = true
 	} else {
@@ -215,9 +215,9 @@ func (r *round) greet(id party.ID, arrives bool) error {
 	return nil
 }
 
-// hear judges a complaint. A server is believed; a tenant only about itself. As a
-// witness the bank has checked all that a tenant was sent, so the complaint is false.
-func (r *round) hear(from party.ID, m complaint) error {
+// judgeComplaint decides who is at fault. A server is believed; a tenant only about itself. As a
+// monitor the bank has checked all that a tenant was sent, so the complaint is false.
+func (r *round) judgeComplaint(from party.ID, m complaint) error {
 	cause := fmt.Sprintf("%.200s", m.Cause)
 	switch {
 	case m.TooLarge && r.options.Market.Variant == model.HardDPOP:
@@ -228,7 +228,7 @@ func (r *round) hear(from party.ID, m complaint) error {
 		return nil
 	case from.Role() == party.Server:
 		return blame(cause, m.Against)
-	case !r.witness:
+	case !r.monitor:
 		return disputeError(fmt.Sprintf("%s says of %s: %s", from, m.Against, cause))
 	}
 	return blame(fmt.Sprintf("it complained of %s, whose messages the bank has seen to be sound", m.Against), from)

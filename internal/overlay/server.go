@@ -89,25 +89,39 @@ func (*server) machine(_ context.Context, l *mdpop.Layout, self mdpop.Party) (*m
 
 // adopt hands the host what fits. A node that has shrunk under a repeated plan,
 // or is gone, hosts nothing until a new plan is found.
-func (s *server) adopt(period int64, own *share) {
-	byNode, placement := map[string][]replica{}, map[string]string{}
-	for _, r := range own.Replicas {
+func (s *server) adopt(period int64, own *allocation) {
+	hosted, refused := divideByFit(own.Replicas, s.file.Nodes)
+	placement, logged := map[string]string{}, map[string]bool{}
+	for _, r := range hosted {
+		placement[r.Name] = r.Node
+	}
+	for _, r := range refused {
+		if !logged[r.Node] {
+			logged[r.Node] = true
+			s.log.Error("refused the plan for a node that cannot hold it", "period", period, "node", r.Node)
+			s.metrics.Faults.WithLabelValues("capacity").Inc()
+		}
+	}
+	s.host.apply(period, placement)
+	s.log.Info("adopted", "period", period, "replicas", len(placement))
+}
+
+// divideByFit returns the replicas on nodes that have room for all of theirs, and the others.
+func divideByFit(replicas []replica, nodes []model.Node) (hosted, refused []replica) {
+	byNode := map[string][]replica{}
+	for _, r := range replicas {
 		byNode[r.Node] = append(byNode[r.Node], r)
 	}
-	for _, node := range s.file.Nodes {
-		if replicas := byNode[node.Name]; fits(replicas, node.Capacity) {
-			for _, r := range replicas {
-				placement[r.Name] = r.Node
-			}
+	for _, node := range nodes {
+		if fits(byNode[node.Name], node.Capacity) {
+			hosted = append(hosted, byNode[node.Name]...)
 			delete(byNode, node.Name)
 		}
 	}
-	for node := range byNode {
-		s.log.Error("refused the plan for a node that cannot hold it", "period", period, "node", node)
-		s.metrics.Faults.WithLabelValues("capacity").Inc()
+	for _, rest := range byNode {
+		refused = append(refused, rest...)
 	}
-	s.log.Info("adopted", "period", period, "replicas", len(placement))
-	s.host.hand(period, placement)
+	return hosted, refused
 }
 
 // fits reports whether one node has room for replicas. It shares no code with

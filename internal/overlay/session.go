@@ -13,7 +13,7 @@ import (
 // session is the bank's side of a stage.
 type session struct {
 	*round
-	*table
+	*router
 	codec *mdpop.Codec
 	// handle is the bank's machine, finished says when the stage is over, and judge
 	// returns an error if it has stalled although everybody answers.
@@ -24,13 +24,13 @@ type session struct {
 	working map[party.ID]bool
 	// statuses answer the last probe.
 	statuses map[party.ID]status
-	// waves is nil in a tree search.
-	waves *waves
+	// batches is nil in a tree search.
+	batches *batches
 }
 
 // begin starts a stage, and waits until every party is ready for its messages.
 func (r *round) begin(ctx context.Context, layout *mdpop.Layout, m start, patience time.Duration) (*session, error) {
-	s := &session{round: r, table: newTable(layout), codec: mdpop.NewCodec(layout, mdpop.TheBank, nil), working: map[party.ID]bool{}}
+	s := &session{round: r, router: newRouter(layout), codec: mdpop.NewCodec(layout, mdpop.TheBank, nil), working: map[party.ID]bool{}}
 	r.Allow(m.Quota)
 	r.tell(party.Everyone, r.id, m)
 	late, err := gather(ctx, r, s.ids, patience, func(id party.ID, m ready) error {
@@ -76,30 +76,30 @@ func (s *session) send(messages []mdpop.Message) error {
 }
 
 func (s *session) receive(e envelope) error {
-	from, seated := s.index[e.from]
+	from, included := s.index[e.from]
 	switch {
-	case !seated:
+	case !included:
 	case e.kind == kindMarket:
-		return s.blamed(s.receiveBatch(from, e))
+		return s.blamed(s.receiveBundle(from, e))
 	case e.kind == kindStatus && s.statuses != nil:
 		return handle(e, func(m status) error { s.statuses[e.from] = m; return nil })
-	case e.kind == kindDone && s.waves != nil && s.working[e.from]:
+	case e.kind == kindDone && s.batches != nil && s.working[e.from]:
 		return handle(e, func(m done) error {
 			delete(s.working, e.from)
-			m.addTo(&s.report.Traffic, &s.waves.work)
+			m.addTo(&s.report.Traffic, &s.batches.work)
 			return nil
 		})
 	}
 	return nil
 }
 
-func (s *session) receiveBatch(from mdpop.Party, e envelope) error {
-	batch, err := items(e.body, len(s.ids))
+func (s *session) receiveBundle(from mdpop.Party, e envelope) error {
+	bundle, err := items(e.body, len(s.ids))
 	if err != nil {
 		return blame(err.Error(), e.from)
 	}
 	var out []mdpop.Message
-	for _, i := range batch {
+	for _, i := range bundle {
 		if i.via != mdpop.TheBank {
 			if err := s.relay(from, i); err != nil {
 				return err
@@ -118,16 +118,16 @@ func (s *session) receiveBatch(from mdpop.Party, e envelope) error {
 	return s.send(out)
 }
 
-// relay checks a message to or from a tenant, and passes it on as a witness.
+// relay checks a message to or from a tenant, and passes it on as a monitor.
 func (s *session) relay(from mdpop.Party, i item) error {
-	if !s.witness || s.waves == nil || !s.layout.Sees(from, i.via) {
+	if !s.monitor || s.batches == nil || !s.layout.Sees(from, i.via) {
 		return blame("a message that the bank did not offer to pass on", s.partyID(from))
 	}
 	m, err := mdpop.NewCodec(s.layout, i.via, nil).Decode(from, i.data)
 	if err != nil {
 		return err
 	}
-	if err := s.waves.witness.Pass(&m, s.waves.machine.Wave()); err != nil {
+	if err := s.batches.monitor.Pass(&m, s.batches.machine.Batch()); err != nil {
 		return err
 	}
 	s.post(s.partyID(i.via), item{from, i.data})

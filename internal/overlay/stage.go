@@ -10,22 +10,22 @@ import (
 	"github.com/berth-placement/berth/internal/overlay/party"
 )
 
-// stage is a peer's side of one cell's tree search, or of its waves.
+// stage is a peer's side of one cell's tree search, or of its batches.
 type stage struct {
-	*table
+	*router
 	peer    *peer
 	codec   *mdpop.Codec
-	witness bool
+	monitor bool
 	memory  *cellMemory
 	// affected is nil unless the stage replays. Then a UTIL message is sent only above
 	// the variables that it marks, and replayed holds the rest.
 	affected []bool
 	replayed []mdpop.Message
-	// early holds messages for a wave whose replays are still to come.
+	// early holds messages for a batch whose replays are still to come.
 	early  []mdpop.Message
-	opened int // waves so far
-	// Either walker is set, or agent until it is done.
-	walker *mdpop.Walker
+	opened int // batches so far
+	// Either search is set, or agent until it is done.
+	search *mdpop.TokenSearch
 	agent  *mdpop.Agent
 }
 
@@ -36,15 +36,15 @@ func (p *peer) start(ctx context.Context, m start) error {
 	if layout == nil {
 		return err
 	}
-	s := &stage{table: newTable(layout), peer: p, witness: m.Witness}
+	s := &stage{router: newRouter(layout), peer: p, monitor: m.Monitor}
 	self := s.index[p.self]
-	s.codec = mdpop.NewCodec(layout, self, p.carry(m))
-	s.memory = &cellMemory{layout: layout, carry: s.codec.Carry()}
+	s.codec = mdpop.NewCodec(layout, self, p.cache(m))
+	s.memory = &cellMemory{layout: layout, cache: s.codec.Cache()}
 	if p.round.cells[m.Cell] = s.memory; m.Replay {
-		s.replay(p.basis.cells[m.Cell], m.Changed)
+		s.replay(p.baseline.cells[m.Cell], m.Changed)
 	}
 	if m.Search != nil {
-		s.walker = mdpop.NewWalker(layout, self, *m.Search)
+		s.search = mdpop.NewTokenSearch(layout, self, *m.Search)
 	} else if s.agent, err = p.role.machine(ctx, layout, self); err != nil {
 		return err
 	} else {
@@ -62,13 +62,13 @@ func (p *peer) start(ctx context.Context, m start) error {
 
 // layoutOf returns a stage's layout, or nil if the peer has no part in it.
 func (p *peer) layoutOf(ctx context.Context, m start) (*mdpop.Layout, error) {
-	if m.Board != nil {
-		if !onBoard(p.self, m.Board) {
+	if m.Announcement != nil {
+		if !isAnnounced(p.self, m.Announcement) {
 			return nil, nil
 		}
-		return mdpop.NewLayout(ctx, *m.Board)
+		return mdpop.NewLayout(ctx, *m.Announcement)
 	}
-	known := p.basis.cells[m.Cell]
+	known := p.baseline.cells[m.Cell]
 	if m.Order != nil {
 		known = p.round.cells[m.Cell]
 	}
@@ -78,35 +78,35 @@ func (p *peer) layoutOf(ctx context.Context, m start) (*mdpop.Layout, error) {
 	case m.Order == nil:
 		return known.layout, nil
 	}
-	board := known.layout.Board
-	board.Order = m.Order
-	return mdpop.NewLayout(ctx, board)
+	announcement := known.layout.Announcement
+	announcement.Order = m.Order
+	return mdpop.NewLayout(ctx, announcement)
 }
 
-func onBoard(id party.ID, board *mdpop.Board) bool {
+func isAnnounced(id party.ID, announcement *mdpop.Announcement) bool {
 	name := id.Name()
 	if id.Role() == party.Server {
-		return slices.ContainsFunc(board.Servers, func(s mdpop.Server) bool { return s.Name == name })
+		return slices.ContainsFunc(announcement.Servers, func(s mdpop.Server) bool { return s.Name == name })
 	}
-	return slices.ContainsFunc(board.Declarations, func(d mdpop.Declaration) bool { return d.Tenant == name })
+	return slices.ContainsFunc(announcement.Declarations, func(d mdpop.Declaration) bool { return d.Tenant == name })
 }
 
-// carry returns the tables of the basis that the peer may refer to in a stage.
-func (p *peer) carry(m start) *mdpop.Carry {
-	last := p.basis.cells[m.Cell]
-	if last == nil || m.Witness {
+// cache returns the tables of the baseline that the peer may refer to in a stage.
+func (p *peer) cache(m start) *mdpop.Cache {
+	last := p.baseline.cells[m.Cell]
+	if last == nil || m.Monitor {
 		return nil
 	}
 	for _, id := range m.Fresh {
-		last.carry.Forget(id.Name(), id.Role() == party.Tenant)
+		last.cache.Forget(id.Name(), id.Role() == party.Tenant)
 	}
-	return last.carry
+	return last.cache
 }
 
 func (s *stage) replay(last *cellMemory, changed []party.ID) {
 	var tenants []mdpop.Party
 	for _, id := range changed {
-		if s.seats(id) {
+		if s.includes(id) {
 			tenants = append(tenants, s.index[id])
 		}
 	}
@@ -119,22 +119,22 @@ func (s *stage) unsent(m *mdpop.Message) bool {
 	return m.Kind == mdpop.Util && s.affected != nil && !s.affected[m.Variable]
 }
 
-func (s *stage) seats(id party.ID) bool {
-	_, seated := s.index[id]
-	return seated
+func (s *stage) includes(id party.ID) bool {
+	_, included := s.index[id]
+	return included
 }
 
-// receive takes a batch.
+// receive takes a bundle.
 func (s *stage) receive(ctx context.Context, e envelope) error {
-	sender, seated := s.index[e.from]
-	if !seated || s.witness && s.layout.Sees(sender, s.index[s.peer.self]) {
+	sender, included := s.index[e.from]
+	if !included || s.monitor && s.layout.Sees(sender, s.index[s.peer.self]) {
 		return nil
 	}
-	batch, err := items(e.body, len(s.ids))
+	bundle, err := items(e.body, len(s.ids))
 	if err != nil {
 		return blame(err.Error(), e.from)
 	}
-	for _, i := range batch {
+	for _, i := range bundle {
 		from := sender
 		if sender == mdpop.TheBank {
 			from = i.via
@@ -143,7 +143,7 @@ func (s *stage) receive(ctx context.Context, e envelope) error {
 			return s.blamed(err)
 		}
 	}
-	return s.flush(s.peer.endpoint, s.peer.round.id, batchBytes)
+	return s.flush(s.peer.endpoint, s.peer.round.id, bundleBytes)
 }
 
 // step takes one message from another party.
@@ -155,35 +155,35 @@ func (s *stage) step(ctx context.Context, from mdpop.Party, data []byte) error {
 	if s.unsent(&m) {
 		return blame("a util message although no bid below it has changed", s.partyID(from))
 	}
-	if s.affected != nil && m.Kind != mdpop.Open && m.Wave >= s.opened {
+	if s.affected != nil && m.Kind != mdpop.Open && m.Batch >= s.opened {
 		s.early = append(s.early, m)
 		return nil
 	}
 	if err := s.handle(ctx, m); err != nil || m.Kind != mdpop.Open {
 		return err
 	}
-	return s.catchUp(ctx, m.Wave)
+	return s.catchUp(ctx, m.Batch)
 }
 
-// catchUp gives the machine a wave's replays, and then what came before it opened.
-func (s *stage) catchUp(ctx context.Context, wave int) (err error) {
+// catchUp gives the machine a batch's replays, and then what came before it opened.
+func (s *stage) catchUp(ctx context.Context, batch int) (err error) {
 	for _, old := range s.replayed {
-		if old.Wave == wave && err == nil {
+		if old.Batch == batch && err == nil {
 			err = cmp.Or(s.codec.Keep(&old), s.handle(ctx, old))
 		}
 	}
 	for i := 0; i < len(s.early) && err == nil; i++ {
 		err = s.handle(ctx, s.early[i])
 	}
-	s.opened, s.early = wave+1, nil
+	s.opened, s.early = batch+1, nil
 	return err
 }
 
 // handle hands a message to the machine, and posts its answers.
 func (s *stage) handle(ctx context.Context, m mdpop.Message) (err error) {
 	var answers []mdpop.Message
-	if s.walker != nil {
-		answers, err = s.walker.Handle(m)
+	if s.search != nil {
+		answers, err = s.search.Handle(m)
 	} else if s.agent != nil {
 		answers, err = s.agent.Handle(ctx, m)
 	}
@@ -204,7 +204,7 @@ func (s *stage) send(m *mdpop.Message) error {
 	if err != nil {
 		return err
 	}
-	if s.witness && s.layout.Sees(m.From, m.To) {
+	if s.monitor && s.layout.Sees(m.From, m.To) {
 		s.post(party.Bank, item{m.To, data})
 	} else {
 		s.post(s.partyID(m.To), item{mdpop.TheBank, data})
@@ -212,8 +212,8 @@ func (s *stage) send(m *mdpop.Message) error {
 	return nil
 }
 
-// rest sends what has been posted, once the peer has read all its mail.
-func (s *stage) rest() error {
+// flushAll sends what has been posted, once the peer has read all its mail.
+func (s *stage) flushAll() error {
 	p := s.peer
 	if err := s.flush(p.endpoint, p.round.id, 0); err != nil || s.agent == nil {
 		return err

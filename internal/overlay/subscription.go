@@ -19,12 +19,12 @@ import (
 // takeBids announces the terms, and records each bidder's subscription.
 func (r *round) takeBids(ctx context.Context, t *terms) error {
 	r.record.terms = encode(t)
-	standing := r.basis.bids
-	if r.sameTerms = len(r.fresh) == 0 && bytes.Equal(r.record.terms, r.basis.terms); r.sameTerms {
+	previous := r.baseline.bids
+	if r.sameTerms = len(r.fresh) == 0 && bytes.Equal(r.record.terms, r.baseline.terms); r.sameTerms {
 		r.tell(party.Everyone, r.id, terms{})
 	} else {
 		r.tell(party.Everyone, r.id, t)
-		standing = nil
+		previous = nil
 	}
 	renewed := map[party.ID]bool{}
 	late, err := gather(ctx, r, withRole(party.Tenant, r.parties()), r.options.Timeout, func(id party.ID, m bid) error {
@@ -34,10 +34,10 @@ func (r *round) takeBids(ctx context.Context, t *terms) error {
 		}
 		switch {
 		case m.Abstain:
-		case strange, len(m.Servers) == 0 && standing[id] == nil:
+		case strange, len(m.Servers) == 0 && previous[id] == nil:
 			return blame("it bid without subscribing", id)
 		case len(m.Servers) == 0:
-			r.record.bids[id] = standing[id]
+			r.record.bids[id] = previous[id]
 		default:
 			r.record.bids[id], renewed[id] = &subscription{servers: slices.Compact(slices.Sorted(slices.Values(m.Servers)))}, true
 		}

@@ -1,5 +1,5 @@
-// Package factor encodes an instance as a DCOP: the whole model, exactly, with
-// each term rounded to a Unit.
+// Package factor encodes an instance as a DCOP, whose costs are integers: each amount
+// is rounded to a Scale.
 //
 // The encoding has two sides, so that a market can keep them apart. A Part holds
 // one tenant's relations and reads only that tenant's queries. A Frame holds the
@@ -14,7 +14,7 @@ package factor
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"math"
 
 	"github.com/berth-placement/berth/internal/dcop"
@@ -22,29 +22,15 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Unit is the number of integer cost units in an amount of 1.
-const Unit = 1e6
-
-// ErrOverflow refuses amounts whose sums could pass the range of a dcop.Cost.
-var ErrOverflow = &model.InputError{Cause: fmt.Sprintf(
-	"the values and costs are too large to be added exactly in units of 10^-6 (about %.2g in all); divide them by a common factor",
-	float64(dcop.Limit)/Unit)}
-
-// Amount converts from integer units.
-func Amount(c dcop.Cost) float64 { return float64(c) / Unit }
-
-// Units rounds an amount to integer units, and reports whether it is in range.
-func Units(amount float64) (dcop.Cost, bool) {
-	if units := math.Round(amount * Unit); math.Abs(units) < float64(dcop.Limit) {
-		return dcop.Cost(units), true
-	}
-	return 0, false
-}
+// Support is what the encoding models.
+var Support = instance.Support{Exact: instance.Core, Relaxed: instance.Terms}
 
 // Options steer an encoding. The zero value asks for the defaults.
 type Options struct {
 	// Encoding says how capacity is expressed; the one with the least work if empty.
 	Encoding model.Encoding
+	// Scale is that of the costs. If it is 0, Encode chooses one that suits the amounts.
+	Scale Scale
 	// Memory bounds the encoding's own tables, in bytes; dcop.DefaultMemory if 0.
 	Memory int64
 	// Hosted puts every hosting cost on a helper variable of its node.
@@ -59,10 +45,30 @@ type Options struct {
 }
 
 // Encode returns the Frame of an instance with every tenant's relations in its
-// Problem, whose least cost, as an Amount, is the instance's. Its errors are
-// ErrOverflow, a *dcop.TooLargeError, a fault of an expression, or ctx's.
+// Problem. Its errors are a *model.InputError, a *dcop.TooLargeError, or ctx's.
 func Encode(ctx context.Context, in *instance.Instance, o Options) (*Frame, error) {
-	parts, err := Parts(ctx, in, o.Memory)
+	if o.Scale != 0 {
+		return encode(ctx, in, o)
+	}
+	// Most amounts are whole millionths. For others, a first encoding finds their size.
+	o.Scale = Millionths
+	f, err := encode(ctx, in, o)
+	for errors.Is(err, ErrOverflow) {
+		o.Scale /= Millionths
+		f, err = encode(ctx, in, o)
+	}
+	if err != nil || f.Rounding.Error == 0 {
+		return f, err
+	}
+	if finest := ScaleFor(f.Rounding.Largest*f.terms(), float64(dcop.Limit/2)); finest > o.Scale {
+		o.Scale, o.Encoding = finest, f.Encoding
+		return encode(ctx, in, o)
+	}
+	return f, nil
+}
+
+func encode(ctx context.Context, in *instance.Instance, o Options) (*Frame, error) {
+	parts, err := Parts(ctx, in, o)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +86,7 @@ func Encode(ctx context.Context, in *instance.Instance, o Options) (*Frame, erro
 			return nil, err
 		}
 		copy(f.Problem.Relations[f.Tenants[t].FirstRelation:], relations)
+		f.Rounding.add(part.Rounding)
 	}
 	if f.Problem.Validate() != nil {
 		return nil, ErrOverflow
@@ -91,16 +98,18 @@ func Encode(ctx context.Context, in *instance.Instance, o Options) (*Frame, erro
 // apart from its costs.
 const overhead = 256
 
-// budget counts memory before it is taken, and keeps the first fault.
+// budget counts memory before it is taken, rounds amounts, and keeps the first fault.
 type budget struct {
-	ctx   context.Context
-	limit int64
-	spent float64
-	err   error
+	ctx     context.Context
+	limit   int64
+	spent   float64
+	err     error
+	scale   Scale
+	rounded *Rounding
 }
 
-func newBudget(ctx context.Context, memory int64) *budget {
-	return &budget{ctx: ctx, limit: cmp.Or(memory, dcop.DefaultMemory)}
+func newBudget(ctx context.Context, o Options, rounded *Rounding) *budget {
+	return &budget{ctx: ctx, limit: cmp.Or(o.Memory, dcop.DefaultMemory), scale: cmp.Or(o.Scale, Millionths), rounded: rounded}
 }
 
 // leastBudget lets a small --memory bound the messages without refusing the
@@ -123,7 +132,8 @@ func (b *budget) units(amount float64) dcop.Cost {
 	if math.IsInf(amount, 1) {
 		return dcop.Forbidden
 	}
-	cost, ok := Units(amount)
+	b.rounded.Note(amount, b.scale)
+	cost, ok := b.scale.Units(amount)
 	if !ok && b.err == nil {
 		b.err = ErrOverflow
 	}

@@ -29,8 +29,8 @@ func optimum(t *testing.T, in *instance.Instance, o factor.Options) (*factor.Fra
 		return f, math.Inf(1)
 	}
 	e := in.Evaluate(f.Assignment(r.Assignment))
-	if !e.Feasible() || math.Abs(e.Cost-factor.Amount(r.Cost)) > 1e-4 {
-		t.Errorf("%+v: the encoding costs %v, the evaluator %v with %v", o, factor.Amount(r.Cost), e.Cost, e.Violations)
+	if !e.Feasible() || math.Abs(e.Cost-f.Scale.Amount(r.Cost)) > 1e-4 {
+		t.Errorf("%+v: the encoding costs %v, the evaluator %v with %v", o, f.Scale.Amount(r.Cost), e.Cost, e.Violations)
 	}
 	return f, e.Cost
 }
@@ -99,7 +99,7 @@ func TestOverflowIsRefused(t *testing.T) {
 			p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint("q", i), Value: &value, Operators: []model.Operator{{Name: "op"}}})
 		}
 		if in, err := instance.Compile(p); err == nil {
-			if _, err := factor.Encode(t.Context(), in, factor.Options{}); !errors.Is(err, factor.ErrOverflow) {
+			if _, err := factor.Encode(t.Context(), in, factor.Options{Scale: factor.Millionths}); !errors.Is(err, factor.ErrOverflow) {
 				t.Errorf("values %v: got %v", values, err)
 			}
 		}

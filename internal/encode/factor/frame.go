@@ -28,6 +28,9 @@ type Frame struct {
 	// Encoding is the one in use, and Order a good elimination order for it.
 	Encoding model.Encoding
 	Order    []int
+	// Scale is that of the costs. Rounding covers the relations that Problem has costs for.
+	Scale    Scale
+	Rounding Rounding
 
 	in      *instance.Instance
 	choices [][]int32
@@ -48,16 +51,20 @@ func (e *ShapeError) Error() string {
 	return fmt.Sprintf("the relations of tenant %q do not fit its queries", e.Tenant)
 }
 
-// Node returns the node, or None, for which a replica's value stands.
-func (f *Frame) Node(replica int32, value int) int32 {
-	return f.choices[f.in.OperatorOf[replica]][value]
+// terms is at least the number of amounts in the cost of one assignment. A relation adds a
+// cost, a utility and a move cost, or a price for each resource.
+func (f *Frame) terms() float64 {
+	return float64(len(f.Problem.Relations) * max(3, len(f.in.Resources)))
 }
+
+// Slack is the most by which rounding has changed the cost of any assignment.
+func (f *Frame) Slack() float64 { return f.Rounding.Error * f.terms() }
 
 // Assignment reads the replicas' nodes from a value for each variable.
 func (f *Frame) Assignment(values []int) instance.Assignment {
 	a := make(instance.Assignment, f.in.Replicas())
 	for replica := range a {
-		a[replica] = f.Node(int32(replica), values[replica])
+		a[replica] = f.choices[f.in.OperatorOf[replica]][values[replica]]
 	}
 	return a
 }
@@ -71,13 +78,13 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 	}
 	var best *frameWriter
 	var refusal error
-	least, ceiling := math.Inf(1), math.Inf(1)
+	least, maxTuples := math.Inf(1), math.Inf(1)
 	for _, encoding := range encodings {
-		w, err := writeFrame(ctx, in, shapes, encoding, ceiling, o)
+		w, err := writeFrame(ctx, in, shapes, encoding, maxTuples, o)
 		if _, large := errors.AsType[*dcop.TooLargeError](err); large {
 			refusal = err
 			continue
-		} else if errors.Is(err, errOutdone) {
+		} else if errors.Is(err, errDominated) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -89,12 +96,12 @@ func NewFrame(ctx context.Context, in *instance.Instance, shapes []Shape, o Opti
 		if best != nil && (w.largestScope() >= least || encoding == model.CountersEncoding && w.chains == 0) {
 			continue
 		}
-		work, err := w.sketchOrder(ctx)
+		work, err := w.greedyOrder(ctx)
 		if err != nil {
 			return nil, err
 		}
 		if best == nil || work < least {
-			best, least, ceiling = w, work, min(work, Hopeless)
+			best, least, maxTuples = w, work, min(work, Hopeless)
 		}
 		if !w.binds {
 			break
@@ -125,18 +132,18 @@ const Hopeless = 1e60
 // searchGain is the most that a search is expected to divide a greedy order's work by.
 const searchGain = 1e4
 
-// errOutdone abandons an encoding that cannot beat an earlier one.
-var errOutdone = errors.New("a limit spans too many tuples")
+// errDominated abandons an encoding that cannot beat an earlier one.
+var errDominated = errors.New("a limit spans too many tuples")
 
 // frameWriter builds the Frame of one encoding.
 type frameWriter struct {
 	*Frame
 	*budget
 	hosted bool
-	// ceiling is the tuples of one limit at which writing ends with errOutdone.
-	ceiling float64
-	charges []dcop.Relation
-	later   []func()
+	// maxTuples is the tuples of one limit at which writing ends with errDominated.
+	maxTuples float64
+	charges   []dcop.Relation
+	later     []func()
 	// position places each variable along the replicas, for the order in which
 	// chains of counters are best eliminated: replica r is at 2r+1.
 	position []int
@@ -144,9 +151,10 @@ type frameWriter struct {
 	binds    bool // some limit can bind
 }
 
-func writeFrame(ctx context.Context, in *instance.Instance, shapes []Shape, encoding model.Encoding, ceiling float64, o Options) (*frameWriter, error) {
-	w := &frameWriter{budget: newBudget(ctx, o.Memory), hosted: o.Hosted, ceiling: ceiling}
-	w.Frame = &Frame{Problem: &dcop.Problem{}, Encoding: encoding, in: in, choices: choices(in, w.budget)}
+func writeFrame(ctx context.Context, in *instance.Instance, shapes []Shape, encoding model.Encoding, maxTuples float64, o Options) (*frameWriter, error) {
+	f := &Frame{Problem: &dcop.Problem{}, Encoding: encoding, in: in}
+	w := &frameWriter{Frame: f, budget: newBudget(ctx, o, &f.Rounding), hosted: o.Hosted, maxTuples: maxTuples}
+	f.Scale, f.choices = w.scale, choices(in, w.budget)
 	if w.err != nil {
 		return nil, w.err
 	}
@@ -240,8 +248,8 @@ func (w *frameWriter) largestScope() (cells float64) {
 	return cells
 }
 
-// sketchOrder sets Order by one greedy run, and returns its work.
-func (w *frameWriter) sketchOrder(ctx context.Context) (work float64, err error) {
+// greedyOrder sets Order by one greedy run, and returns its work.
+func (w *frameWriter) greedyOrder(ctx context.Context) (work float64, err error) {
 	w.Order = make([]int, len(w.position))
 	for id := range w.Order {
 		w.Order[id] = id
@@ -250,7 +258,7 @@ func (w *frameWriter) sketchOrder(ctx context.Context) (work float64, err error)
 	if cells := w.largestScope(); cells > Hopeless {
 		return cells, nil
 	}
-	options := dcop.OrderOptions{Hasty: true}
+	options := dcop.OrderOptions{OneHeuristic: true}
 	if w.chains > 0 {
 		options.Candidates = [][]int{w.Order}
 	}

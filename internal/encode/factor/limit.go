@@ -62,8 +62,8 @@ func (w *frameWriter) addLimit(capacity []float64, loads []load, host int32) {
 func (w *frameWriter) addKnapsack(capacity float64, items []dcop.Item) {
 	w.binds = true
 	limit := dcop.NewKnapsack(capacity+instance.Tolerance*capacity, items)
-	if w.Problem.Add(limit); limit.Scope().Cells() >= w.ceiling {
-		w.err = cmp.Or(w.err, errOutdone)
+	if w.Problem.Add(limit); limit.Scope().Cells() >= w.maxTuples {
+		w.err = cmp.Or(w.err, errDominated)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// claim is the value with which a replica takes a node.
-type claim struct {
+// candidate is the value with which a replica takes a node.
+type candidate struct {
 	variable dcop.Variable
 	value    int
 	demand   []float64 // by resource
@@ -18,8 +18,8 @@ type claim struct {
 // host is a node with its candidates.
 type host struct {
 	node int32
-	// groups holds the claims that count once: those of one share group, or one alone.
-	groups [][]claim
+	// groups holds the candidates that count once: those of one share group, or one alone.
+	groups [][]candidate
 	// binding lists the resources whose limit the candidates could break.
 	binding         []int
 	capacity, price []float64 // by resource
@@ -28,14 +28,14 @@ type host struct {
 // addNodes adds each node's capacity, prices and fixed cost.
 func (w *frameWriter) addNodes() {
 	in, resources := w.in, len(w.in.Resources)
-	groups := make([][][]claim, len(in.Nodes))
+	groups := make([][][]candidate, len(in.Nodes))
 	groupAt := map[[2]int32]int{} // by node and share group
 	for replica, op := range in.OperatorOf {
 		for value, node := range w.choices[op] {
 			if node == instance.None {
 				continue
 			}
-			c := claim{w.Problem.Variable(replica), value, make([]float64, resources)}
+			c := candidate{w.Problem.Variable(replica), value, make([]float64, resources)}
 			for r := range c.demand {
 				c.demand[r] = in.Operators[op].Demand[r].On(node)
 			}
@@ -68,8 +68,8 @@ func (w *frameWriter) addNodes() {
 	}
 }
 
-// levelsOf returns 0 and the distinct demands of some claims, ascending.
-func levelsOf(group []claim, resource int) []float64 {
+// levelsOf returns 0 and the distinct demands of some candidates, ascending.
+func levelsOf(group []candidate, resource int) []float64 {
 	levels := make([]float64, 1, len(group)+1)
 	for _, c := range group {
 		levels = append(levels, c.demand[resource])
@@ -82,19 +82,19 @@ func (w *frameWriter) addHost(h *host) {
 	clique := w.Encoding == model.CliqueEncoding
 	var loads []load
 	for _, group := range h.groups {
-		// gauged lists the resources whose load is read from a helper variable.
-		var gauged, direct []int
+		// indirect lists the resources whose load is read from a helper variable.
+		var indirect, direct []int
 		for r := range w.in.Resources {
 			limited, priced := !clique && slices.Contains(h.binding, r), h.price[r] > 0
 			switch {
 			case !limited && !priced:
 			case len(group) > 1, priced && w.hosted, limited && w.Encoding == model.HelpersEncoding && group[0].variable.Size > 2:
-				gauged = append(gauged, r)
+				indirect = append(indirect, r)
 			default:
 				direct = append(direct, r)
 			}
 		}
-		for _, l := range append(w.gauges(h, group, gauged), group[0].load(direct)...) {
+		for _, l := range append(w.addLevelVariables(h, group, indirect), group[0].load(direct)...) {
 			w.chargePrice(h, l)
 			if l = l.only(h.binding); len(l.steps) > 0 {
 				loads = append(loads, l)
@@ -113,8 +113,8 @@ func (w *frameWriter) addHost(h *host) {
 	w.chargeFixed(h)
 }
 
-// load returns a lone claim's demand for some resources, as none or one load.
-func (c claim) load(resources []int) []load {
+// load returns a lone candidate's demand for some resources, as none or one load.
+func (c candidate) load(resources []int) []load {
 	if len(resources) == 0 {
 		return nil
 	}
@@ -125,10 +125,10 @@ func (c claim) load(resources []int) []load {
 	return []load{{c.variable, []step{{c.value, weights}}}}
 }
 
-// gauges adds the helper variables that are at least the largest demand among a
-// group's claims that hold. Resources that rank the claims alike share one, so a
+// addLevelVariables adds the helper variables that are at least the largest demand among a
+// group's candidates that hold. Resources that rank the candidates alike share one, so a
 // group of equal operators has a single Boolean: "runs here".
-func (w *frameWriter) gauges(h *host, group []claim, resources []int) (loads []load) {
+func (w *frameWriter) addLevelVariables(h *host, group []candidate, resources []int) (loads []load) {
 	var rankings [][]int
 	for _, r := range resources {
 		levels, ranks := levelsOf(group, r), make([]int, len(group))
@@ -156,8 +156,8 @@ func (w *frameWriter) gauges(h *host, group []claim, resources []int) (loads []l
 	return loads
 }
 
-// imply has a claim raise a helper variable to at least a level.
-func (w *frameWriter) imply(c claim, helper dcop.Variable, level int) {
+// imply has a candidate raise a helper variable to at least a level.
+func (w *frameWriter) imply(c candidate, helper dcop.Variable, level int) {
 	if level > 0 {
 		w.require(func(t []int) bool { return t[0] != c.value || t[1] >= level }, c.variable, helper)
 	}

@@ -25,7 +25,10 @@ type Part struct {
 	// Worth is the sum of the tenant's values. Less the cost of its relations, it
 	// is the tenant's share of welfare.
 	Worth dcop.Cost
+	// Rounding is complete once Relations has been called.
+	Rounding Rounding
 
+	scale Scale
 	in    *instance.Instance
 	sizes []int
 	terms []term // one for each scope
@@ -41,22 +44,28 @@ type term struct {
 	penalty dcop.Cost
 }
 
-// Parts returns the Part of each tenant. memory is as in Options.
-func Parts(ctx context.Context, in *instance.Instance, memory int64) ([]*Part, error) {
-	b := newBudget(ctx, memory)
+// Parts returns the Part of each tenant. It reads Scale and Memory of the options.
+func Parts(ctx context.Context, in *instance.Instance, o Options) ([]*Part, error) {
+	if err := Support.Refuse("the encoding as a DCOP", in); err != nil {
+		return nil, err
+	}
+	b := newBudget(ctx, o, nil)
 	nodes := choices(in, b)
 	if b.err != nil {
 		return nil, b.err
 	}
 	parts, local := make([]*Part, len(in.Tenants)), make([]int, in.Replicas())
 	for t := range parts {
-		parts[t] = &Part{in: in}
+		parts[t] = &Part{in: in, scale: b.scale}
 	}
 	for replica, op := range in.OperatorOf {
 		part := parts[in.Queries[in.Operators[op].Query].Tenant]
 		local[replica], part.sizes = len(part.sizes), append(part.sizes, len(nodes[op]))
 	}
-	writer := func(tenant int32) partWriter { return partWriter{parts[tenant], b, nodes, local} }
+	writer := func(tenant int32) partWriter {
+		b.rounded = &parts[tenant].Rounding
+		return partWriter{parts[tenant], b, nodes, local}
+	}
 	for q := range in.Queries {
 		writer(in.Queries[q].Tenant).addQuery(&in.Queries[q])
 	}
@@ -82,7 +91,7 @@ func RuleTenant(in *instance.Instance, rule *instance.Rule) int32 {
 // Relations builds a relation for each scope of the Shape, given the ID of each
 // of the tenant's variables.
 func (p *Part) Relations(ctx context.Context, ids []int) ([]dcop.Relation, error) {
-	b := newBudget(ctx, 0)
+	b := newBudget(ctx, Options{Scale: p.scale}, &p.Rounding)
 	relations := make([]dcop.Relation, len(p.terms))
 	for i, t := range p.terms {
 		scope := make(dcop.Scope, len(p.Shape.Scopes[i]))
@@ -136,7 +145,7 @@ type partWriter struct {
 func (w partWriter) add(t term, scope ...int) bool {
 	cells := 1.0
 	for _, v := range scope {
-		cells = min(cells*float64(w.sizes[v]), 1e300)
+		cells = min(cells*float64(w.sizes[v]), math.MaxFloat64)
 	}
 	if !w.spend(t.bytes(len(scope), cells)) {
 		return false
@@ -149,18 +158,18 @@ func (w partWriter) require(holds func(tuple []int) bool, scope ...int) {
 	w.add(term{holds: holds, penalty: dcop.Forbidden}, scope...)
 }
 
-// flag is a variable that tells whether something runs.
-type flag struct {
+// indicator is a variable that tells whether something runs.
+type indicator struct {
 	variable int
 	// idle is the value for not running: 0, or dcop.Unset if there is none.
 	idle int
 }
 
-func (w partWriter) flagOf(replica int32) flag {
+func (w partWriter) indicatorOf(replica int32) indicator {
 	if w.nodes[w.in.OperatorOf[replica]][0] == instance.None {
-		return flag{w.local[replica], 0}
+		return indicator{w.local[replica], 0}
 	}
-	return flag{w.local[replica], dcop.Unset}
+	return indicator{w.local[replica], dcop.Unset}
 }
 
 func (w partWriter) addQuery(q *instance.Query) {

@@ -7,7 +7,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-func (w partWriter) addOverRule(rule *instance.Rule, runs flag) {
+func (w partWriter) addOverRule(rule *instance.Rule, runs indicator) {
 	in, choices := w.in, w.nodes
 	var scope []int
 	for _, op := range rule.Operators {
@@ -15,12 +15,12 @@ func (w partWriter) addOverRule(rule *instance.Rule, runs flag) {
 	}
 	// A row in which every operator is dropped counts only if the query runs.
 	placed := func(node int32) bool { return node != instance.None }
-	flagAt := slices.Index(scope, runs.variable)
-	if flagAt < 0 && slices.ContainsFunc(rule.Rows, func(row instance.Row) bool { return !slices.ContainsFunc(row.At, placed) }) {
-		flagAt, scope = len(scope), append(scope, runs.variable)
+	indicatorAt := slices.Index(scope, runs.variable)
+	if indicatorAt < 0 && slices.ContainsFunc(rule.Rows, func(row instance.Row) bool { return !slices.ContainsFunc(row.At, placed) }) {
+		indicatorAt, scope = len(scope), append(scope, runs.variable)
 	}
 	w.add(term{cost: func(b *budget, tuple []int) dcop.Cost {
-		if flagAt >= 0 && tuple[flagAt] == runs.idle {
+		if indicatorAt >= 0 && tuple[indicatorAt] == runs.idle {
 			return 0
 		}
 		nodes := make([]int32, len(rule.Operators))

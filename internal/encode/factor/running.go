@@ -6,13 +6,13 @@ import (
 )
 
 // addRunning adds the limits on which of a query's replicas may run without
-// which, and returns the flag of the query as a whole. The limits follow streams
+// which, and returns the indicator of the query as a whole. The limits follow streams
 // where they can, so that they add few edges to the graph.
-func (w partWriter) addRunning(q *instance.Query) flag {
+func (w partWriter) addRunning(q *instance.Query) indicator {
 	in := w.in
 	tied := disjoint.New(q.Replicas.Len())
 	tie := func(a, b int32) {
-		x, y := w.flagOf(a), w.flagOf(b)
+		x, y := w.indicatorOf(a), w.indicatorOf(b)
 		if tied.Join(a-q.Replicas.First, b-q.Replicas.First) && (x.idle == 0 || y.idle == 0) {
 			w.require(func(t []int) bool { return (t[0] == x.idle) == (t[1] == y.idle) }, x.variable, y.variable)
 		}
@@ -61,11 +61,11 @@ func (w partWriter) addRunning(q *instance.Query) flag {
 			w.require(func(t []int) bool { return t[0] == 0 || t[1] != 0 }, w.local[op.Replicas.First], w.local[needed])
 		}
 	}
-	return w.flagOf(anchor)
+	return w.indicatorOf(anchor)
 }
 
 // addAnyRuns chains Booleans over a query whose operators are all optional.
-func (w partWriter) addAnyRuns(q *instance.Query) flag {
+func (w partWriter) addAnyRuns(q *instance.Query) indicator {
 	first := func(op int32) int { return w.local[w.in.Operators[op].Replicas.First] }
 	last := first(q.Operators.First)
 	for op := q.Operators.First + 1; op < q.Operators.End; op++ {
@@ -75,5 +75,5 @@ func (w partWriter) addAnyRuns(q *instance.Query) flag {
 		w.require(func(t []int) bool { return (t[0] != 0 || t[1] != 0) == (t[2] != 0) }, last, first(op), next)
 		last = next
 	}
-	return flag{last, 0}
+	return indicator{last, 0}
 }

@@ -8,10 +8,16 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// Support is what a market can clear. Payments need exact optima, so nothing is relaxed.
+var Support = instance.Support{Exact: factor.Support.Exact}
+
 // Admit refuses an instance for which VCG payments would not be truthful. They
 // need that any tenant can be left out of any plan, and that no report loosens
 // or tightens a limit on the others.
 func Admit(in *instance.Instance) error {
+	if err := Support.Refuse("a market", in); err != nil {
+		return err
+	}
 	for q := range in.Queries {
 		if !in.Queries[q].Optional {
 			return instance.Errorf(in.Problem, instance.QueryPointer(int32(q)), "query %q has no value; in a market every query needs one, since any may be rejected", in.Queries[q].Name)

@@ -1,6 +1,7 @@
 package mdpop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/encode/factor"
-	"github.com/berth-placement/berth/model"
 )
 
 // Agent runs the variables of one tenant or server for one period. It is not
@@ -18,18 +18,18 @@ type Agent struct {
 	// Threads is the number of cores that a large step may use; 1 if 0.
 	Threads int
 
-	layout *Layout
-	self   Party
-	worth  dcop.Cost
-	seats  map[seatKey]*seat
-	all    []*seat // its own variables in order, then those it stands in for
-	stats  Stats
+	layout    *Layout
+	self      Party
+	worth     dcop.Cost
+	variables map[variableKey]*variableAgent
+	all       []*variableAgent // its own variables in order, then those for which it is the proxy
+	stats     Stats
 
-	waves   []int // those still to do; the first is under way
+	batches []int // those still to do; the first is under way
 	opened  bool
-	pending int // seats that have not finished the wave
+	pending int // variable agents that have not finished the batch
 	gains   map[Party]dcop.Cost
-	local   []Message // between its own seats
+	local   []Message // between its own variable agents
 	out     []Message
 }
 
@@ -39,23 +39,33 @@ type Stats struct {
 	Messages, LargestMessage, TotalSize int
 	// Recomputed counts the UTIL messages computed for marginal economies.
 	Recomputed int
-	// mainBytes and waveBytes are those of the tables that it has sent and others hold.
-	mainBytes, waveBytes int64
+	// mainBytes and batchBytes are those of the tables that it has sent and others hold.
+	mainBytes, batchBytes int64
+}
+
+// Add adds another count of work.
+func (s *Stats) Add(other Stats) {
+	s.Messages += other.Messages
+	s.TotalSize += other.TotalSize
+	s.Recomputed += other.Recomputed
+	s.LargestMessage = max(s.LargestMessage, other.LargestMessage)
 }
 
 // NewTenant returns the agent of the tenant with a bid.
 func NewTenant(ctx context.Context, l *Layout, self Party, bid *Bid) (*Agent, error) {
 	if !l.IsTenant(self) || l.Name(self) != bid.Declaration.Tenant || !l.describes(self, bid) {
-		return nil, fmt.Errorf("the board does not hold the declaration of tenant %q", bid.Declaration.Tenant)
+		return nil, fmt.Errorf("the announcement does not hold the declaration of tenant %q", bid.Declaration.Tenant)
 	}
 	private, err := bid.part.Relations(ctx, l.owned[self])
 	if err != nil {
 		return nil, err
 	}
-	if max(magnitude(private), bid.part.Worth) > l.tenantAllowance() {
-		return nil, &model.InputError{Cause: fmt.Sprintf(
-			"the values and costs of tenant %q are too large to be added exactly in units of 10^-6: in this market they may total %.3g",
-			l.Name(self), factor.Amount(l.tenantAllowance()))}
+	if max(magnitude(private), bid.part.Worth) > l.maxTenantTotal() {
+		return nil, fmt.Errorf("tenant %q, whose amounts may total %.3g in this market: %w", l.Name(self), l.frame.Scale.Amount(l.maxTenantTotal()), factor.ErrOverflow)
+	}
+	own := bid.part.Rounding
+	if err := cmp.Or(own.Check(own.Largest), l.frame.Rounding.Check(own.Largest)); err != nil {
+		return nil, fmt.Errorf("tenant %q: %w", l.Name(self), err)
 	}
 	a := newAgent(l, self, private)
 	a.worth = bid.part.Worth
@@ -65,17 +75,17 @@ func NewTenant(ctx context.Context, l *Layout, self Party, bid *Bid) (*Agent, er
 // describes reports whether the layout gives a tenant the variables and scopes of a bid.
 func (l *Layout) describes(tenant Party, bid *Bid) bool {
 	return slices.EqualFunc(l.owned[tenant], bid.part.Sizes(), func(id, size int) bool { return l.frame.Problem.Domains[id] == size }) &&
-		slices.EqualFunc(l.Board.Declarations[tenant].Shape.Scopes, bid.Declaration.Shape.Scopes, slices.Equal)
+		slices.EqualFunc(l.Announcement.Declarations[tenant].Shape.Scopes, bid.Declaration.Shape.Scopes, slices.Equal)
 }
 
 // NewServer returns the agent of a server: a party from Tenants up to Parties.
 func NewServer(l *Layout, self Party) *Agent { return newAgent(l, self, nil) }
 
 func newAgent(l *Layout, self Party, private []dcop.Relation) *Agent {
-	a := &Agent{layout: l, self: self, seats: map[seatKey]*seat{}, waves: l.waves[self], gains: map[Party]dcop.Cost{}}
+	a := &Agent{layout: l, self: self, variables: map[variableKey]*variableAgent{}, batches: l.batches[self], gains: map[Party]dcop.Cost{}}
 	add := func(id int, absent Party) {
-		s := newSeat(a, id, absent, private)
-		a.seats[seatKey{id, absent}], a.all = s, append(a.all, s)
+		s := newVariableAgent(a, id, absent, private)
+		a.variables[variableKey{id, absent}], a.all = s, append(a.all, s)
 	}
 	for _, id := range l.owned[self] {
 		add(id, Nobody)
@@ -85,12 +95,12 @@ func newAgent(l *Layout, self Party, private []dcop.Relation) *Agent {
 			add(id, tenant)
 		}
 	}
-	a.beginWave()
+	a.beginBatch()
 	return a
 }
 
 // Done reports whether the agent has made its last report.
-func (a *Agent) Done() bool { return len(a.waves) == 0 }
+func (a *Agent) Done() bool { return len(a.batches) == 0 }
 
 // Stats returns the agent's work so far.
 func (a *Agent) Stats() Stats { return a.stats }
@@ -98,7 +108,7 @@ func (a *Agent) Stats() Stats { return a.stats }
 // Handle takes one message and returns those to send. It returns a *FaultError
 // if another party is to blame, and otherwise a *dcop.TooLargeError or ctx's error.
 func (a *Agent) Handle(ctx context.Context, m Message) ([]Message, error) {
-	if a.Done() || m.Wave != a.waves[0] || m.To != a.self {
+	if a.Done() || m.Batch != a.batches[0] || m.To != a.self {
 		return nil, a.layout.fault(m.From, "a %v message out of turn", m.Kind)
 	}
 	if err := a.receive(ctx, &m); err != nil {
@@ -119,7 +129,7 @@ func (a *Agent) Handle(ctx context.Context, m Message) ([]Message, error) {
 	return out, nil
 }
 
-// errSaturated guards against what the allowances and ceilings rule out.
+// errSaturated guards against what the limits on totals and ceilings rule out.
 var errSaturated = errors.New("the costs in UTIL messages are out of range")
 
 func (a *Agent) receive(ctx context.Context, m *Message) error {
@@ -143,31 +153,32 @@ func (a *Agent) receive(ctx context.Context, m *Message) error {
 	return nil
 }
 
-// deliver hands a well-formed Util or Value to its seat.
+// deliver hands a well-formed Util or Value to its variable agent.
 func (a *Agent) deliver(ctx context.Context, m *Message) error {
-	key := seatKey{m.Variable, Nobody}
+	key := variableKey{m.Variable, Nobody}
 	if m.Kind == Util {
 		key.variable = a.layout.Tree.Nodes[m.Variable].Parent
 	}
-	if a.layout.owner[key.variable] == m.Lane {
-		key.absent = m.Lane
+	if a.layout.owner[key.variable] == m.Channel {
+		key.absent = m.Channel
 	}
 	if m.Kind == Util {
-		return a.seats[key].takeUtil(ctx, m)
+		return a.variables[key].takeUtil(ctx, m)
 	}
-	return a.seats[key].takeValue(m)
+	return a.variables[key].takeValue(m)
 }
 
 func (a *Agent) send(m Message) {
-	if m.From, m.Wave = a.self, a.waves[0]; m.To == a.self {
+	m.From, m.Batch = a.self, a.batches[0]
+	if m.To == a.self {
 		a.local = append(a.local, m)
 	} else {
 		a.out = append(a.out, m)
 	}
 }
 
-func (a *Agent) beginWave() {
-	a.opened, a.stats.waveBytes = false, 0
+func (a *Agent) beginBatch() {
+	a.opened, a.stats.batchBytes = false, 0
 	clear(a.gains)
 	for _, s := range a.all {
 		if !a.Done() && s.takesPart() {
@@ -177,10 +188,10 @@ func (a *Agent) beginWave() {
 	}
 }
 
-// report tells the bank what the wave's economies are worth to the agent.
+// report tells the bank what the batch's economies are worth to the agent.
 func (a *Agent) report() {
-	m := Message{To: TheBank, Kind: Report, Lane: Nobody}
-	if a.waves[0] == 0 {
+	m := Message{To: TheBank, Kind: Report, Channel: Nobody}
+	if a.batches[0] == 0 {
 		share := a.worth
 		for _, s := range a.all[:len(a.layout.owned[a.self])] {
 			share, m.Values = share-s.main.cost, append(m.Values, s.main.value)
@@ -193,6 +204,6 @@ func (a *Agent) report() {
 		}
 	}
 	a.send(m)
-	a.waves = a.waves[1:]
-	a.beginWave()
+	a.batches = a.batches[1:]
+	a.beginBatch()
 }

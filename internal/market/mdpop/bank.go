@@ -9,7 +9,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// Outcome is a settled period, in integer units (see factor.Amount).
+// Outcome is a settled period, in the integer units of its factor.Scale.
 type Outcome struct {
 	// Placement maps each running replica's name to its node's.
 	Placement map[string]string
@@ -41,10 +41,10 @@ func (a *Account) Charge(other string, gain dcop.Cost) {
 	a.ForOthers[other], a.Payment = gain, a.Payment+gain
 }
 
-// Bank opens the waves of one period, and sums the reports.
+// Bank opens the batches of one period, and sums the reports.
 type Bank struct {
 	layout  *Layout
-	wave    int
+	batch   int
 	awaited map[Party]bool
 	values  []int
 	outcome Outcome
@@ -61,9 +61,9 @@ func NewBank(l *Layout) (*Bank, []Message) {
 }
 
 func (b *Bank) open() (out []Message) {
-	if b.wave < len(b.layout.parties) {
-		for _, p := range b.layout.parties[b.wave] {
-			b.awaited[p], out = true, append(out, Message{From: TheBank, To: p, Kind: Open, Wave: b.wave, Lane: Nobody})
+	if b.batch < len(b.layout.parties) {
+		for _, p := range b.layout.parties[b.batch] {
+			b.awaited[p], out = true, append(out, Message{From: TheBank, To: p, Kind: Open, Batch: b.batch, Channel: Nobody})
 		}
 	}
 	return out
@@ -77,10 +77,10 @@ func (b *Bank) Outcome() *Outcome {
 	return &b.outcome
 }
 
-// Awaited returns the parties that have yet to report on the current wave.
+// Awaited returns the parties that have yet to report on the current batch.
 func (b *Bank) Awaited() []Party { return slices.Sorted(maps.Keys(b.awaited)) }
 
-// Handle takes one report, and returns the messages that open the next wave if
+// Handle takes one report, and returns the messages that open the next batch if
 // it was the last of its own. Its errors are *FaultError, or ErrInconsistent with one.
 func (b *Bank) Handle(m Message) ([]Message, error) {
 	if err := b.check(&m); err != nil {
@@ -103,7 +103,7 @@ func (b *Bank) Handle(m Message) ([]Message, error) {
 	for i, value := range m.Values {
 		b.values[l.owned[m.From][i]] = value
 	}
-	if b.wave == 0 && len(b.awaited) == 1 {
+	if b.batch == 0 && len(b.awaited) == 1 {
 		if err := b.place(); err != nil {
 			return nil, err
 		}
@@ -111,27 +111,27 @@ func (b *Bank) Handle(m Message) ([]Message, error) {
 	if delete(b.awaited, m.From); len(b.awaited) > 0 {
 		return nil, nil
 	}
-	b.wave++
+	b.batch++
 	return b.open(), nil
 }
 
 func (b *Bank) check(m *Message) error {
 	l := b.layout
-	if m.Kind != Report || m.Wave != b.wave || !b.awaited[m.From] {
+	if m.Kind != Report || m.Batch != b.batch || !b.awaited[m.From] {
 		return l.fault(m.From, "a %v message out of turn", m.Kind)
 	}
 	var scope dcop.Scope
-	if m.Wave == 0 {
+	if m.Batch == 0 {
 		for _, id := range l.owned[m.From] {
 			scope = append(scope, l.frame.Problem.Variable(id))
 		}
 	}
-	if !isTuple(m.Values, scope) || m.Wave == 0 && len(m.Entries) != 1 {
+	if !isTuple(m.Values, scope) || m.Batch == 0 && len(m.Entries) != 1 {
 		return l.fault(m.From, "a report that does not fit its variables")
 	}
-	most := allowance
+	most := maxTotal
 	if l.IsTenant(m.From) {
-		most = 2 * l.tenantAllowance()
+		most = 2 * l.maxTenantTotal()
 	}
 	for i, e := range m.Entries {
 		if !l.ordered(m, i) || e.Economy == m.From || e.Gain < -most || e.Gain > most {
@@ -143,7 +143,7 @@ func (b *Bank) check(m *Message) error {
 
 // ErrInconsistent says that the values reported break a limit. The *FaultError that
 // comes with it names the party that handles the limit, which is to blame only if a
-// Witness has seen that it was told the true values.
+// Monitor has seen that it was told the true values.
 var ErrInconsistent = errors.New("the placement reported breaks a limit")
 
 // place checks the main economy's values against every public limit.

@@ -10,12 +10,12 @@ import (
 	"github.com/berth-placement/berth/internal/dcop"
 )
 
-// A message travels as signed varints: the format version, kind, wave, variable
-// and lane; the number of values and each; the number of entries and each. An
+// A message travels as signed varints: the format version, kind, batch, variable
+// and channel; the number of values and each; the number of entries and each. An
 // entry is its economy and then a gain, a context, or a table. A table is its
 // length and dcop's encoding over variables numbered from 0, or a length of 0
 // and the digest of a table that this sender gave this receiver last period. A
-// Value that is as last period's has -1 in place of all that follows the lane.
+// Value that is as last period's has -1 in place of all that follows the channel.
 const wireVersion = 1
 
 type digest [16]byte
@@ -26,22 +26,22 @@ type peer struct {
 	tenant bool
 }
 
-// Carry holds the tables that one party sent and received in one period.
-type Carry struct {
+// Cache holds the tables that one party sent and received in one period.
+type Cache struct {
 	sent     map[peer]map[digest]bool
 	received map[peer]map[digest]*dcop.Table
-	// values holds the bytes after the lane of each Value, sent or received.
+	// values holds the bytes after the channel of each Value, sent or received.
 	values map[peer]map[valueKey][]byte
 }
 
 type valueKey struct {
-	Slot
+	MessageID
 	sent bool
 }
 
 // Forget drops what was exchanged with a party that no longer holds its own
-// Carry of the same period.
-func (c *Carry) Forget(name string, tenant bool) {
+// Cache of the same period.
+func (c *Cache) Forget(name string, tenant bool) {
 	delete(c.sent, peer{name, tenant})
 	delete(c.received, peer{name, tenant})
 	delete(c.values, peer{name, tenant})
@@ -52,22 +52,22 @@ func (c *Carry) Forget(name string, tenant bool) {
 type Codec struct {
 	layout     *Layout
 	self       Party
-	last, next *Carry
+	last, next *Cache
 	carried    int
 }
 
-// NewCodec returns a party's codec. last, which may be nil, is the Carry of an
+// NewCodec returns a party's codec. last, which may be nil, is the Cache of an
 // earlier period: the same for every party that it has not been told to Forget.
-func NewCodec(l *Layout, self Party, last *Carry) *Codec {
+func NewCodec(l *Layout, self Party, last *Cache) *Codec {
 	if last == nil {
-		last = &Carry{}
+		last = &Cache{}
 	}
-	next := &Carry{map[peer]map[digest]bool{}, map[peer]map[digest]*dcop.Table{}, map[peer]map[valueKey][]byte{}}
+	next := &Cache{map[peer]map[digest]bool{}, map[peer]map[digest]*dcop.Table{}, map[peer]map[valueKey][]byte{}}
 	return &Codec{layout: l, self: self, last: last, next: next}
 }
 
-// Carry returns what a finished period leaves to the next.
-func (c *Codec) Carry() *Carry { return c.next }
+// Cache returns what a finished period leaves to the next.
+func (c *Codec) Cache() *Cache { return c.next }
 
 // Carried returns how many tables and values have been left out, as their receivers had them.
 func (c *Codec) Carried() int { return c.carried }
@@ -99,14 +99,14 @@ func anonymous(scope dcop.Scope) dcop.Scope {
 // MaxBytes bounds the encoding of any honest message from a party.
 func (l *Layout) MaxBytes(from Party) int {
 	widest, economies := 0, 1
-	for _, wave := range l.economies {
-		economies = max(economies, len(wave))
+	for _, batch := range l.economies {
+		economies = max(economies, len(batch))
 	}
 	tables := 0.0
 	for id := range l.owner {
-		if owner := l.owner[id]; owner == from || l.IsTenant(owner) && l.standIn[owner] == from {
+		if owner := l.owner[id]; owner == from || l.IsTenant(owner) && l.proxy[owner] == from {
 			separator := l.Tree.Nodes[id].Separator
-			cells := min(separator.Cells(), float64(l.Board.Memory/cellBytes))
+			cells := min(separator.Cells(), float64(l.Announcement.Memory/cellBytes))
 			tables = max(tables, float64(min(l.tables[id], economies))*float64(dcop.MaxWireBytes(len(separator), int(cells))))
 		}
 		widest = max(widest, len(l.Tree.Nodes[id].Separator))
@@ -122,7 +122,7 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 			data = binary.AppendVarint(data, int64(n))
 		}
 	}
-	put(wireVersion, int(m.Kind), m.Wave, m.Variable, int(m.Lane))
+	put(wireVersion, int(m.Kind), m.Batch, m.Variable, int(m.Channel))
 	header := len(data)
 	put(len(m.Values))
 	put(m.Values...)
@@ -148,7 +148,7 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 			data = binary.AppendVarint(data, int64(e.Gain))
 		}
 	}
-	if key, to := (valueKey{m.Slot(), true}), c.peer(m.To); m.Kind == Value {
+	if key, to := (valueKey{m.ID(), true}), c.peer(m.To); m.Kind == Value {
 		if remember(c.next.values, to, key, data[header:]); bytes.Equal(c.last.values[to][key], data[header:]) {
 			c.carried++
 			return binary.AppendVarint(slices.Clone(data[:header]), asBefore), nil
@@ -187,9 +187,9 @@ func (c *Codec) Decode(from Party, data []byte) (Message, error) {
 		return m, l.fault(from, "a message in an unknown format version")
 	}
 	party := func() Party { return Party(r.number(int(Nobody), l.Tenants()-1)) }
-	m.Kind, m.Wave = Kind(r.number(0, int(kinds)-1)), r.number(0, math.MaxInt32)
-	m.Variable, m.Lane = r.number(0, len(l.owner)-1), party()
-	if key := (valueKey{m.Slot(), false}); m.Kind == Value && !r.bad {
+	m.Kind, m.Batch = Kind(r.number(0, int(kinds)-1)), r.number(0, math.MaxInt32)
+	m.Variable, m.Channel = r.number(0, len(l.owner)-1), party()
+	if key := (valueKey{m.ID(), false}); m.Kind == Value && !r.bad {
 		if x, n := binary.Varint(r.data); x == asBefore && n == len(r.data) {
 			r.data = c.last.values[c.peer(from)][key]
 		}
@@ -231,7 +231,7 @@ func (c *Codec) table(r *reader, from Party, id int) *dcop.Table {
 	if r.bad = r.bad || table == nil || !slices.Equal(table.Scope(), anonymous(separator)); r.bad {
 		return nil
 	}
-	if least, most := dcop.Range(table); least != 0 || most > c.layout.ceiling[id] {
+	if least, most := dcop.Range(table); least != 0 || most > c.layout.maxCost[id] {
 		r.bad = true
 		return nil
 	}

@@ -13,23 +13,23 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Party numbers the tenants in the order of the board, and then the servers. An
+// Party numbers the tenants in the order of the announcement, and then the servers. An
 // economy goes by the tenant that it lacks.
 type Party int32
 
 const (
-	// TheBank is the party that opens waves and receives reports.
+	// TheBank is the party that opens batches and receives reports.
 	TheBank Party = -1
 	// Nobody is absent from the main economy.
 	Nobody Party = -2
 )
 
-// Layout is what follows from a board: who holds which variable, the pseudo-tree
-// and the waves. It holds nothing private, and never changes.
+// Layout is what follows from an announcement: who holds which variable, the pseudo-tree
+// and the batches. It holds nothing private, and never changes.
 type Layout struct {
-	// Board has Encoding and Order filled in, and gives others this layout quickly.
-	Board Board
-	// Instance is the board as a problem in which nothing has a value or a cost of its own.
+	// Announcement has Encoding and Order filled in, and gives others this layout quickly.
+	Announcement Announcement
+	// Instance is the announcement as a problem in which nothing has a value or a cost of its own.
 	Instance *instance.Instance
 	Tree     *dcop.Tree
 
@@ -40,9 +40,9 @@ type Layout struct {
 	root     []int       // by variable
 	position []int       // by variable, in the order of elimination
 	subtree  []span      // by variable
-	ceiling  []dcop.Cost // by variable, the most that a cost in its UTIL message may be
-	standIn  []Party     // by tenant
-	clients  [][]Party   // by server, the tenants for which it stands in
+	maxCost  []dcop.Cost // by variable, the most that a cost in its UTIL message may be
+	proxy    []Party     // by tenant
+	clients  [][]Party   // by server, the tenants whose proxy it is
 	limits   [][]int     // by variable, the public limits over it; only if Sparse
 	schedule
 }
@@ -53,15 +53,15 @@ type span struct{ first, end int }
 // marginalRuns is about how many economies recompute a large message.
 const marginalRuns = 16
 
-// NewLayout lays out a board. It returns a *dcop.TooLargeError if dense messages
-// would pass the board's limits, and a *FaultError for a tenant's malformed Shape.
-func NewLayout(ctx context.Context, board Board) (*Layout, error) {
-	board.Memory, board.Work = cmp.Or(board.Memory, dcop.DefaultMemory), cmp.Or(board.Work, dcop.DefaultWork)
-	in, err := instance.Compile(board.problem())
+// NewLayout lays out an announcement. It returns a *dcop.TooLargeError if dense messages
+// would pass the announcement's limits, and a *FaultError for a tenant's malformed Shape.
+func NewLayout(ctx context.Context, announcement Announcement) (*Layout, error) {
+	announcement.Memory, announcement.Work = cmp.Or(announcement.Memory, dcop.DefaultMemory), cmp.Or(announcement.Work, dcop.DefaultWork)
+	in, err := instance.Compile(announcement.problem())
 	if err != nil {
 		return nil, err
 	}
-	if len(in.Tenants) != len(board.Declarations) {
+	if len(in.Tenants) != len(announcement.Declarations) {
 		return nil, &model.InputError{Cause: "each declaration needs a tenant of its own, and a query"}
 	}
 	if err := Admit(in); err != nil {
@@ -69,12 +69,12 @@ func NewLayout(ctx context.Context, board Board) (*Layout, error) {
 	}
 	l := &Layout{Instance: in}
 	shapes := make([]factor.Shape, len(in.Tenants))
-	for t, d := range board.Declarations {
+	for t, d := range announcement.Declarations {
 		shapes[t] = d.Shape
 	}
-	options := factor.Options{Encoding: board.Encoding, Order: board.Order, Memory: board.Memory, Hosted: true}
-	if options.Runs = float64(min(len(shapes)+1, marginalRuns)); !board.Sparse {
-		options.Work = board.Work
+	options := factor.Options{Encoding: announcement.Encoding, Order: announcement.Order, Scale: announcement.Scale, Memory: announcement.Memory, Hosted: true}
+	if options.Runs = float64(min(len(shapes)+1, marginalRuns)); !announcement.Sparse {
+		options.Work = announcement.Work
 	}
 	l.frame, err = factor.NewFrame(ctx, in, shapes, options)
 	if bad, ok := errors.AsType[*factor.ShapeError](err); ok {
@@ -82,12 +82,12 @@ func NewLayout(ctx context.Context, board Board) (*Layout, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if magnitude(l.frame.Problem.Relations[l.frame.FirstCharge:]) > allowance {
+	if magnitude(l.frame.Problem.Relations[l.frame.FirstCharge:]) > maxTotal {
 		return nil, factor.ErrOverflow
 	}
-	board.Encoding, board.Order = l.frame.Encoding, l.frame.Order
-	l.Board = board
-	if l.Tree, err = dcop.NewTree(l.frame.Problem, board.Order); err != nil {
+	announcement.Encoding, announcement.Order = l.frame.Encoding, l.frame.Order
+	l.Announcement = announcement
+	if l.Tree, err = dcop.NewTree(l.frame.Problem, announcement.Order); err != nil {
 		return nil, err
 	}
 	if err := l.assignParties(); err != nil {
@@ -95,9 +95,9 @@ func NewLayout(ctx context.Context, board Board) (*Layout, error) {
 	}
 	l.indexTree()
 	l.numberSubtrees()
-	l.setCeilings()
+	l.setMaxCosts()
 	l.indexLimits()
-	if err := l.planWaves(); err != nil {
+	if err := l.planBatches(); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -126,14 +126,14 @@ func (l *Layout) assignParties() error {
 		return err
 	}
 	l.owner, l.owned = make([]Party, len(l.frame.Host)), make([][]int, len(l.names))
-	l.standIn, l.clients = make([]Party, l.Tenants()), make([][]Party, len(l.names))
+	l.proxy, l.clients = make([]Party, l.Tenants()), make([][]Party, len(l.names))
 	for t, tenant := range l.frame.Tenants {
-		// The stand-in is a server to which the tenant subscribes, if there is one.
+		// The proxy is a server to which the tenant subscribes, if there is one.
 		server := Party(l.Tenants())
 		if nodes := l.Instance.Operator(int32(tenant.Variables[0])).Domain.Nodes; len(nodes) > 0 {
 			server = serverOf[nodes[t%len(nodes)]]
 		}
-		l.standIn[t], l.clients[server], l.owned[t] = server, append(l.clients[server], Party(t)), tenant.Variables
+		l.proxy[t], l.clients[server], l.owned[t] = server, append(l.clients[server], Party(t)), tenant.Variables
 		for _, id := range tenant.Variables {
 			l.owner[id] = Party(t)
 		}
@@ -149,7 +149,7 @@ func (l *Layout) assignParties() error {
 
 // addServers names the parties, and returns each node's server.
 func (l *Layout) addServers() ([]Party, error) {
-	in, servers := l.Instance, l.Board.Servers
+	in, servers := l.Instance, l.Announcement.Servers
 	if len(servers) == 0 {
 		for _, node := range in.Nodes {
 			servers = append(servers, Server{node.Name, []string{node.Name}})
@@ -210,7 +210,7 @@ func (l *Layout) below(tenant Party, id int) bool {
 }
 
 func (l *Layout) indexLimits() {
-	if !l.Board.Sparse {
+	if !l.Announcement.Sparse {
 		return
 	}
 	l.limits = make([][]int, len(l.owner))
@@ -224,7 +224,7 @@ func (l *Layout) indexLimits() {
 // filters returns the public limits that can prune a node's sparse message:
 // those over two or more variables of its separator.
 func (l *Layout) filters(n *dcop.Node) (filters []dcop.Relation) {
-	if !l.Board.Sparse {
+	if !l.Announcement.Sparse {
 		return nil
 	}
 	shared := map[int]int{}
@@ -238,31 +238,31 @@ func (l *Layout) filters(n *dcop.Node) (filters []dcop.Relation) {
 	return filters
 }
 
-// speaker returns who runs a variable in an economy.
-func (l *Layout) speaker(id int, economy Party) Party {
+// executor returns who runs a variable in an economy.
+func (l *Layout) executor(id int, economy Party) Party {
 	if l.owner[id] == economy {
-		return l.standIn[economy]
+		return l.proxy[economy]
 	}
 	return l.owner[id]
 }
 
-// lanes appends the lanes of the edge above a variable in a wave. The lane of
-// Nobody joins the two owners, and carries every economy of the wave but theirs.
-// An owner's own economy has a lane to itself, with the stand-in at that end.
-func (l *Layout) lanes(lanes []Party, wave, child int) []Party {
-	lanes = append(lanes, Nobody)
+// channels appends the channels of the edge above a variable in a batch. The channel of
+// Nobody joins the two owners, and carries every economy of the batch but theirs.
+// An owner's own economy has a channel to itself, with the proxy at that end.
+func (l *Layout) channels(channels []Party, batch, child int) []Party {
+	channels = append(channels, Nobody)
 	low, high := l.owner[child], l.owner[l.Tree.Nodes[child].Parent]
-	if l.inWave(low, wave) {
-		lanes = append(lanes, low)
+	if l.inBatch(low, batch) {
+		channels = append(channels, low)
 	}
-	if high != low && l.inWave(high, wave) {
-		lanes = append(lanes, high)
+	if high != low && l.inBatch(high, batch) {
+		channels = append(channels, high)
 	}
-	return lanes
+	return channels
 }
 
-// laneOf returns the lane in which an economy crosses the edge above a variable.
-func (l *Layout) laneOf(economy Party, child int) Party {
+// channelOf returns the channel in which an economy crosses the edge above a variable.
+func (l *Layout) channelOf(economy Party, child int) Party {
 	if economy == l.owner[child] || economy == l.owner[l.Tree.Nodes[child].Parent] {
 		return economy
 	}

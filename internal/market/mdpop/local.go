@@ -35,10 +35,10 @@ func Run(ctx context.Context, l *Layout, bids []*Bid, threads int) (*Outcome, St
 		return nil, Stats{}, err
 	}
 	bank, first := NewBank(l)
-	p := post{bank: bank, agents: agents, mail: make([][]Message, len(agents))}
-	for err = p.sort(first); err == nil && len(p.due) > 0; {
-		if err = p.round(ctx, threads); err == nil && p.held > l.Board.Memory && l.Board.Sparse {
-			err = &dcop.TooLargeError{Variant: dcop.Hard, Memory: float64(p.held), MemoryLimit: l.Board.Memory, AtLeast: true}
+	p := localNetwork{bank: bank, agents: agents, mail: make([][]Message, len(agents))}
+	for err = p.route(first); err == nil && len(p.due) > 0; {
+		if err = p.round(ctx, threads); err == nil && p.held > l.Announcement.Memory && l.Announcement.Sparse {
+			err = &dcop.TooLargeError{Variant: dcop.Hard, Memory: float64(p.held), MemoryLimit: l.Announcement.Memory, AtLeast: true}
 		}
 	}
 	if err != nil {
@@ -49,8 +49,7 @@ func Run(ctx context.Context, l *Layout, bids []*Bid, threads int) (*Outcome, St
 	}
 	var total Stats
 	for _, a := range agents {
-		total.Messages, total.TotalSize = total.Messages+a.stats.Messages, total.TotalSize+a.stats.TotalSize
-		total.LargestMessage, total.Recomputed = max(total.LargestMessage, a.stats.LargestMessage), total.Recomputed+a.stats.Recomputed
+		total.Add(a.stats)
 	}
 	return bank.Outcome(), total, nil
 }
@@ -58,7 +57,7 @@ func Run(ctx context.Context, l *Layout, bids []*Bid, threads int) (*Outcome, St
 // Stats returns a plan's figures, given the sum of the agents'.
 func (l *Layout) Stats(work Stats) *model.Stats {
 	stats := l.Tree.Stats().Report(model.PlainDPOP)
-	if l.Board.Sparse {
+	if l.Announcement.Sparse {
 		stats.Variant = model.HardDPOP
 	}
 	stats.Messages, stats.LargestMessage, stats.TotalSize = work.Messages, float64(work.LargestMessage), float64(work.TotalSize)
@@ -68,8 +67,8 @@ func (l *Layout) Stats(work Stats) *model.Stats {
 	return &stats
 }
 
-// post holds the messages in transit.
-type post struct {
+// localNetwork holds the messages in transit.
+type localNetwork struct {
 	bank   *Bank
 	agents []*Agent
 	mail   [][]Message // by party
@@ -77,12 +76,12 @@ type post struct {
 	held   int64       // bytes of tables
 }
 
-// sort files messages for the next round; the bank answers at once.
-func (p *post) sort(messages []Message) error {
+// route queues messages for the next round; the bank answers at once.
+func (p *localNetwork) route(messages []Message) error {
 	for _, m := range messages {
 		if m.To == TheBank {
 			answer, err := p.bank.Handle(m)
-			if err = cmp.Or(err, p.sort(answer)); err != nil {
+			if err = cmp.Or(err, p.route(answer)); err != nil {
 				return err
 			}
 			continue
@@ -95,13 +94,13 @@ func (p *post) sort(messages []Message) error {
 	return nil
 }
 
-func (p *post) round(ctx context.Context, threads int) error {
+func (p *localNetwork) round(ctx context.Context, threads int) error {
 	due := p.due
 	p.due = nil
 	sent, errs, grown := make([][]Message, len(due)), make([]error, len(due)), make([]int64, len(due))
 	parallel.For(threads, len(due), func(_, i int) {
 		a, mail := p.agents[due[i]], p.mail[due[i]]
-		before := a.stats.mainBytes + a.stats.waveBytes
+		before := a.stats.mainBytes + a.stats.batchBytes
 		for _, m := range mail {
 			out, err := a.Handle(ctx, m)
 			if errs[i] = err; err != nil {
@@ -114,14 +113,14 @@ func (p *post) round(ctx context.Context, threads int) error {
 			}
 		}
 		clear(mail)
-		p.mail[due[i]], grown[i] = mail[:0], a.stats.mainBytes+a.stats.waveBytes-before
+		p.mail[due[i]], grown[i] = mail[:0], a.stats.mainBytes+a.stats.batchBytes-before
 	})
 	if err := cmp.Or(cmp.Or(errs...), ctx.Err()); err != nil {
 		return err
 	}
 	for i, messages := range sent {
 		p.held += grown[i]
-		if err := p.sort(messages); err != nil {
+		if err := p.route(messages); err != nil {
 			return err
 		}
 	}

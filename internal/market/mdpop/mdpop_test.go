@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/dcop"
+	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
@@ -39,8 +40,8 @@ func randomPeriods(t *testing.T, count int, visit func(seed uint64, c testkit.Ca
 		if c.MaxMoves = nil; mdpop.Admit(c.Instance(t)) != nil {
 			c.Problem.Rules = nil
 		}
-		board := mdpop.Board{Sparse: seed%4 == 1, Encoding: []model.Encoding{"", model.CountersEncoding, model.CliqueEncoding}[seed%10%3]}
-		visit(uint64(seed), c, newPeriod(t, c.Problem, c.From, board))
+		announcement := mdpop.Announcement{Sparse: seed%4 == 1, Encoding: []model.Encoding{"", model.CountersEncoding, model.CliqueEncoding}[seed%10%3]}
+		visit(uint64(seed), c, newPeriod(t, c.Problem, c.From, announcement))
 	}
 }
 
@@ -48,7 +49,7 @@ func TestSeparatePartiesMatchOneProcess(t *testing.T) {
 	randomPeriods(t, 60, func(seed uint64, c testkit.Case, p period) {
 		bids := p.bids
 		if c.Problem.Rules == nil { // a tenant alone also takes on its part of a rule across tenants
-			bids = must(mdpop.Bids(t.Context(), c.Instance(t), 0))(t)
+			bids = must(mdpop.Bids(t.Context(), c.Instance(t), factor.Options{}))(t)
 		}
 		want, _, err := mdpop.Run(t.Context(), p.layout, bids, 2)
 		if err != nil {
@@ -70,19 +71,19 @@ func TestSeparatePartiesMatchOneProcess(t *testing.T) {
 	})
 }
 
-func TestReuseAndWavesChangeNothing(t *testing.T) {
+func TestReuseAndBatchesChangeNothing(t *testing.T) {
 	randomPeriods(t, 40, func(seed uint64, _ testkit.Case, p period) {
-		want, board := must(new(network).run(t, p, seed))(t), p.layout.Board
-		// So little memory that waves are small.
-		board.NoReuse, board.Memory = seed%4 < 2, int64(32*p.layout.Tree.Stats().TotalSize)+2048*int64(len(board.Order))
-		if got := must(new(network).run(t, p.announced(t, &board), seed))(t); !reflect.DeepEqual(got, want) {
+		want, announcement := must(new(network).run(t, p, seed))(t), p.layout.Announcement
+		// So little memory that batches are small.
+		announcement.NoReuse, announcement.Memory = seed%4 < 2, int64(32*p.layout.Tree.Stats().TotalSize)+2048*int64(len(announcement.Order))
+		if got := must(new(network).run(t, p.announced(t, &announcement), seed))(t); !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: got %+v, want %+v", seed, got, want)
 		}
 	})
 }
 
 func TestUtilMessagesNumberOneFewerThanVariables(t *testing.T) {
-	p := newPeriod(t, communities(t, 60, 1), nil, mdpop.Board{})
+	p := newPeriod(t, communities(t, 60, 1), nil, mdpop.Announcement{})
 	_, stats, err := mdpop.Run(t.Context(), p.layout, p.bids, 1)
 	want := 0
 	for _, n := range p.layout.Tree.Nodes {
@@ -152,22 +153,22 @@ func TestNoTenantAffectsTheEconomyWithoutIt(t *testing.T) {
 }
 
 func TestFaultsNameTheSender(t *testing.T) {
-	p := newPeriod(t, communities(t, 10, 1), nil, mdpop.Board{})
+	p := newPeriod(t, communities(t, 10, 1), nil, mdpop.Announcement{})
 	for name, c := range map[string]struct {
 		kind  mdpop.Kind
 		spoil func(*mdpop.Message)
 	}{
-		"a later wave":      {mdpop.Util, func(m *mdpop.Message) { m.Wave += 5 }},
+		"a later batch":     {mdpop.Util, func(m *mdpop.Message) { m.Batch += 5 }},
 		"no table":          {mdpop.Util, func(m *mdpop.Message) { m.Entries = nil }},
 		"a table too small": {mdpop.Util, func(m *mdpop.Message) { m.Entries = []mdpop.Entry{{Economy: mdpop.Nobody, Table: dcop.Constant(0)}} }},
-		"its own economy":   {mdpop.Util, func(m *mdpop.Message) { m.Lane = m.From }},
+		"its own economy":   {mdpop.Util, func(m *mdpop.Message) { m.Channel = m.From }},
 		"a table that forbids all": {mdpop.Util, func(m *mdpop.Message) {
 			m.Entries = []mdpop.Entry{{Economy: mdpop.Nobody, Table: dcop.Tabulate(m.Entries[0].Table.Scope(), func([]int) dcop.Cost { return dcop.Forbidden })}}
 		}},
 		"a value out of range": {mdpop.Value, func(m *mdpop.Message) { m.Entries[0].Context[0] = 99 }},
 		"an open":              {mdpop.Value, func(m *mdpop.Message) { m.Kind, m.Entries = mdpop.Open, nil }},
 		"a report on itself": {mdpop.Report, func(m *mdpop.Message) {
-			if m.Wave > 0 {
+			if m.Batch > 0 {
 				m.Entries = []mdpop.Entry{{Economy: m.From, Gain: -1}}
 			}
 		}},
@@ -191,7 +192,7 @@ func TestFaultsNameTheSender(t *testing.T) {
 func TestDeclarationsHoldNothingPrivate(t *testing.T) {
 	for seed := range 50 {
 		c := testkit.Random(seed, testkit.Shape{Nodes: 3, Queries: 1, Replicas: 6, Parallelism: 2, Valued: true})
-		bids := must(mdpop.Bids(t.Context(), must(instance.Compile(c.Problem))(t), 0))(t)
+		bids := must(mdpop.Bids(t.Context(), must(instance.Compile(c.Problem))(t), factor.Options{}))(t)
 		text := strings.ReplaceAll(string(must(json.Marshal(bids[0].Declaration))(t)), `"value":0,`, "")
 		for _, word := range []string{"value", "cost", "utility", "latency", "rules"} {
 			if strings.Contains(text, word) {
@@ -203,10 +204,10 @@ func TestDeclarationsHoldNothingPrivate(t *testing.T) {
 
 func TestOneChangedValueSendsLittle(t *testing.T) {
 	problem, n := communities(t, 120, 1), network{}
-	must(n.run(t, newPeriod(t, problem, nil, mdpop.Board{}), 1))(t)
+	must(n.run(t, newPeriod(t, problem, nil, mdpop.Announcement{}), 1))(t)
 	first := n.bytes
 	*problem.Queries[7].Value += 13
-	p := newPeriod(t, problem, nil, mdpop.Board{})
+	p := newPeriod(t, problem, nil, mdpop.Announcement{})
 	got := must(n.run(t, p, 2))(t)
 	t.Logf("%d bytes, then %d", first, n.bytes)
 	if want := must(new(network).run(t, p, 3))(t); n.bytes > first/4 || !reflect.DeepEqual(got, want) {
@@ -214,26 +215,26 @@ func TestOneChangedValueSendsLittle(t *testing.T) {
 	}
 }
 
-// walk runs the depth-first search, and returns the board that it leaves.
-func walk(t *testing.T, l *mdpop.Layout, seed uint64, tamper func(*mdpop.Message)) (mdpop.Board, error) {
-	walkers := map[mdpop.Party]*mdpop.Walker{}
+// walk runs the depth-first search, and returns the announcement that it leaves.
+func walk(t *testing.T, l *mdpop.Layout, seed uint64, tamper func(*mdpop.Message)) (mdpop.Announcement, error) {
+	searches := map[mdpop.Party]*mdpop.TokenSearch{}
 	for party := mdpop.TheBank; int(party) < l.Parties(); party++ {
-		walkers[party] = mdpop.NewWalker(l, party, seed)
+		searches[party] = mdpop.NewTokenSearch(l, party, seed)
 	}
-	for flying := walkers[mdpop.TheBank].Start(); len(flying) > 0; flying = flying[1:] {
+	for flying := searches[mdpop.TheBank].Start(); len(flying) > 0; flying = flying[1:] {
 		m := flying[0]
 		m = must(mdpop.NewCodec(l, m.To, nil).Decode(m.From, must(mdpop.NewCodec(l, m.From, nil).Encode(m))(t)))(t)
 		tamper(&m)
-		out, err := walkers[m.To].Handle(m)
+		out, err := searches[m.To].Handle(m)
 		if err != nil {
-			return mdpop.Board{}, err
+			return mdpop.Announcement{}, err
 		}
 		flying = append(flying, out...)
 	}
-	if !walkers[mdpop.TheBank].Done() {
+	if !searches[mdpop.TheBank].Done() {
 		t.Fatal("a token was lost")
 	}
-	return walkers[mdpop.TheBank].Board(), nil
+	return searches[mdpop.TheBank].Announcement(), nil
 }
 
 func TestSearchFromAnyRootIsNoWider(t *testing.T) {
@@ -244,8 +245,8 @@ func TestSearchFromAnyRootIsNoWider(t *testing.T) {
 		return cells
 	}
 	randomPeriods(t, 30, func(seed uint64, _ testkit.Case, p period) {
-		board := must(walk(t, p.layout, seed, func(*mdpop.Message) {}))(t)
-		walked := p.announced(t, &board)
+		announcement := must(walk(t, p.layout, seed, func(*mdpop.Message) {}))(t)
+		walked := p.announced(t, &announcement)
 		if widest(walked.layout) > widest(p.layout) {
 			t.Errorf("seed %d: the largest join grew from %v to %v", seed, widest(p.layout), widest(walked.layout))
 		}
@@ -257,7 +258,7 @@ func TestSearchFromAnyRootIsNoWider(t *testing.T) {
 }
 
 func TestSearchCannotBeSteered(t *testing.T) {
-	l, culprit := newPeriod(t, communities(t, 10, 1), nil, mdpop.Board{}).layout, mdpop.Nobody
+	l, culprit := newPeriod(t, communities(t, 10, 1), nil, mdpop.Announcement{}).layout, mdpop.Nobody
 	_, err := walk(t, l, 1, func(m *mdpop.Message) {
 		if len(m.Values) > 3 && l.IsTenant(m.From) && culprit == mdpop.Nobody {
 			culprit, m.Values[1], m.Values[2] = m.From, m.Values[2], m.Values[1]
@@ -269,7 +270,7 @@ func TestSearchCannotBeSteered(t *testing.T) {
 }
 
 func FuzzMessage(f *testing.F) {
-	p := newPeriod(f, communities(f, 3, 1), nil, mdpop.Board{})
+	p := newPeriod(f, communities(f, 3, 1), nil, mdpop.Announcement{})
 	n := network{see: func(m mdpop.Message, data []byte) { f.Add(uint8(m.From+1), uint8(m.To+1), data) }}
 	must(n.run(f, p, 1))(f)
 	f.Fuzz(func(t *testing.T, from, to uint8, data []byte) {
@@ -278,7 +279,7 @@ func FuzzMessage(f *testing.F) {
 		switch bank, _ := mdpop.NewBank(p.layout); {
 		case err != nil:
 		case m.Kind == mdpop.Token:
-			_, err = mdpop.NewWalker(p.layout, m.To, 1).Handle(m)
+			_, err = mdpop.NewTokenSearch(p.layout, m.To, 1).Handle(m)
 		case m.To == mdpop.TheBank:
 			_, err = bank.Handle(m)
 		default:
@@ -288,4 +289,18 @@ func FuzzMessage(f *testing.F) {
 			t.Errorf("a message from %d: %v", m.From, err)
 		}
 	})
+}
+
+// A field that is added to the model is public unless func public clears it.
+func TestEveryFieldOfAQueryIsKnownToBePublicOrPrivate(t *testing.T) {
+	known := strings.Fields(`Name Tenant Operators Streams Parallelism Pin Nodes Require Demand Share From To Rate Partitioning Inferred
+		Load LoadPerRate MaxLoad Weights MaxParallelism Selectivity
+		Value MaxLatency Rules Cost Utility Latency MoveCost`)
+	for _, part := range []reflect.Type{reflect.TypeFor[model.Query](), reflect.TypeFor[model.Operator](), reflect.TypeFor[model.Stream]()} {
+		for field := range part.Fields() {
+			if !slices.Contains(known, field.Name) {
+				t.Errorf("decide whether a tenant's declaration may hold %s.%s", part.Name(), field.Name)
+			}
+		}
+	}
 }

@@ -12,10 +12,10 @@ type Kind uint8
 
 // The kinds of message.
 const (
-	Open   Kind = iota // from the bank: a wave begins
+	Open   Kind = iota // from the bank: a batch begins
 	Util               // to a variable's parent
 	Value              // from a variable's parent
-	Report             // to the bank: a wave is done
+	Report             // to the bank: a batch is done
 	Token              // of the depth-first search
 	kinds
 )
@@ -29,16 +29,16 @@ func (k Kind) String() string {
 type Message struct {
 	From, To Party
 	Kind     Kind
-	Wave     int
+	Batch    int
 	// Variable is the lower end of the edge that a Util or a Value crosses.
 	Variable int
-	// Lane is the one economy that a Util or a Value carries, past that economy's
-	// tenant; or Nobody, if it carries all the others of the wave.
-	Lane Party
-	// Entries ascend by economy. In the lane of Nobody and in a Report, an economy
+	// Channel is the one economy that a Util or a Value carries, past that economy's
+	// tenant; or Nobody, if it carries all the others of the batch.
+	Channel Party
+	// Entries ascend by economy. In the channel of Nobody and in a Report, an economy
 	// that has none is as the main one.
 	Entries []Entry
-	// Values has a value for each of the sender's variables in a Report of wave 0,
+	// Values has a value for each of the sender's variables in a Report of batch 0,
 	// and the variables visited so far in a Token.
 	Values []int
 }
@@ -75,36 +75,36 @@ func (l *Layout) forbiddenValue(from Party, id int) error {
 	return l.fault(from, "values that the util message of variable %d forbids", id)
 }
 
-// onEdge reports whether a Util or a Value names an edge and a lane that its
-// wave has, and passes between the parties at the ends.
+// onEdge reports whether a Util or a Value names an edge and a channel that its
+// batch has, and passes between the parties at the ends.
 func (l *Layout) onEdge(m *Message) bool {
-	if m.Variable < 0 || m.Variable >= len(l.owner) || l.Tree.Nodes[m.Variable].Parent < 0 || !l.swept(m.Variable, m.Wave) {
+	if m.Variable < 0 || m.Variable >= len(l.owner) || l.Tree.Nodes[m.Variable].Parent < 0 || !l.takesPart(m.Variable, m.Batch) {
 		return false
 	}
-	if m.Lane != Nobody && (!l.inWave(m.Lane, m.Wave) || l.laneOf(m.Lane, m.Variable) != m.Lane) {
+	if m.Channel != Nobody && (!l.inBatch(m.Channel, m.Batch) || l.channelOf(m.Channel, m.Variable) != m.Channel) {
 		return false
 	}
-	from, to := l.speaker(m.Variable, m.Lane), l.speaker(l.Tree.Nodes[m.Variable].Parent, m.Lane)
+	from, to := l.executor(m.Variable, m.Channel), l.executor(l.Tree.Nodes[m.Variable].Parent, m.Channel)
 	if m.Kind == Value {
 		from, to = to, from
 	}
 	return m.From == from && m.To == to
 }
 
-// checkEdge returns what is wrong with a Util or a Value of the current wave.
+// checkEdge returns what is wrong with a Util or a Value of the current batch.
 func (l *Layout) checkEdge(m *Message) error {
 	if !l.onEdge(m) {
 		return l.fault(m.From, "a %v message that is not its to send", m.Kind)
 	}
-	if (m.Wave == 0 || m.Lane != Nobody) && len(m.Entries) != 1 {
+	if (m.Batch == 0 || m.Channel != Nobody) && len(m.Entries) != 1 {
 		return l.fault(m.From, "a %v message with %d economies", m.Kind, len(m.Entries))
 	}
 	separator := l.Tree.Nodes[m.Variable].Separator
 	// With reuse, only the absence of a tenant below can change a table.
-	changesOnly := m.Kind == Util && m.Wave > 0 && m.Lane == Nobody && !l.Board.NoReuse
+	changesOnly := m.Kind == Util && m.Batch > 0 && m.Channel == Nobody && !l.Announcement.NoReuse
 	for i, e := range m.Entries {
 		switch {
-		case !l.ordered(m, i) || l.laneOf(e.Economy, m.Variable) != m.Lane || changesOnly && !l.below(e.Economy, m.Variable):
+		case !l.ordered(m, i) || l.channelOf(e.Economy, m.Variable) != m.Channel || changesOnly && !l.below(e.Economy, m.Variable):
 			return l.fault(m.From, "a %v message for an economy that is not its to speak of", m.Kind)
 		case m.Kind == Util && !isMessage(e.Table, separator):
 			return l.fault(m.From, "a table that is not a UTIL message of variable %d", m.Variable)
@@ -115,10 +115,10 @@ func (l *Layout) checkEdge(m *Message) error {
 	return nil
 }
 
-// ordered reports whether an entry is of the message's wave, and follows the one before.
+// ordered reports whether an entry is of the message's batch, and follows the one before.
 func (l *Layout) ordered(m *Message, i int) bool {
 	economy := m.Entries[i].Economy
-	return (m.Wave == 0 && economy == Nobody || l.inWave(economy, m.Wave)) && (i == 0 || m.Entries[i-1].Economy < economy)
+	return (m.Batch == 0 && economy == Nobody || l.inBatch(economy, m.Batch)) && (i == 0 || m.Entries[i-1].Economy < economy)
 }
 
 // isMessage checks a table's scope, and that it lets nothing run: with that, no

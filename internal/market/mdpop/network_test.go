@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
@@ -23,15 +24,15 @@ func must[T any](value T, err error) func(testing.TB) T {
 }
 
 // period is a market in which each tenant's bid comes from a file of its own, and
-// the board has been through JSON.
+// the announcement has been through JSON.
 type period struct {
 	layout *mdpop.Layout
 	bids   []*mdpop.Bid
 }
 
-func newPeriod(t testing.TB, p *model.Problem, from *model.Plan, board mdpop.Board) period {
+func newPeriod(t testing.TB, p *model.Problem, from *model.Plan, announcement mdpop.Announcement) period {
 	t.Helper()
-	board.Cluster = &model.Problem{Nodes: p.Nodes, Network: p.Network, Rules: p.Rules}
+	announcement.Cluster = &model.Problem{Nodes: p.Nodes, Network: p.Network, Rules: p.Rules}
 	var bids []*mdpop.Bid
 	for _, tenant := range must(instance.Compile(p))(t).Tenants {
 		file := &model.Problem{}
@@ -40,20 +41,20 @@ func newPeriod(t testing.TB, p *model.Problem, from *model.Plan, board mdpop.Boa
 				file.Queries = append(file.Queries, q)
 			}
 		}
-		own := must(market.InCell(board.Cluster, file, 0, 1))(t)
-		bid := must(mdpop.Bids(t.Context(), own.Replacing(from, nil), 0))(t)[0]
-		bids, board.Declarations = append(bids, bid), append(board.Declarations, bid.Declaration)
+		own := must(market.InCell(announcement.Cluster, file, 0, 1))(t)
+		bid := must(mdpop.Bids(t.Context(), own.Replacing(from, nil), factor.Options{}))(t)[0]
+		bids, announcement.Declarations = append(bids, bid), append(announcement.Declarations, bid.Declaration)
 	}
-	return period{must(mdpop.NewLayout(t.Context(), board))(t), bids}.announced(t, nil)
+	return period{must(mdpop.NewLayout(t.Context(), announcement))(t), bids}.announced(t, nil)
 }
 
-// announced returns the period as one who is sent its board, or another, sees it.
-func (p period) announced(t testing.TB, board *mdpop.Board) period {
-	if board == nil {
-		board = &p.layout.Board
+// announced returns the period as one who is sent its announcement, or another, sees it.
+func (p period) announced(t testing.TB, announcement *mdpop.Announcement) period {
+	if announcement == nil {
+		announcement = &p.layout.Announcement
 	}
-	var sent mdpop.Board
-	if err := json.Unmarshal(must(json.Marshal(board))(t), &sent); err != nil {
+	var sent mdpop.Announcement
+	if err := json.Unmarshal(must(json.Marshal(announcement))(t), &sent); err != nil {
 		t.Fatal(err)
 	}
 	return period{must(mdpop.NewLayout(t.Context(), sent))(t), p.bids}
@@ -64,10 +65,10 @@ type network struct {
 	// tamper may replace a message on its way out, and see watches each that arrives.
 	tamper func(mdpop.Message) mdpop.Message
 	see    func(m mdpop.Message, data []byte)
-	carry  map[mdpop.Party]*mdpop.Carry
+	carry  map[mdpop.Party]*mdpop.Cache
 	bytes  int
-	// witness, if set, is shown what the bank would be. finder is who found a fault.
-	witness *mdpop.Witness
+	// monitor, if set, is shown what the bank would be. finder is who found a fault.
+	monitor *mdpop.Monitor
 	finder  mdpop.Party
 }
 
@@ -93,8 +94,8 @@ func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, erro
 		}
 		var out []mdpop.Message
 		m, err := codecs[m.To].Decode(m.From, data)
-		if n.finder = m.To; n.witness != nil {
-			if err = cmp.Or(err, n.show(p.layout, &m, bank.Wave())); err != nil {
+		if n.finder = m.To; n.monitor != nil {
+			if err = cmp.Or(err, n.show(p.layout, &m, bank.Batch())); err != nil {
 				n.finder = mdpop.TheBank
 			}
 		}
@@ -108,20 +109,20 @@ func (n *network) run(t testing.TB, p period, seed uint64) (*mdpop.Outcome, erro
 		}
 		flying = append(flying, out...)
 	}
-	n.carry = map[mdpop.Party]*mdpop.Carry{}
+	n.carry = map[mdpop.Party]*mdpop.Cache{}
 	for party, agent := range agents {
-		if n.carry[mdpop.Party(party)] = codecs[mdpop.Party(party)].Carry(); !agent.Done() {
+		if n.carry[mdpop.Party(party)] = codecs[mdpop.Party(party)].Cache(); !agent.Done() {
 			t.Fatalf("party %d still waits for %v", party, agent.Awaited())
 		}
 	}
 	return bank.Outcome(), nil
 }
 
-func (n *network) show(l *mdpop.Layout, m *mdpop.Message, wave int) error {
+func (n *network) show(l *mdpop.Layout, m *mdpop.Message, batch int) error {
 	if l.Sees(m.From, m.To) {
-		return n.witness.Pass(m, wave)
+		return n.monitor.Pass(m, batch)
 	} else if m.To == mdpop.TheBank {
-		return n.witness.Compare(m)
+		return n.monitor.Compare(m)
 	}
 	return nil
 }

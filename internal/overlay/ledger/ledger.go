@@ -4,12 +4,16 @@
 package ledger
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
@@ -19,7 +23,11 @@ import (
 )
 
 // Ledger is an open ledger.
-type Ledger struct{ db *sql.DB }
+type Ledger struct {
+	db *sql.DB
+	// copyDir, if set, is a temporary folder to remove on Close.
+	copyDir string
+}
 
 // Open opens the ledger at path, and creates it, for its owner alone, if need be.
 func Open(path string) (*Ledger, error) {
@@ -31,14 +39,14 @@ func Open(path string) (*Ledger, error) {
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		file.Close()
 	}
-	name := url.URL{Scheme: "file", Path: absolute,
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"),
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"}
 	db, err := sql.Open("sqlite", name.String())
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	l := &Ledger{db}
+	l := &Ledger{db: db}
 	if err := l.migrate(); err != nil {
 		db.Close()
 		return nil, &model.InputError{Position: model.Position{File: path}, Cause: err.Error()}
@@ -46,8 +54,45 @@ func Open(path string) (*Ledger, error) {
 	return l, nil
 }
 
+// OpenToRead opens a ledger that may lie in a read-only folder. SQLite needs to make files
+// beside a ledger even to read it, so there it reads a private copy, with its write-ahead log.
+func OpenToRead(path string) (*Ledger, error) {
+	l, inPlace := Open(path)
+	if inPlace == nil {
+		return l, nil
+	}
+	dir, err := os.MkdirTemp("", "berth-ledger-")
+	if err != nil {
+		return nil, errors.Join(inPlace, err)
+	}
+	copied := filepath.Join(dir, "ledger.db")
+	if errors.Join(copyIfThere(copied, path), copyIfThere(copied+"-wal", path+"-wal")) == nil {
+		if l, err := Open(copied); err == nil {
+			l.copyDir = dir
+			return l, nil
+		}
+	}
+	return nil, cmp.Or(os.RemoveAll(dir), inPlace)
+}
+
+func copyIfThere(to, from string) error {
+	source, err := os.Open(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
+}
+
 // Close releases the ledger.
-func (l *Ledger) Close() error { return l.db.Close() }
+func (l *Ledger) Close() error { return errors.Join(l.db.Close(), os.RemoveAll(l.copyDir)) }
 
 func (l *Ledger) transact(do func(*sql.Tx) error) error {
 	tx, err := l.db.Begin()

@@ -131,3 +131,26 @@ func TestOtherFilesAreRefusedAndKept(t *testing.T) {
 		}
 	}
 }
+
+func TestALedgerThatCannotBeOpenedInPlaceIsReadFromACopy(t *testing.T) {
+	live, backup := filepath.Join(t.TempDir(), "ledger.db"), filepath.Join(t.TempDir(), "ledger.db")
+	l, err := Open(live)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	// The period is only in the write-ahead log. A link to nowhere in place of the index stops
+	// SQLite as a read-only folder does, and stops root too.
+	if err := errors.Join(l.Commit(Period{Number: 1, State: []byte("{}")}), copyIfThere(backup, live), copyIfThere(backup+"-wal", live+"-wal"),
+		os.Symlink(filepath.Join(backup, "nowhere"), backup+"-shm")); err != nil {
+		t.Fatal(err)
+	}
+	read, err := OpenToRead(backup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer read.Close()
+	if last, _, err := read.Last(); last != 1 || err != nil || read.copyDir == "" {
+		t.Errorf("the last period is %d, from %q; error %v", last, read.copyDir, err)
+	}
+}

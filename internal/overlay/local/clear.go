@@ -84,7 +84,11 @@ func admit(problem *model.Problem, options model.Options, o Options) (*instance.
 	if n := len(in.Tenants) + min(o.Servers, len(in.Nodes)); n > maxProcesses {
 		return nil, &model.InputError{Cause: fmt.Sprintf("--distributed starts at most %d agents and servers, not %d", maxProcesses, n)}
 	}
-	return in, mdpop.Admit(in)
+	err = mdpop.Admit(in)
+	for q := int32(0); err == nil && int(q) < len(in.Queries); q++ {
+		err = overlay.CheckValue(in.Problem, q)
+	}
+	return in, err
 }
 
 func runPeriod(ctx context.Context, in *instance.Instance, options model.Options, o Options) (*overlay.Report, error) {
@@ -119,7 +123,7 @@ func runPeriod(ctx context.Context, in *instance.Instance, options model.Options
 }
 
 // bankFlags has the bank wait after its first period, so that the others can
-// take their shares. Its timeout is long, since Next notices a process that ends.
+// take their allocations. Its timeout is long, since Next notices a process that ends.
 func bankFlags(o model.Options) []string {
 	flags := []string{"--period=1000000h", "--timeout=10m", fmt.Sprint("--seed=", o.Seed)}
 	for flag, set := range map[string]bool{

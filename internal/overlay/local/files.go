@@ -38,18 +38,18 @@ func Divide(dir string, problem *model.Problem, servers int) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	office, err := overlay.OpenBankDir(f.Bank(), true)
+	bankDir, err := overlay.OpenBankDir(f.Bank(), overlay.Create)
 	if err != nil {
 		return nil, err
 	}
-	defer office.Close()
+	defer bankDir.Close()
 	for i, id := range slices.Concat(f.Servers, f.Tenants) {
 		// The number keeps names apart that differ only in case, or late.
 		f.stems[id] = filepath.Join(dir, fmt.Sprintf("%d-%.40s", i+1, party.Escape(id.Name())))
 		if err := f.Write(id, parts[id]); err != nil {
 			return nil, err
 		}
-		if err := office.Issue(id, func(c party.Credentials) error { return c.Save(f.Credentials(id)) }); err != nil {
+		if err := bankDir.Issue(id, func(c party.Credentials) error { return c.Save(f.Credentials(id)) }); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/overlay"
@@ -53,6 +55,7 @@ func TestKillsLeaveTheLedgerWholeAndServersWithinCapacity(t *testing.T) {
 	for report, turn := next(t, m), 0; report.Period < periods; report, turn = next(t, m), turn+1 {
 		victim := [][]party.ID{{party.Bank}, m.Tenants, m.Servers}[turn%3]
 		id := victim[random.IntN(len(victim))]
+		// This delay draws the moment of the kill, and waits for nothing.
 		// The next period opens 100 ms after this one did, and takes about as long as it.
 		took := time.Duration(report.Seconds * float64(time.Second))
 		time.Sleep(100*time.Millisecond - took + time.Duration(random.Float64()*float64(min(took, 100*time.Millisecond))))
@@ -71,7 +74,14 @@ func TestKillsLeaveTheLedgerWholeAndServersWithinCapacity(t *testing.T) {
 // watchCapacity has the evaluator check each server's file, until ctx ends.
 func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *model.Problem) {
 	seen := map[string]bool{}
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+	changes := must(fsnotify.NewWatcher())
+	defer changes.Close()
+	must(0, changes.Add(m.Dir))
+	for ctx.Err() == nil {
+		select {
+		case <-changes.Events:
+		case <-ctx.Done():
+		}
 		for _, id := range m.Servers {
 			text, _ := os.ReadFile(m.Plan(id)) // absent before the first plan
 			if len(text) == 0 || seen[string(text)] {
@@ -92,14 +102,14 @@ func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *
 // checkLedger requires of each period that it balances, and that it charges either
 // no more than the one before did, or the VCG payments of all who were in it.
 func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts map[string]int) {
-	office := must(overlay.OpenBankDir(m.Bank(), false))
-	defer office.Close()
-	last, _, err := office.Last()
+	bankDir := must(overlay.OpenBankDir(m.Bank(), overlay.Change))
+	defer bankDir.Close()
+	last, _, err := bankDir.Last()
 	must(0, err)
 	counts = map[string]int{}
 	var before map[string]int64
 	for period := int64(1); period <= last; period++ {
-		statement, charged := must(office.Statement("", period)), map[string]int64{}
+		statement, charged := must(bankDir.Statement("", period)), map[string]int64{}
 		for _, e := range statement.Entries {
 			if e.Role == party.Tenant && e.Kind == ledger.Payment {
 				charged[e.Name] -= e.Millionths
@@ -120,10 +130,11 @@ func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts 
 	return counts
 }
 
-// repeats reports whether charges are those before, less those of tenants that have gone.
+// repeats reports whether charges are those before, less those of tenants that have gone
+// or are on an absent server.
 func repeats(charged, before map[string]int64) bool {
 	for name, amount := range charged {
-		if old, was := before[name]; !was || amount > old || amount < old && name != "hosting" {
+		if old, was := before[name]; !was || amount > old || amount < old && amount != 0 && name != "hosting" {
 			return false
 		}
 	}

@@ -199,7 +199,6 @@ func TestAClusterOutlivesOneOfItsNodes(t *testing.T) {
 			}
 		}
 		if r.Period == 2 {
-			time.Sleep(time.Duration(r.Seconds / 2 * float64(time.Second)))
 			must(0, nodes[0].Process.Kill())
 		}
 	}

@@ -90,7 +90,7 @@ func (m *Market) await(ctx context.Context, holds func() bool) error {
 const planPatience = time.Minute
 
 // awaitPlans waits until every server has written its first plan. The bank reports
-// a period while the shares are still on their way.
+// a period while the allocations are still on their way.
 func (m *Market) awaitPlans(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, planPatience)
 	defer cancel()

@@ -60,7 +60,7 @@ type Conn struct {
 	nats           *nats.Conn
 	events         chan Event
 	closed         chan struct{}
-	refused        chan error
+	lost           chan error
 	sent, received counter
 	sending        sync.Mutex // keeps a message's chunks together
 
@@ -144,8 +144,8 @@ func (c *Conn) Allow(extra int64) {
 // Events returns what arrives. The channel is never closed.
 func (c *Conn) Events() <-chan Event { return c.events }
 
-// Refused gives one error if NATS has stopped admitting the party.
-func (c *Conn) Refused() <-chan error { return c.refused }
+// Lost gives ErrRefused or ErrClosed once the connection is gone for good.
+func (c *Conn) Lost() <-chan error { return c.lost }
 
 // Send sends a message to a party, or to party.Everyone. While the connection is
 // down the message is lost, which the next Reconnected event covers.

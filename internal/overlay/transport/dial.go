@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"syscall"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,7 +17,10 @@ import (
 // ErrRefused says that NATS does not admit a party.
 var ErrRefused = errors.New("NATS does not admit these credentials: they were revoked, or are not those of this market")
 
-// Dial connects. While nothing listens at the address it tries again, until ctx ends.
+// ErrClosed says that a connection has ended and will not be made again.
+var ErrClosed = errors.New("NATS has closed the connection for good")
+
+// Dial connects. While the address cannot be reached it tries again, until ctx ends.
 func Dial(ctx context.Context, address Address, credentials party.Credentials, log *slog.Logger) (*Conn, error) {
 	member, err := credentials.Member()
 	if err != nil {
@@ -28,7 +31,7 @@ func Dial(ctx context.Context, address Address, credentials party.Credentials, l
 		return nil, err
 	}
 	c := &Conn{
-		self: member.Party, events: make(chan Event, 256), closed: make(chan struct{}), refused: make(chan error, 1),
+		self: member.Party, events: make(chan Event, 256), closed: make(chan struct{}), lost: make(chan error, 1),
 		assemblers: map[string]*assembler{},
 	}
 	c.Allow(0)
@@ -69,8 +72,17 @@ func (r *refusals) final(err error) bool {
 
 func (c *Conn) refusal() error { return fmt.Errorf("%s: %w", c.self, ErrRefused) }
 
+func (c *Conn) lose(cause error) {
+	select {
+	case c.lost <- cause:
+	default: // the first cause stands
+	}
+}
+
 func (c *Conn) connect(ctx context.Context, urls string, options []nats.Option, log *slog.Logger) (*nats.Conn, error) {
+	const quietAttempts = 10 // about a second, in which parties that start together find the bank
 	var refused refusals
+	began := time.Now()
 	for attempt := 1; ; attempt++ {
 		conn, err := nats.Connect(urls, options...)
 		switch {
@@ -82,7 +94,7 @@ func (c *Conn) connect(ctx context.Context, urls string, options []nats.Option, 
 			return nil, fmt.Errorf("NATS at %s does not check identities; give it the users from 'berth bank permissions'", urls)
 		case !errors.Is(err, nats.ErrAuthorization) && !unreachable(err):
 			return nil, fmt.Errorf("cannot connect to %s: %w", urls, err)
-		case attempt == 10:
+		case attempt == quietAttempts || time.Since(began) > time.Second && attempt == 1:
 			log.Warn("waiting for NATS", "url", urls, "error", err)
 		}
 		select {
@@ -93,8 +105,13 @@ func (c *Conn) connect(ctx context.Context, urls string, options []nats.Option, 
 	}
 }
 
+// unreachable reports whether a failure may pass: a name that does not resolve, or a dial or a
+// greeting that is refused, cut off or timed out. A TLS alert from the server will not.
 func unreachable(err error) bool {
-	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF)
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "remote error"
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
 }
 
 // handlers returns the callbacks of a connection, which nats.go calls one at a time.
@@ -110,10 +127,12 @@ func (c *Conn) handlers(log *slog.Logger) []nats.Option {
 		}),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("disconnected from NATS", "error", err) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
-			if refused.final(err) && len(c.refused) == 0 {
-				c.refused <- c.refusal()
+			if refused.final(err) {
+				c.lose(c.refusal())
 			}
 		}),
+		// nats.go closes a connection for good after an error from the server that it does not know.
+		nats.ClosedHandler(func(conn *nats.Conn) { c.lose(errors.Join(ErrClosed, conn.LastError())) }),
 		nats.ReconnectHandler(func(conn *nats.Conn) {
 			refused = refusals{}
 			log.Info("reconnected to NATS", "url", conn.ConnectedUrlRedacted())

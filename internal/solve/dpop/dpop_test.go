@@ -20,7 +20,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// rounding allows for terms that were rounded to a factor.Unit.
+// rounding allows for terms that were rounded to a millionth.
 const rounding = 1e-4
 
 func TestVariantsMatchBruteForce(t *testing.T) {
@@ -62,7 +62,7 @@ func TestToulbar2FindsTheSameOptimum(t *testing.T) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
 		best, want := testkit.BruteForce(in)
-		frame, err := factor.Encode(t.Context(), in, factor.Options{})
+		frame, err := factor.Encode(t.Context(), in, factor.Options{Scale: factor.Millionths})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,8 +76,43 @@ func TestToulbar2FindsTheSameOptimum(t *testing.T) {
 			t.Fatalf("seed %d: %v\n%s", seed, err, out)
 		}
 		units, err := strconv.ParseInt(string(match[1]), 10, 64)
-		if got := factor.Amount(dcop.Cost(units) + file.Offset); (err != nil) != (best == nil) || best != nil && math.Abs(got-want) > rounding {
+		if got := frame.Scale.Amount(dcop.Cost(units) + file.Offset); (err != nil) != (best == nil) || best != nil && math.Abs(got-want) > rounding {
 			t.Fatalf("toulbar2 gives %s, or %v; want %v\n%v", match[0], got, want, c)
 		}
+	}
+}
+
+func TestBoundsHoldAtAnyScale(t *testing.T) {
+	cases, proved := testkit.Count(200), 0
+	for seed := range cases {
+		c := testkit.Awkward(seed)
+		in := c.Instance(t)
+		best, want := testkit.BruteForce(in)
+		ctx, run := solve.Start(t.Context(), in, model.Options{})
+		err := dpop.Solve(ctx, run)
+		if run.Stop(); err != nil || best != nil && run.Bound() > want+1e-9*math.Abs(want) {
+			t.Fatalf("seed %d: the bound is %v and the optimum %v; error %v\n%v", seed, run.Bound(), want, err, c)
+		}
+		if run.Settled() {
+			proved++
+		}
+	}
+	if proved < cases*9/10 {
+		t.Errorf("only %d of %d were proved", proved, cases)
+	}
+}
+
+func TestTheHighestValueWinsAtAnyScale(t *testing.T) {
+	for _, unit := range []model.Quantity{1e-30, 1e-7, 1, 1e13} {
+		p := &model.Problem{Nodes: []model.Node{{Name: "gpu", Capacity: map[string]model.Quantity{model.OperatorsResource: 1}}}}
+		for i, value := range []model.Quantity{0.6, 1.4, 0.9} {
+			p.Queries = append(p.Queries, model.Query{Name: strconv.Itoa(i), Value: new(value * unit), Operators: []model.Operator{{Name: "o"}}})
+		}
+		ctx, run := solve.Start(t.Context(), testkit.Case{Problem: p}.Instance(t), model.Options{})
+		err := dpop.Solve(ctx, run)
+		if plan := run.Plan(); err != nil || plan.Status != model.Optimal || plan.Placement["1/o"] != "gpu" {
+			t.Errorf("in units of %v: %+v, %v", unit, plan, err)
+		}
+		run.Stop()
 	}
 }

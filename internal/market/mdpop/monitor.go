@@ -7,64 +7,64 @@ import (
 	"github.com/berth-placement/berth/internal/dcop"
 )
 
-// Witness checks one period's messages to and from tenants, in the order in which
+// Monitor checks one period's messages to and from tenants, in the order in which
 // it passes them on. It finds every fault that an Agent could find in them, so a
 // complaint of a message that it has passed is false. It holds the tables of the
-// main economy, and those of a wave until its VALUE phase.
-type Witness struct {
+// main economy, and those of a batch until its VALUE phase.
+type Monitor struct {
 	layout *Layout
-	passed map[Slot]bool
+	passed map[MessageID]bool
 	// utils holds the entries of each Util that its Value has yet to answer.
-	utils map[Slot][]Entry
+	utils map[MessageID][]Entry
 	// main has the Table and the Context of the main economy above each variable.
 	main []Entry
 	// values has each variable's value in the main economy, or dcop.Unset.
 	values []int
 }
 
-// NewWitness returns a witness that has seen nothing.
-func NewWitness(l *Layout) *Witness {
+// NewMonitor returns a monitor that has seen nothing.
+func NewMonitor(l *Layout) *Monitor {
 	n := len(l.owner)
-	return &Witness{l, map[Slot]bool{}, map[Slot][]Entry{}, make([]Entry, n), slices.Repeat([]int{dcop.Unset}, n)}
+	return &Monitor{l, map[MessageID]bool{}, map[MessageID][]Entry{}, make([]Entry, n), slices.Repeat([]int{dcop.Unset}, n)}
 }
 
-// Sees reports whether a witness must be shown the messages between two parties.
+// Sees reports whether a monitor must be shown the messages between two parties.
 func (l *Layout) Sees(from, to Party) bool {
 	return from != TheBank && to != TheBank && (l.IsTenant(from) || l.IsTenant(to))
 }
 
-// Passed reports whether a slot's message has been passed on.
-func (w *Witness) Passed(s Slot) bool { return w.passed[s] }
+// Passed reports whether a message has been passed on.
+func (w *Monitor) Passed(s MessageID) bool { return w.passed[s] }
 
 // Progress returns how many messages have been passed on.
-func (w *Witness) Progress() int { return len(w.passed) }
+func (w *Monitor) Progress() int { return len(w.passed) }
 
-// Pass returns a *FaultError unless a message may go on during a wave.
-func (w *Witness) Pass(m *Message, wave int) error {
-	l, slot := w.layout, m.Slot()
-	if m.Kind != Util && m.Kind != Value || m.Wave != wave || w.passed[slot] || m.From == m.To {
+// Pass returns a *FaultError unless a message may go on during a batch.
+func (w *Monitor) Pass(m *Message, batch int) error {
+	l, messageID := w.layout, m.ID()
+	if m.Kind != Util && m.Kind != Value || m.Batch != batch || w.passed[messageID] || m.From == m.To {
 		return l.fault(m.From, "a %v message out of turn", m.Kind)
 	}
 	if err := l.checkEdge(m); err != nil {
 		return err
 	}
-	if w.passed[slot] = true; m.Kind == Value {
+	if w.passed[messageID] = true; m.Kind == Value {
 		return w.passValue(m)
 	}
-	if w.utils[slot] = m.Entries; wave == 0 {
+	if w.utils[messageID] = m.Entries; batch == 0 {
 		w.main[m.Variable].Table = m.Entries[0].Table
 	}
 	return nil
 }
 
-func (w *Witness) passValue(m *Message) error {
-	l, main, util := w.layout, &w.main[m.Variable], Slot{Util, m.Wave, m.Variable, m.Lane}
+func (w *Monitor) passValue(m *Message) error {
+	l, main, util := w.layout, &w.main[m.Variable], MessageID{Util, m.Batch, m.Variable, m.Channel}
 	if !w.passed[util] {
 		return l.earlyValue(m)
 	}
 	tables := w.utils[util]
 	delete(w.utils, util)
-	if m.Wave == 0 {
+	if m.Batch == 0 {
 		main.Context = m.Entries[0].Context
 		for i, v := range l.Tree.Nodes[m.Variable].Separator {
 			if err := w.agree(m.From, v.ID, main.Context[i]); err != nil {
@@ -90,9 +90,9 @@ func entryOf(entries []Entry, economy Party, main Entry) Entry {
 
 // Compare returns a *FaultError if a report on the main economy contradicts the
 // values passed on. The Bank checks the rest of it.
-func (w *Witness) Compare(report *Message) error {
+func (w *Monitor) Compare(report *Message) error {
 	owned := w.layout.owned[report.From]
-	if report.Kind != Report || report.Wave != 0 || len(report.Values) != len(owned) {
+	if report.Kind != Report || report.Batch != 0 || len(report.Values) != len(owned) {
 		return nil
 	}
 	for i, id := range owned {
@@ -104,8 +104,8 @@ func (w *Witness) Compare(report *Message) error {
 }
 
 // agree notes a party's word on a variable's value. A tenant learns of another's
-// variable only through the witness, so it cannot be the first to speak of one.
-func (w *Witness) agree(from Party, id, value int) error {
+// variable only through the monitor, so it cannot be the first to speak of one.
+func (w *Monitor) agree(from Party, id, value int) error {
 	l := w.layout
 	if w.values[id] == dcop.Unset && (l.owner[id] == from || !l.IsTenant(from)) {
 		w.values[id] = value

@@ -9,15 +9,17 @@ import (
 	"github.com/berth-placement/berth/internal/parallel"
 )
 
-// seatKey names a variable's owner (absent is Nobody), or its stand-in for the
+// variableKey names a variable's owner (absent is Nobody), or its proxy for the
 // economy without that owner.
-type seatKey struct {
+type variableKey struct {
 	variable int
 	absent   Party
 }
 
-// seat runs one variable.
-type seat struct {
+// variableAgent runs DPOP for one variable, in every economy of the current batch. It waits
+// for its children's UTIL messages, sends its own, waits for its parent's VALUE messages, and
+// sends its children theirs.
+type variableAgent struct {
 	agent  *Agent
 	node   *dcop.Node
 	absent Party
@@ -27,24 +29,24 @@ type seat struct {
 	own       int
 	filters   []dcop.Relation
 	// picks gives, for each child, where each variable of its separator is in this
-	// one's; -1 for the seat's variable.
+	// one's; -1 for this variable itself.
 	picks [][]int
 
-	main outcome // a stand-in has none
-	// others holds the wave's economies whose inputs or context differ from main's.
-	others []*outcome // ascending
+	main economyState // empty in a proxy
+	// others holds the batch's economies whose inputs or context differ from main's.
+	others []*economyState // ascending
 	// utils and values are the messages still awaited.
 	utils, values []edge
 }
 
-// edge names one lane above a variable.
+// edge names one channel above a variable.
 type edge struct {
-	child int
-	lane  Party
+	child   int
+	channel Party
 }
 
-// outcome is a seat's part in one economy.
-type outcome struct {
+// economyState is a variable agent's part in one economy.
+type economyState struct {
 	economy  Party
 	received []*dcop.Table // by child
 	sent     *dcop.Table
@@ -53,10 +55,10 @@ type outcome struct {
 	cost     dcop.Cost // of the agent's own relations
 }
 
-func newSeat(a *Agent, id int, absent Party, private []dcop.Relation) *seat {
+func newVariableAgent(a *Agent, id int, absent Party, private []dcop.Relation) *variableAgent {
 	l, frame := a.layout, a.layout.frame
-	s := &seat{agent: a, node: &l.Tree.Nodes[id], absent: absent}
-	s.main = outcome{economy: Nobody, received: make([]*dcop.Table, len(s.node.Children))}
+	s := &variableAgent{agent: a, node: &l.Tree.Nodes[id], absent: absent}
+	s.main = economyState{economy: Nobody, received: make([]*dcop.Table, len(s.node.Children))}
 	var limits []dcop.Relation
 	for _, i := range s.node.Relations {
 		switch {
@@ -84,52 +86,51 @@ func newSeat(a *Agent, id int, absent Party, private []dcop.Relation) *seat {
 	return s
 }
 
-func (s *seat) wave() int { return s.agent.waves[0] }
+func (s *variableAgent) batch() int { return s.agent.batches[0] }
 
-func (s *seat) takesPart() bool {
+func (s *variableAgent) takesPart() bool {
 	if s.absent != Nobody {
-		return s.agent.layout.inWave(s.absent, s.wave())
+		return s.agent.layout.inBatch(s.absent, s.batch())
 	}
-	return s.agent.layout.swept(s.node.Variable.ID, s.wave())
+	return s.agent.layout.takesPart(s.node.Variable.ID, s.batch())
 }
 
-// edges appends the lanes above a variable, the seat's own or a child, that end
-// at this seat.
-func (s *seat) edges(edges []edge, child int) []edge {
+// edges appends the channels above this variable or a child that end here.
+func (s *variableAgent) edges(edges []edge, child int) []edge {
 	l := s.agent.layout
 	if l.Tree.Nodes[child].Parent < 0 {
 		return edges
 	}
-	for _, lane := range l.lanes(make([]Party, 0, 3), s.wave(), child) {
-		if (lane == l.owner[s.node.Variable.ID]) == (s.absent != Nobody) {
-			edges = append(edges, edge{child, lane})
+	for _, channel := range l.channels(make([]Party, 0, 3), s.batch(), child) {
+		if (channel == l.owner[s.node.Variable.ID]) == (s.absent != Nobody) {
+			edges = append(edges, edge{child, channel})
 		}
 	}
 	return edges
 }
 
-func (s *seat) begin() {
+func (s *variableAgent) begin() {
 	for _, child := range s.node.Children {
 		s.utils = s.edges(s.utils, child)
 	}
 	s.values = s.edges(s.values, s.node.Variable.ID)
 	switch l := s.agent.layout; {
-	case s.wave() == 0:
-		s.others = []*outcome{&s.main}
+	case s.batch() == 0:
+		s.others = []*economyState{&s.main}
 	case s.absent != Nobody:
-		s.outcome(s.absent)
-	case l.Board.NoReuse:
-		for _, economy := range l.economies[s.wave()] {
+		s.stateIn(s.absent)
+	case l.Announcement.NoReuse:
+		for _, economy := range l.economies[s.batch()] {
 			if economy != s.agent.self {
-				s.outcome(economy)
+				s.stateIn(economy)
 			}
 		}
 	}
 }
 
-// outcome returns the seat's outcome in an economy, which starts as a copy of main.
-func (s *seat) outcome(economy Party) *outcome {
-	at, found := slices.BinarySearchFunc(s.others, economy, func(o *outcome, e Party) int { return cmp.Compare(o.economy, e) })
+// stateIn returns the state in an economy, which starts as a copy of main.
+func (s *variableAgent) stateIn(economy Party) *economyState {
+	at, found := slices.BinarySearchFunc(s.others, economy, func(o *economyState, e Party) int { return cmp.Compare(o.economy, e) })
 	if !found {
 		o := s.main
 		o.economy, o.received = economy, slices.Clone(o.received)
@@ -139,8 +140,8 @@ func (s *seat) outcome(economy Party) *outcome {
 }
 
 // expect crosses a message off those awaited.
-func (s *seat) expect(awaited *[]edge, m *Message) error {
-	at := slices.Index(*awaited, edge{m.Variable, m.Lane})
+func (s *variableAgent) expect(awaited *[]edge, m *Message) error {
+	at := slices.Index(*awaited, edge{m.Variable, m.Channel})
 	if at < 0 {
 		return s.agent.layout.fault(m.From, "a second %v message for variable %d", m.Kind, m.Variable)
 	}
@@ -148,24 +149,24 @@ func (s *seat) expect(awaited *[]edge, m *Message) error {
 	return nil
 }
 
-func (s *seat) takeUtil(ctx context.Context, m *Message) error {
+func (s *variableAgent) takeUtil(ctx context.Context, m *Message) error {
 	if err := s.expect(&s.utils, m); err != nil {
 		return err
 	}
 	child := slices.Index(s.node.Children, m.Variable)
 	for _, e := range m.Entries {
 		if main := s.main.received[child]; main == nil || !main.Equal(e.Table) {
-			s.outcome(e.Economy).received[child] = e.Table
+			s.stateIn(e.Economy).received[child] = e.Table
 		}
 	}
-	// Until the bank opens a wave, the parent may still be in the one before.
+	// Until the bank opens a batch, the parent may still be in the one before.
 	if len(s.utils) > 0 || !s.agent.opened {
 		return nil
 	}
 	return s.sendUtil(ctx)
 }
 
-func (s *seat) step(o *outcome) dcop.Step {
+func (s *variableAgent) step(o *economyState) dcop.Step {
 	inputs := append(make([]dcop.Relation, 0, len(s.relations)+len(o.received)), s.relations...)
 	for _, table := range o.received {
 		inputs = append(inputs, table)
@@ -173,7 +174,7 @@ func (s *seat) step(o *outcome) dcop.Step {
 	return dcop.Step{Variable: s.node.Variable, Separator: s.node.Separator, Inputs: inputs}
 }
 
-func (s *seat) sendUtil(ctx context.Context) error {
+func (s *variableAgent) sendUtil(ctx context.Context) error {
 	if s.node.Parent < 0 {
 		return s.sendValues()
 	}
@@ -182,9 +183,9 @@ func (s *seat) sendUtil(ctx context.Context) error {
 	}
 	l, id := s.agent.layout, s.node.Variable.ID
 	for _, e := range s.edges(make([]edge, 0, 3), id) {
-		m := Message{To: l.speaker(s.node.Parent, e.lane), Kind: Util, Variable: id, Lane: e.lane}
+		m := Message{To: l.executor(s.node.Parent, e.channel), Kind: Util, Variable: id, Channel: e.channel}
 		for _, o := range s.carried(e) {
-			if o.sent != s.main.sent || s.spellsOut(e) {
+			if o.sent != s.main.sent || s.sendsAll(e) {
 				m.Entries = append(m.Entries, Entry{Economy: o.economy, Table: o.sent})
 			}
 		}
@@ -193,69 +194,72 @@ func (s *seat) sendUtil(ctx context.Context) error {
 	return nil
 }
 
-// carried returns the outcomes of which a lane may have to tell.
-func (s *seat) carried(e edge) (outcomes []*outcome) {
-	if e.lane != Nobody {
-		return []*outcome{s.outcome(e.lane)}
+// carried returns the states of which a channel may have to tell.
+func (s *variableAgent) carried(e edge) (states []*economyState) {
+	if e.channel != Nobody {
+		return []*economyState{s.stateIn(e.channel)}
 	}
 	for _, o := range s.others {
-		if s.agent.layout.laneOf(o.economy, e.child) == Nobody {
-			outcomes = append(outcomes, o)
+		if s.agent.layout.channelOf(o.economy, e.child) == Nobody {
+			states = append(states, o)
 		}
 	}
-	return outcomes
+	return states
 }
 
-// spellsOut reports whether a lane carries even what equals the main economy's.
-func (s *seat) spellsOut(e edge) bool {
-	return e.lane != Nobody || s.wave() == 0 || s.agent.layout.Board.NoReuse
+// sendsAll reports whether a channel carries even what equals the main economy's.
+func (s *variableAgent) sendsAll(e edge) bool {
+	return e.channel != Nobody || s.batch() == 0 || s.agent.layout.Announcement.NoReuse
 }
 
 // parallelCells is the work from which a step repays more goroutines.
 const parallelCells = 1 << 16
 
 // join computes the UTIL message of each economy whose inputs have changed.
-func (s *seat) join(ctx context.Context) error {
+func (s *variableAgent) join(ctx context.Context) error {
 	if len(s.others) == 0 {
 		return nil
 	}
-	board, stats := &s.agent.layout.Board, &s.agent.stats
+	announcement, stats := &s.agent.layout.Announcement, &s.agent.stats
 	threads := 1
 	if s.node.Separator.Cells()*float64(s.node.Variable.Size*len(s.others)) > parallelCells {
 		threads = max(s.agent.Threads, 1)
 	}
-	options := dcop.StepOptions{Sparse: board.Sparse, Filters: s.filters, Memory: board.Memory, Work: board.Work, Threads: max(threads/len(s.others), 1)}
+	options := dcop.StepOptions{Sparse: announcement.Sparse, Filters: s.filters, Memory: announcement.Memory, Work: announcement.Work, Threads: max(threads/len(s.others), 1)}
 	errs := make([]error, len(s.others))
 	parallel.For(threads, len(s.others), func(_, i int) {
 		o := s.others[i]
 		table, err := s.step(o).Util(ctx, options)
-		if errs[i] = err; err != nil {
+		if err != nil {
+			errs[i] = err
 			return
 		}
-		if table.Normalize(); !isMessage(table, s.node.Separator) {
+		table.Normalize()
+		if !isMessage(table, s.node.Separator) {
 			errs[i] = errSaturated
-		} else if o.sent == nil || board.NoReuse || !o.sent.Equal(table) {
+		} else if o.sent == nil || announcement.NoReuse || !o.sent.Equal(table) {
 			o.sent = table
 		}
 	})
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	if size := s.others[0].sent.Len(); s.wave() == 0 {
-		stats.Messages, stats.LargestMessage, stats.TotalSize = stats.Messages+1, max(stats.LargestMessage, size), stats.TotalSize+size
+	if size := s.others[0].sent.Len(); s.batch() == 0 {
+		stats.Add(Stats{Messages: 1, LargestMessage: size, TotalSize: size})
 		stats.mainBytes += s.main.sent.Bytes()
 	}
 	for _, o := range s.others {
 		if o != &s.main {
-			if stats.Recomputed++; o.sent != s.main.sent {
-				stats.waveBytes += o.sent.Bytes()
+			stats.Recomputed++
+			if o.sent != s.main.sent {
+				stats.batchBytes += o.sent.Bytes()
 			}
 		}
 	}
 	return nil
 }
 
-func (s *seat) takeValue(m *Message) error {
+func (s *variableAgent) takeValue(m *Message) error {
 	if len(s.utils) > 0 || !s.agent.opened {
 		return s.agent.layout.earlyValue(m)
 	}
@@ -264,7 +268,7 @@ func (s *seat) takeValue(m *Message) error {
 	}
 	for _, e := range m.Entries {
 		if !slices.Equal(e.Context, s.main.context) {
-			s.outcome(e.Economy).context = e.Context
+			s.stateIn(e.Economy).context = e.Context
 		}
 	}
 	if len(s.values) > 0 {
@@ -274,8 +278,8 @@ func (s *seat) takeValue(m *Message) error {
 }
 
 // sendValues chooses the variable's value in each economy, tells the children,
-// and ends the seat's wave.
-func (s *seat) sendValues() error {
+// and ends the batch for this variable.
+func (s *variableAgent) sendValues() error {
 	l := s.agent.layout
 	for _, o := range s.others {
 		if err := s.choose(o); err != nil {
@@ -284,9 +288,9 @@ func (s *seat) sendValues() error {
 	}
 	for i, child := range s.node.Children {
 		for _, e := range s.edges(make([]edge, 0, 3), child) {
-			m := Message{To: l.speaker(child, e.lane), Kind: Value, Variable: child, Lane: e.lane}
+			m := Message{To: l.executor(child, e.channel), Kind: Value, Variable: child, Channel: e.channel}
 			for _, o := range s.carried(e) {
-				if s.spellsOut(e) || slices.ContainsFunc(s.picks[i], func(at int) bool { return o.pick(at) != s.main.pick(at) }) {
+				if s.sendsAll(e) || slices.ContainsFunc(s.picks[i], func(at int) bool { return o.pick(at) != s.main.pick(at) }) {
 					m.Entries = append(m.Entries, Entry{Economy: o.economy, Context: o.tuple(s.picks[i])})
 				}
 			}
@@ -298,14 +302,14 @@ func (s *seat) sendValues() error {
 	return nil
 }
 
-func (s *seat) choose(o *outcome) error {
+func (s *variableAgent) choose(o *economyState) error {
 	var least dcop.Cost
 	if o.value, least = s.step(o).Best(o.context); least == dcop.Forbidden {
 		if s.node.Parent < 0 {
 			return errSaturated
 		}
 		l := s.agent.layout
-		return l.forbiddenValue(l.speaker(s.node.Parent, o.economy), s.node.Variable.ID)
+		return l.forbiddenValue(l.executor(s.node.Parent, o.economy), s.node.Variable.ID)
 	}
 	o.cost = 0
 	for _, r := range s.relations[:s.own] {
@@ -321,15 +325,15 @@ func (s *seat) choose(o *outcome) error {
 	return nil
 }
 
-// pick returns the value at a place in the context, or the seat's own at -1.
-func (o *outcome) pick(at int) int {
+// pick returns the value at a place in the context, or this variable's at -1.
+func (o *economyState) pick(at int) int {
 	if at < 0 {
 		return o.value
 	}
 	return o.context[at]
 }
 
-func (o *outcome) tuple(picks []int) []int {
+func (o *economyState) tuple(picks []int) []int {
 	tuple := make([]int, len(picks))
 	for i, at := range picks {
 		tuple[i] = o.pick(at)

@@ -1,24 +1,3 @@
-// Package mdpop is the M-DPOP protocol (Faltings, Parkes, Petcu and Shneidman,
-// "Optimizing Streaming Applications with Self-Interested Users using M-DPOP") as
-// state machines without I/O: a message goes in, and messages come out.
-//
-// A period runs as follows.
-//
-//  1. Each tenant makes a Bid and publishes its Declaration. The declarations and
-//     the cluster form the Board, from which every party derives the same Layout.
-//  2. Optionally, Walkers re-root the pseudo-tree by a depth-first search.
-//  3. The Bank opens waves. Wave 0 is the main economy, and each later wave holds
-//     the economies without some of the tenants. In a wave UTIL messages go up
-//     the tree, VALUE messages come down, and each Agent reports to the bank.
-//
-// In the economy without a tenant a server stands in for it: the server runs the
-// tenant's variables, held at "not running", under the public limits alone. The
-// tenant computes, receives and relays nothing of that economy.
-//
-// UTIL messages are normalised to a least cost of 0. A message of a marginal
-// economy is left out if it equals the main one, which either follows from equal
-// inputs or was found by computing both. Whatever a tenant sent in the main
-// economy, what is reused is thus what would have been computed without it.
 package mdpop
 
 import (
@@ -31,8 +10,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Board holds the public facts of a period. It travels as JSON.
-type Board struct {
+// Announcement holds the public facts of a period. It travels as JSON.
+type Announcement struct {
 	// Cluster has the nodes, the network and the rules across tenants; no queries.
 	Cluster *model.Problem `json:"cluster"`
 	// Servers divides the nodes among trusted parties. If it is empty, each node
@@ -40,9 +19,12 @@ type Board struct {
 	Servers      []Server      `json:"servers,omitempty"`
 	Declarations []Declaration `json:"declarations"`
 
-	// Encoding and Order are searched for if empty. Layout.Board has both.
+	// Encoding and Order are searched for if empty. Layout.Announcement has both.
 	Encoding model.Encoding `json:"encoding,omitzero"`
 	Order    []int          `json:"order,omitempty"`
+
+	// Scale is that of every cost; factor.Millionths if 0.
+	Scale factor.Scale `json:"scale,omitzero"`
 
 	// Sparse asks for H-DPOP's messages.
 	Sparse  bool `json:"sparse,omitzero"`
@@ -74,12 +56,13 @@ type Bid struct {
 }
 
 // Bids returns the bid of each tenant of an instance. A bid is the same whatever
-// other tenants the instance has. memory is as in Board.
-func Bids(ctx context.Context, in *instance.Instance, memory int64) ([]*Bid, error) {
+// other tenants the instance has. The options' Memory and Scale must be the
+// Announcement's.
+func Bids(ctx context.Context, in *instance.Instance, o factor.Options) ([]*Bid, error) {
 	if err := Admit(in); err != nil {
 		return nil, err
 	}
-	parts, err := factor.Parts(ctx, in, memory)
+	parts, err := factor.Parts(ctx, in, o)
 	if err != nil {
 		return nil, err
 	}
@@ -89,42 +72,40 @@ func Bids(ctx context.Context, in *instance.Instance, memory int64) ([]*Bid, err
 	}
 	for q := range in.Queries {
 		d := &bids[in.Queries[q].Tenant].Declaration
-		d.Queries = append(d.Queries, public(&in.Problem.Queries[q], d.Tenant))
+		d.Queries = append(d.Queries, public(in.Problem.Queries[q], d.Tenant))
 	}
 	return bids, nil
 }
 
-// public copies the public fields of a query, and no others.
-func public(q *model.Query, tenant string) model.Query {
-	p := model.Query{Name: q.Name, Tenant: tenant, Value: new(model.Quantity(0)), Streams: q.Streams}
-	for _, op := range q.Operators {
-		p.Operators = append(p.Operators, model.Operator{
-			Name: op.Name, Parallelism: op.Parallelism, Pin: op.Pin, Nodes: op.Nodes, Require: op.Require, Demand: op.Demand, Share: op.Share,
-		})
+// public returns a query without what its tenant keeps private.
+func public(q model.Query, tenant string) model.Query {
+	q.Tenant, q.Value, q.MaxLatency, q.Rules = tenant, new(model.Quantity(0)), nil, nil
+	q.Operators = slices.Clone(q.Operators)
+	for i := range q.Operators {
+		op := &q.Operators[i]
+		op.Cost, op.Utility, op.Value = model.Figure{}, model.Figure{}, nil
+		op.Latency, op.MoveCost = 0, 0
 	}
-	return p
+	return q
 }
 
-// problem returns the board as a problem, with the tenants in their order.
-func (b *Board) problem() *model.Problem {
+// problem returns the announcement as a problem, with the tenants in their order.
+func (a *Announcement) problem() *model.Problem {
 	var queries []model.Query
-	for _, d := range b.Declarations {
-		for i := range d.Queries {
-			queries = append(queries, public(&d.Queries[i], d.Tenant))
+	for _, d := range a.Declarations {
+		for _, q := range d.Queries {
+			queries = append(queries, public(q, d.Tenant))
 		}
 	}
-	return withQueries(b.Cluster, queries)
+	p := *a.Cluster
+	p.Queries, p.Rules = queries, RulesAmong(p.Rules, queries)
+	return &p
 }
 
 // Check returns what is wrong with a declaration that came from outside, taken alone.
 func (d Declaration) Check(ctx context.Context, cluster *model.Problem) error {
-	_, err := NewLayout(ctx, Board{Cluster: cluster, Declarations: []Declaration{d}})
+	_, err := NewLayout(ctx, Announcement{Cluster: cluster, Declarations: []Declaration{d}})
 	return err
-}
-
-// withQueries returns a cluster with some queries, and its rules as they bear on those.
-func withQueries(cluster *model.Problem, queries []model.Query) *model.Problem {
-	return &model.Problem{Nodes: cluster.Nodes, Network: cluster.Network, Queries: queries, Rules: RulesAmong(cluster.Rules, queries)}
 }
 
 // RulesAmong returns rules across queries without the operators that some queries lack.

@@ -12,14 +12,14 @@ import (
 	"github.com/berth-placement/berth/internal/overlay/party"
 )
 
-// inOffice opens the bank's folder for a function; with create, also a new one.
-func inOffice(dir string, create bool, do func(*overlay.BankDir) error) error {
-	office, err := overlay.OpenBankDir(dir, create)
+// inBankDir opens the bank's folder for a function.
+func inBankDir(dir string, access overlay.Access, do func(*overlay.BankDir) error) error {
+	bankDir, err := overlay.OpenBankDir(dir, access)
 	if err != nil {
 		return err
 	}
-	defer office.Close()
-	return do(office)
+	defer bankDir.Close()
+	return do(bankDir)
 }
 
 // addPartyArgument has cmd take NAME and --server, and returns the party so named.
@@ -52,8 +52,8 @@ within a second. For an existing NATS, run 'berth bank permissions' again.`,
 		if err != nil {
 			return err
 		}
-		return inOffice(*dir, true, func(office *overlay.BankDir) error {
-			return office.Issue(id, func(c party.Credentials) error {
+		return inBankDir(*dir, overlay.Create, func(bankDir *overlay.BankDir) error {
+			return bankDir.Issue(id, func(c party.Credentials) error {
 				if output == "" {
 					return c.Write(cmd.OutOrStdout())
 				}
@@ -72,7 +72,7 @@ func newBankRevoke(dir *string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return inOffice(*dir, false, func(office *overlay.BankDir) error { return office.Revoke(id) })
+		return inBankDir(*dir, overlay.Change, func(bankDir *overlay.BankDir) error { return bankDir.Revoke(id) })
 	}
 	return cmd
 }
@@ -86,8 +86,8 @@ func newBankPermissions(dir *string) *cobra.Command {
 	}
 	emit := addTextOutput(cmd, "nats")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		return inOffice(*dir, false, func(office *overlay.BankDir) error {
-			users, err := office.Users()
+		return inBankDir(*dir, overlay.Read, func(bankDir *overlay.BankDir) error {
+			users, err := bankDir.Users()
 			if err != nil {
 				return err
 			}
@@ -108,7 +108,6 @@ A credit is positive and a debit negative. It fails if the ledger does not balan
   berth bank statement --period 12`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	cmd.PersistentPreRun = func(*cobra.Command, []string) {} // NAME is no file for spareInputs to spare
 	out, named := addOutput(cmd), addPartyArgument(cmd)
 	out.format.allowed = append(out.format.allowed, "csv")
 	cmd.Flags().Lookup("format").Usage = "the result's `format`: table, json, csv or yaml (default: by the -o name, otherwise a table)"
@@ -120,8 +119,8 @@ A credit is positive and a debit negative. It fails if the ledger does not balan
 				return err
 			}
 		}
-		return inOffice(*dir, false, func(office *overlay.BankDir) error {
-			statement, err := office.Statement(account, *period)
+		return inBankDir(*dir, overlay.Read, func(bankDir *overlay.BankDir) error {
+			statement, err := bankDir.Statement(account, *period)
 			if err != nil {
 				return err
 			}

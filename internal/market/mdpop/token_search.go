@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Walker is one party's side of the distributed depth-first search. In each
+// TokenSearch is one party's side of the distributed depth-first search. In each
 // connected component a token starts at a random root, and whoever holds it
 // passes it to the unvisited neighbour that has the most visited neighbours, or
 // back if there is none.
@@ -16,31 +16,31 @@ import (
 // Yannakakis, 1984), which adds no edge from any root: the tree that it finds is
 // no wider than the Layout's. The rule reads only public facts, so each receiver
 // checks the steps since it last held the token, and nobody can steer the search.
-type Walker struct {
+type TokenSearch struct {
 	layout     *Layout
 	self       Party
 	neighbours [][]int
 	rank       []int // in the layout's order
 	visited    []bool
-	count      []int          // each variable's visited neighbours
-	trails     map[int]*trail // by the root drawn
+	count      []int              // each variable's visited neighbours
+	components map[int]*component // by the root drawn
 	roots      []int
 	left       int // tokens that have not come back to the bank
 }
 
-// trail is the search of one component, as far as a party has followed it.
-type trail struct {
+// component is the search of one component, as far as a party has followed it.
+type component struct {
 	visited, path []int
 	hops          int // how often the token has changed hands
 	holder        Party
 }
 
-// NewWalker returns a party's walker, or the bank's. The bank draws seed, and
-// announces it with the board.
-func NewWalker(l *Layout, self Party, seed uint64) *Walker {
+// NewTokenSearch returns a party's search, or the bank's. The bank draws seed, and
+// announces it with the announcement.
+func NewTokenSearch(l *Layout, self Party, seed uint64) *TokenSearch {
 	n := len(l.owner)
-	w := &Walker{
-		layout: l, self: self, trails: map[int]*trail{},
+	w := &TokenSearch{
+		layout: l, self: self, components: map[int]*component{},
 		neighbours: make([][]int, n), rank: make([]int, n), visited: make([]bool, n), count: make([]int, n),
 	}
 	for at, id := range l.Tree.Order {
@@ -52,7 +52,7 @@ func NewWalker(l *Layout, self Party, seed uint64) *Walker {
 	drawn := map[int]bool{}
 	for _, id := range rand.New(rand.NewPCG(seed, 0)).Perm(n) {
 		if !drawn[l.root[id]] {
-			drawn[l.root[id]], w.trails[id], w.roots = true, &trail{holder: TheBank}, append(w.roots, id)
+			drawn[l.root[id]], w.components[id], w.roots = true, &component{holder: TheBank}, append(w.roots, id)
 		}
 	}
 	w.left = len(w.roots)
@@ -60,27 +60,27 @@ func NewWalker(l *Layout, self Party, seed uint64) *Walker {
 }
 
 // Start returns the bank's first messages.
-func (w *Walker) Start() (out []Message) {
+func (w *TokenSearch) Start() (out []Message) {
 	for _, root := range w.roots {
 		out = append(out, w.pass(root))
 	}
 	return out
 }
 
-// Handle takes a token, whose Variable is its root and whose Wave counts its
+// Handle takes a token, whose Variable is its root and whose Batch counts its
 // hops, and returns the next. Its errors are *FaultError.
-func (w *Walker) Handle(m Message) ([]Message, error) {
-	t := w.trails[m.Variable]
-	if m.Kind != Token || t == nil || m.Wave <= t.hops {
+func (w *TokenSearch) Handle(m Message) ([]Message, error) {
+	t := w.components[m.Variable]
+	if m.Kind != Token || t == nil || m.Batch <= t.hops {
 		return nil, w.layout.fault(m.From, "a %v message out of turn", m.Kind)
 	}
 	var due Message
-	for t.hops < m.Wave && (t.hops == 0 || t.holder != TheBank) {
+	for t.hops < m.Batch && (t.hops == 0 || t.holder != TheBank) {
 		if due = w.pass(m.Variable); due.To == w.self {
 			break
 		}
 	}
-	if t.hops != m.Wave || due.From != m.From || due.To != w.self || !slices.Equal(due.Values, m.Values) {
+	if t.hops != m.Batch || due.From != m.From || due.To != w.self || !slices.Equal(due.Values, m.Values) {
 		return nil, w.layout.fault(m.From, "a token that departs from the search")
 	}
 	if w.self == TheBank {
@@ -91,8 +91,8 @@ func (w *Walker) Handle(m Message) ([]Message, error) {
 }
 
 // pass makes the holder's moves, until the token is at another party's variable.
-func (w *Walker) pass(root int) Message {
-	t := w.trails[root]
+func (w *TokenSearch) pass(root int) Message {
+	t := w.components[root]
 	from := t.holder
 	for t.holder == from {
 		if t.hops == 0 {
@@ -107,10 +107,10 @@ func (w *Walker) pass(root int) Message {
 		}
 	}
 	t.hops++
-	return Message{From: from, To: t.holder, Kind: Token, Wave: t.hops, Variable: root, Lane: Nobody, Values: slices.Clip(t.visited)}
+	return Message{From: from, To: t.holder, Kind: Token, Batch: t.hops, Variable: root, Channel: Nobody, Values: slices.Clip(t.visited)}
 }
 
-func (w *Walker) visit(t *trail, id int) {
+func (w *TokenSearch) visit(t *component, id int) {
 	w.visited[id], t.visited, t.path = true, append(t.visited, id), append(t.path, id)
 	for _, v := range w.neighbours[id] {
 		w.count[v]++
@@ -118,7 +118,7 @@ func (w *Walker) visit(t *trail, id int) {
 }
 
 // next returns the neighbour to visit from a variable, or -1.
-func (w *Walker) next(id int) int {
+func (w *TokenSearch) next(id int) int {
 	best := -1
 	for _, v := range w.neighbours[id] {
 		if !w.visited[v] && (best < 0 || cmp.Or(w.count[v]-w.count[best], w.rank[v]-w.rank[best]) > 0) {
@@ -129,15 +129,15 @@ func (w *Walker) next(id int) int {
 }
 
 // Done reports, at the bank, whether every token has come back.
-func (w *Walker) Done() bool { return w.left == 0 }
+func (w *TokenSearch) Done() bool { return w.left == 0 }
 
-// Board returns, at the bank once Done, the board with the order that the search found.
-func (w *Walker) Board() Board {
-	board := w.layout.Board
-	board.Order = nil
+// Announcement returns, at the bank once Done, the announcement with the order that the search found.
+func (w *TokenSearch) Announcement() Announcement {
+	announcement := w.layout.Announcement
+	announcement.Order = nil
 	for _, root := range w.roots {
-		board.Order = append(board.Order, w.trails[root].visited...)
+		announcement.Order = append(announcement.Order, w.components[root].visited...)
 	}
-	slices.Reverse(board.Order)
-	return board
+	slices.Reverse(announcement.Order)
+	return announcement
 }

@@ -17,22 +17,22 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// standing is the plan in force, and all else that outlasts the bank's process.
+// committedPlan is the plan in force, and all else that outlasts the bank's process.
 // The ledger stores it as JSON, so its fields are part of the ledger's schema.
-type standing struct {
+type committedPlan struct {
 	// Opened is when its period began.
 	Opened time.Time `json:"opened"`
 	// Solved is false until a round has finished.
-	Solved    bool `json:"solved"`
-	Result    `json:"result"`
-	Transfers []ledger.Transfer        `json:"transfers"`
-	Shares    map[party.ID]*share      `json:"shares"`
-	Servers   map[party.ID]knownServer `json:"servers"`
+	Solved      bool `json:"solved"`
+	Result      `json:"result"`
+	Transfers   []ledger.Transfer        `json:"transfers"`
+	Allocations map[party.ID]*allocation `json:"shares"`
+	Servers     map[party.ID]knownServer `json:"servers"`
 }
 
-// firstStanding tells tenants, and no server, of a placement from before the market.
-func firstStanding(from *model.Plan) *standing {
-	s := &standing{Shares: map[party.ID]*share{}}
+// firstPlan tells tenants, and no server, of a placement from before the market.
+func firstPlan(from *model.Plan) *committedPlan {
+	s := &committedPlan{Allocations: map[party.ID]*allocation{}}
 	s.Placement, s.Tenants = map[string]string{}, map[string]model.Account{}
 	if from != nil {
 		for _, name := range slices.Sorted(maps.Keys(from.Placement)) {
@@ -53,33 +53,33 @@ func owner(name string) party.ID {
 	return party.Tenant.With(escaped)
 }
 
-// shareOf returns nil for a server that should leave its host as it is.
-func (s *standing) shareOf(id party.ID) *share {
-	if own := s.Shares[id]; own != nil || !s.Solved && id.Role() == party.Server {
+// allocationOf returns nil for a server that should leave its host as it is.
+func (s *committedPlan) allocationOf(id party.ID) *allocation {
+	if own := s.Allocations[id]; own != nil || !s.Solved && id.Role() == party.Server {
 		return own
 	}
-	return &share{}
+	return &allocation{}
 }
 
-func (s *standing) add(id party.ID) *share {
-	if s.Shares[id] == nil {
-		s.Shares[id] = &share{}
+func (s *committedPlan) add(id party.ID) *allocation {
+	if s.Allocations[id] == nil {
+		s.Allocations[id] = &allocation{}
 	}
-	return s.Shares[id]
+	return s.Allocations[id]
 }
 
-// newStanding settles the cells.
-func newStanding(cells []*cleared, redistribute bool) *standing {
-	s, outcomes := firstStanding(nil), make([]*mdpop.Outcome, len(cells))
+// newCommittedPlan settles the cells.
+func newCommittedPlan(cells []*cleared, redistribute bool) *committedPlan {
+	s, outcomes := firstPlan(nil), make([]*mdpop.Outcome, len(cells))
 	for i, c := range cells {
 		outcomes[i] = c.outcome
 	}
-	settlement, rebates := market.Settle(outcomes, redistribute)
+	settlement := market.Settle(outcomes, redistribute, factor.Millionths)
 	s.Solved, s.Settlement = true, *settlement
 	hosting := map[party.ID]dcop.Cost{}
-	for i, c := range cells {
+	for _, c := range cells {
 		for _, a := range c.outcome.Accounts {
-			s.charge(party.Named(party.Tenant, a.Tenant), a.Payment, rebates[i])
+			s.charge(a.Tenant, s.Tenants[a.Tenant])
 		}
 		for server, cost := range c.hosting {
 			hosting[server] += cost
@@ -98,33 +98,8 @@ func newStanding(cells []*cleared, redistribute bool) *standing {
 	return s
 }
 
-// repeat returns the standing for one more period, without the tenants that have
-// gone: their operators stop, and they neither pay nor get a rebate. A server is paid
-// as before, unless that leaves it nothing to host.
-func (s *standing) repeat(stays func(tenant party.ID) bool) *standing {
-	next := *s
-	if !s.Solved {
-		return &next
-	}
-	gone := func(id party.ID) bool { return id.Role() == party.Tenant && !stays(id) }
-	next.Placement, next.Tenants, next.Shares = maps.Clone(s.Placement), maps.Clone(s.Tenants), map[party.ID]*share{}
-	maps.DeleteFunc(next.Placement, func(name, _ string) bool { return gone(owner(name)) })
-	maps.DeleteFunc(next.Tenants, func(name string, _ model.Account) bool { return gone(party.Named(party.Tenant, name)) })
-	for id, own := range s.Shares {
-		if kept := *own; !gone(id) {
-			kept.Replicas = slices.DeleteFunc(slices.Clone(own.Replicas), func(r replica) bool { return gone(owner(r.Name)) })
-			next.Shares[id] = &kept
-		}
-	}
-	next.Transfers = slices.DeleteFunc(slices.Clone(s.Transfers), func(t ledger.Transfer) bool {
-		return gone(t.Party) || t.Kind == ledger.Hosting && len(next.shareOf(t.Party).Replicas) == 0
-	})
-	next.total()
-	return &next
-}
-
 // total sets the hosting, the surplus and the welfare from the transfers and the values.
-func (s *standing) total() {
+func (s *committedPlan) total() {
 	sums := map[ledger.Kind]dcop.Cost{}
 	for _, t := range s.Transfers {
 		sums[t.Kind] += dcop.Cost(t.Amount)
@@ -132,28 +107,35 @@ func (s *standing) total() {
 	hosting := sums[ledger.Hosting]
 	welfare := -hosting
 	for _, account := range s.Tenants {
-		value, _ := factor.Units(account.Value) // it was in units before
-		welfare += value
+		welfare += dcop.Cost(millionths(account.Value))
 	}
-	s.Hosting, s.Welfare = factor.Amount(hosting), factor.Amount(welfare)
-	s.Surplus = factor.Amount(sums[ledger.Payment] - sums[ledger.Rebate] - hosting)
+	s.Hosting, s.Welfare = factor.Millionths.Amount(hosting), factor.Millionths.Amount(welfare)
+	s.Surplus = factor.Millionths.Amount(sums[ledger.Payment] - sums[ledger.Rebate] - hosting)
 }
 
-// charge records a payment even of 0, so that a statement shows every period in
-// which the tenant took part.
-func (s *standing) charge(tenant party.ID, payment, rebate dcop.Cost) {
-	own := s.add(tenant)
-	own.Payment, own.Rebate = int64(payment), int64(rebate)
-	s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Payment, Party: tenant, Amount: own.Payment})
-	if rebate != 0 {
-		s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Rebate, Party: tenant, Amount: own.Rebate})
+// charge gives a tenant its account. It records a payment even of 0, so that a statement
+// shows every period in which the tenant took part.
+func (s *committedPlan) charge(name string, account model.Account) {
+	id := party.Named(party.Tenant, name)
+	own := s.add(id)
+	own.Payment, own.Rebate = millionths(account.Payment), millionths(account.Rebate)
+	s.Tenants[name] = account
+	s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Payment, Party: id, Amount: own.Payment})
+	if own.Rebate != 0 {
+		s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Rebate, Party: id, Amount: own.Rebate})
 	}
+}
+
+// millionths converts an amount that is known to be in range.
+func millionths(amount float64) int64 {
+	units, _ := factor.Millionths.Units(amount)
+	return int64(units)
 }
 
 // place gives each running replica of a cell to its tenant and its server.
-func (s *standing) place(l *mdpop.Layout, placement map[string]string) {
+func (s *committedPlan) place(l *mdpop.Layout, placement map[string]string) {
 	in, serverOf := l.Instance, map[string]party.ID{}
-	for _, server := range l.Board.Servers {
+	for _, server := range l.Announcement.Servers {
 		for _, node := range server.Nodes {
 			serverOf[node] = party.Named(party.Server, server.Name)
 		}

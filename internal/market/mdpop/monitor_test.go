@@ -23,7 +23,7 @@ func falsify(random *rand.Rand, l *mdpop.Layout, m mdpop.Message) mdpop.Message 
 	}
 	e := &m.Entries[random.IntN(len(m.Entries))]
 	switch {
-	case m.Wave > 0 && random.IntN(4) == 0:
+	case m.Batch > 0 && random.IntN(4) == 0:
 		e.Economy = mdpop.Party(random.IntN(l.Tenants()))
 	case m.Kind == mdpop.Value:
 		at := random.IntN(len(e.Context))
@@ -41,42 +41,42 @@ func TestNoLieGetsAnotherTenantBlamed(t *testing.T) {
 	caught := map[bool]int{}
 	randomPeriods(t, 40, func(seed uint64, _ testkit.Case, p period) {
 		l, random := p.layout, rand.New(rand.NewPCG(seed, 2))
-		if _, err := (&network{witness: mdpop.NewWitness(l)}).run(t, p, seed); err != nil {
+		if _, err := (&network{monitor: mdpop.NewMonitor(l)}).run(t, p, seed); err != nil {
 			t.Fatalf("seed %d, without a lie: %v", seed, err)
 		}
 		for try := range 16 {
-			liar, witnessed := mdpop.Party(random.IntN(l.Tenants())), try%2 == 0
+			liar, monitored := mdpop.Party(random.IntN(l.Tenants())), try%2 == 0
 			n := network{tamper: func(m mdpop.Message) mdpop.Message {
 				if m.From == liar && random.IntN(4) == 0 {
 					return falsify(random, l, m)
 				}
 				return m
 			}}
-			if witnessed {
-				n.witness = mdpop.NewWitness(l)
+			if monitored {
+				n.monitor = mdpop.NewMonitor(l)
 			}
 			_, err := n.run(t, p, seed)
-			// The liar's own complaint is not believed, and an inconsistency calls for a witness.
-			if err == nil || n.finder == liar || !witnessed && errors.Is(err, mdpop.ErrInconsistent) {
+			// The liar's own complaint is not believed, and an inconsistency calls for a monitor.
+			if err == nil || n.finder == liar || !monitored && errors.Is(err, mdpop.ErrInconsistent) {
 				continue
 			}
 			fault, ok := errors.AsType[*mdpop.FaultError](err)
-			if !ok || fault.Party != liar || witnessed && n.finder != mdpop.TheBank {
+			if !ok || fault.Party != liar || monitored && n.finder != mdpop.TheBank {
 				t.Fatalf("seed %d, try %d: party %d lied, and party %d found: %v", seed, try, liar, n.finder, err)
 			}
-			caught[witnessed]++
+			caught[monitored]++
 		}
 	})
 	if len(caught) < 2 {
-		t.Errorf("lies caught, with and without a witness: %v", caught)
+		t.Errorf("lies caught, with and without a monitor: %v", caught)
 	}
 }
 
-func TestAnAgentSendsNothingBeforeAWaveOpens(t *testing.T) {
-	p := newPeriod(t, communities(t, 10, 1), nil, mdpop.Board{})
+func TestAnAgentSendsNothingBeforeABatchOpens(t *testing.T) {
+	p := newPeriod(t, communities(t, 10, 1), nil, mdpop.Announcement{})
 	var utils []mdpop.Message
 	must((&network{see: func(m mdpop.Message, _ []byte) {
-		if m.Kind == mdpop.Util && m.Wave == 0 {
+		if m.Kind == mdpop.Util && m.Batch == 0 {
 			utils = append(utils, m)
 		}
 	}}).run(t, p, 1))(t)
@@ -92,8 +92,8 @@ func TestABidBeyondItsShareOfTheCeilingIsRefused(t *testing.T) {
 	for value, fits := range map[model.Quantity]bool{1e11: true, 2e11: false} {
 		p := newPeriod(t, &model.Problem{Nodes: []model.Node{{Name: "n"}}, Queries: []model.Query{
 			{Name: "q", Value: &value, Operators: []model.Operator{{Name: "x", Parallelism: 8}}},
-		}}, nil, mdpop.Board{})
-		if err := must(mdpop.NewTenant(t.Context(), p.layout, 0, p.bids[0]))(t).CheckSpread(); (err == nil) != fits {
+		}}, nil, mdpop.Announcement{})
+		if err := must(mdpop.NewTenant(t.Context(), p.layout, 0, p.bids[0]))(t).CheckRanges(); (err == nil) != fits {
 			t.Errorf("a value of %v: %v", value, err)
 		}
 	}
