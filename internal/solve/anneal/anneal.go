@@ -1,5 +1,10 @@
-// Package anneal is simulated annealing over the whole model, with moves of one
-// or two replicas: the baseline against which LP rounding was first measured.
+// Package anneal is simulated annealing (Kirkpatrick, Gelatt and Vecchi, "Optimization by simulated
+// annealing", 1983) over the whole model, with moves of one or two replicas. It minimises
+//
+//	cost + penalty * excess,
+//
+// where the excess measures broken limits, and adapts the penalty so that about half of the placements
+// visited are feasible. It is the baseline against which LP rounding was first measured.
 package anneal
 
 import (
@@ -13,10 +18,13 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// Support is the whole model, since every move is judged by package state.
+var Support = instance.Support{Exact: instance.Core | instance.Terms}
+
 // Temperatures are shares of the mean rise in cost over a sample of moves.
 const (
 	hot  = 0.5
-	warm = 0.08 // to start from an earlier solver's plan without melting it
+	warm = 0.08 // to start from an earlier solver's plan without undoing it
 	cold = 0.12
 )
 
@@ -47,7 +55,7 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	scale := a.meanRise(ctx)
 	a.penalty = scale
 	progress := schedule(run, a.Walk)
-	const offers = 20
+	const offers = 20 // in a run; each takes a pass over the instance
 	for done, offered := 0.0, 0; done < 1 && ctx.Err() == nil; done = progress() {
 		a.round(ctx, scale*temperature(first, done))
 		if a.penalty > stuck*scale {
@@ -72,7 +80,8 @@ func Solve(ctx context.Context, run *solve.Run) error {
 // temperature falls geometrically to cold or below, and then quickly much further, which
 // settles the small costs.
 func temperature(first, done float64) float64 {
-	const cooling, quench = 0.85, 0.02
+	const cooling = 0.85 // the share of the run before the fast fall
+	const quench = 0.02  // the factor of that fall
 	last := min(cold, first/2)
 	if done < cooling {
 		return first * math.Pow(last/first, done/cooling)
@@ -167,7 +176,7 @@ func (a *annealer) round(ctx context.Context, temperature float64) {
 			a.best, a.bestCost, a.keptAt = append(a.best[:0], a.Node...), cost, a.Work
 		}
 	}
-	const step = 0.05
+	const step = 0.05 // small, so that the penalty follows a trend and not one round
 	a.penalty *= 1 + step*(feasibleShare-float64(feasible)/movesPerRound)
 	a.penalty = max(a.penalty, temperature)
 }

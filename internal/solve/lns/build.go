@@ -11,7 +11,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve/lns/insert"
 )
 
-// build inserts some queries in turn. Its changes are left for the caller to settle. It
+// build inserts some queries in turn. Its changes are left for the caller to commit. It
 // reports false if ctx ended before every query that must run had its turn.
 func (w *worker) build(ctx context.Context, waiting []int32) bool {
 	w.planner.Done = ctx.Done()
@@ -25,46 +25,50 @@ func (w *worker) build(ctx context.Context, waiting []int32) bool {
 	return true
 }
 
-// buildTogether has several workers insert a long queue, a batch at a time. It returns
-// what is left for the lead: the last few queries, or more if ctx ended.
-func (t *team) buildTogether(ctx context.Context, waiting []int32) []int32 {
-	const longQueue, batches, slack = 500, 100, 1e-4
+// buildInParallel has several workers insert a long queue, a batch at a time. It returns what is left for
+// the primary: the last few queries, or more if ctx ended.
+func (p *pool) buildInParallel(ctx context.Context, waiting []int32) []int32 {
+	const (
+		longQueue = 500  // queries; fewer do not repay copying the state
+		batches   = 100  // few enough to repay each fork, many enough that workers see each other's load
+		slack     = 1e-4 // of excess, for rounding
+	)
 	// Each builder must copy what the others place, which pays only with a core to itself.
-	crew := t.workers[:min(2, len(t.workers))]
-	if t.run.Timed() {
-		crew = t.workers
+	workers := p.workers[:min(2, len(p.workers))]
+	if p.run.Timed() {
+		workers = p.workers
 	}
-	if len(crew) == 1 || len(waiting) < longQueue {
+	if len(workers) == 1 || len(waiting) < longQueue {
 		return waiting
 	}
-	t.best.settle(t.lead().s)
-	for _, w := range crew {
-		w.join()
-		w.planner.Style, w.planner.Done = t.lead().planner.Style, ctx.Done()
+	p.best.commit(p.primary().s)
+	for _, w := range workers {
+		w.copyPrimary()
+		w.planner.Style, w.planner.Done = p.primary().planner.Style, ctx.Done()
 	}
-	for size := len(crew) * min(128, max(8, len(waiting)/batches/len(crew))); len(waiting) >= size && ctx.Err() == nil; {
-		parallel.For(t.run.Options.Threads, len(crew), func(_, rank int) {
-			w := crew[rank]
-			w.catchUp()
-			for i := rank; i < size; i += len(crew) {
+	for size := len(workers) * min(128, max(8, len(waiting)/batches/len(workers))); len(waiting) >= size && ctx.Err() == nil; {
+		parallel.For(p.run.Options.Threads, len(workers), func(_, rank int) {
+			w := workers[rank]
+			w.applyUpdates()
+			for i := rank; i < size; i += len(workers) {
 				before := scoreOf(w.s)
 				w.insert(waiting[i])
 				w.accept(score{inf, scoreOf(w.s).excess - before.excess + slack})
 			}
 		})
-		_, lost := t.gather(crew)
+		_, lost := p.replayLogs(workers)
 		waiting = waiting[size-len(lost):]
 		for i, replica := range lost {
-			waiting[i] = t.in.Operator(replica).Query
+			waiting[i] = p.in.Operator(replica).Query
 		}
 	}
-	t.news = t.news[:0]
+	p.updates = p.updates[:0]
 	return waiting
 }
 
-// lineUp returns the queries that lack replicas, having placed what has no choice, and
+// unplacedQueries returns the queries that lack replicas, having placed what has no choice, and
 // sets the style in which to insert them.
-func (w *worker) lineUp() (waiting []int32) {
+func (w *worker) unplacedQueries() (waiting []int32) {
 	w.planner.Style = insert.Style{Prices: w.prices, PriceScale: 1, FixedScale: 0.5}
 	for q := range w.in.Queries {
 		query := &w.in.Queries[q]
@@ -100,10 +104,10 @@ func (w *worker) byUrgency(queries []int32, bits int) []int32 {
 	return queries
 }
 
-// queue is the usual order of insertion.
-func (w *worker) queue() []int32 {
-	const exact = 53
-	return w.byUrgency(w.shuffled(w.lineUp()), exact)
+// insertionOrder is the usual order of insertion.
+func (w *worker) insertionOrder() []int32 {
+	const exact = 53 // the bits of a float64
+	return w.byUrgency(w.shuffled(w.unplacedQueries()), exact)
 }
 
 // insert has the planner place what a query lacks.
@@ -119,8 +123,8 @@ func (w *worker) insert(q int32) {
 	w.freed = w.freed[:0]
 }
 
-// adopt sets every replica. The changes are left for the caller to settle.
-func (w *worker) adopt(a instance.Assignment) {
+// setAll sets every replica. The changes are left for the caller to commit.
+func (w *worker) setAll(a instance.Assignment) {
 	for replica, node := range a {
 		w.s.Set(int32(replica), node)
 	}

@@ -2,7 +2,7 @@ package lns
 
 import "github.com/berth-placement/berth/internal/instance"
 
-// index lists the parts of an instance that moves draw from.
+// index lists the parts of an instance that neighbourhoods draw from.
 type index struct {
 	// movable lists the replicas that have any choice.
 	movable []int32

@@ -1,11 +1,35 @@
-// Package lns searches any instance by ruin and recreate: it takes out a few
-// related replicas, has package replan put them back, and accepts the result as
-// annealing would.
+// Package lns improves a placement of any instance by adaptive large neighbourhood search (Shaw, "Using
+// constraint programming and local search methods to solve vehicle routing problems", 1998; Ropke and
+// Pisinger, "An adaptive large neighborhood search heuristic for the pickup and delivery problem with
+// time windows", 2006). It proves nothing.
 //
-// A team of workers improves one assignment. In each round every worker tries
-// moves on its own copy; the first then replays the others' accepted moves where
-// they still hold, and all copy its result. Rounds are measured in counted work, so
-// the outcome does not depend on how many threads run them.
+// The objective is the score of package state, which covers the whole model: first the excess, which is 0
+// if every limit holds, and then the cost.
+//
+// One step of the search (worker.try) goes as follows:
+//
+//  1. A roulette wheel picks a neighbourhood, by what each has lately gained for its work. While a limit
+//     is broken, most steps go to that limit instead.
+//  2. The neighbourhood frees a few related replicas: some queries, a connected region of a large one, or
+//     what some nodes host. Package insert places them again. A few neighbourhoods shift or swap replicas
+//     directly.
+//  3. The result is kept if it is better, or no worse than the Metropolis rule of simulated annealing
+//     allows. A step never turns a feasible placement into an infeasible one.
+//
+// Insertion alone would give scarce capacity to whichever query came first. So it also pays dual prices for
+// capacity: the run's, from the lower bound, or else an estimate (prices.go). They steer the search, and
+// are no part of the score.
+//
+// The workers of a pool improve one placement, in rounds. Each takes steps on its own copy of the state.
+// Then the primary worker replays the others' accepted steps where they still apply, and all copy its
+// result. Without a deadline, rounds are measured in counted work and the number of workers depends on the
+// instance alone, so the result does not depend on the number of threads.
+//
+// Improve is the search. Greedy and Repair make a first plan, from nothing or from an old plan. In this
+// package a move is always a replica that has left its node in the old plan (Instance.Home).
+//
+// The odds in calls of worker.chance mix variants of a step, so that none is left out on an instance that
+// needs it. They have no meaning beyond that.
 package lns
 
 import (
@@ -23,28 +47,28 @@ const (
 	none = instance.None
 	// workPerEffort is the counted work in about a millisecond.
 	workPerEffort = 120_000
-	// soloReplicas is the size below which moves collide too often for teamwork, and
-	// each worker searches alone.
-	soloReplicas = 120
+	// sharedReplicas is the size from which workers share a placement. Below it their steps collide too
+	// often, and each is a pool of its own.
+	sharedReplicas = 120
 )
+
+// Support is the whole model, since every step is judged by package state.
+var Support = instance.Support{Exact: instance.Core | instance.Terms}
 
 // search is what all workers share.
 type search struct {
-	run    *solve.Run
-	in     *instance.Instance
-	tables *state.Tables
-	atlas  *insert.NeighbourIndex
-	index  index
-	prices []float64
-	teams  []*team
-	all    []*worker
+	run        *solve.Run
+	in         *instance.Instance
+	tables     *state.Tables
+	neighbours *insert.NeighbourIndex
+	index      index
+	prices     []float64
+	pools      []*pool
+	allWorkers []*worker
 }
 
-// Solve is a solve.Method.
-func Solve(ctx context.Context, run *solve.Run) error { return Improve(ctx, run, nil) }
-
-// Improve is Solve from an assignment, which may be incomplete and break limits. If
-// it is nil, the search starts from the run's best plan, or else the old one.
+// Improve searches from an assignment, which may be incomplete and break limits, and offers its best to
+// the run. If start is nil, it starts from the run's best plan, or else the old one.
 func Improve(ctx context.Context, run *solve.Run, start instance.Assignment) error {
 	in := run.Instance
 	if in.Replicas() == 0 {
@@ -61,38 +85,43 @@ func Improve(ctx context.Context, run *solve.Run, start instance.Assignment) err
 		}
 	}
 	s := &search{run: run, in: in, prices: run.Prices()}
-	s.together(func() { s.tables = state.NewTables(in) }, s.presolve)
-	s.hire(s.headcount())
-	s.each(func(w *worker) { w.s = state.New(s.tables); w.equip() })
+	s.inParallel(func() { s.tables = state.NewTables(in) }, s.buildIndexes)
+	s.addWorkers(s.workerCount())
+	s.eachWorker(func(w *worker) {
+		w.s = state.New(s.tables)
+		w.initPlanner()
+	})
 	if s.prices == nil && !start.Runs(instance.Span{End: int32(len(start))}) {
 		s.findPrices(ctx)
 	}
-	parallel.For(run.Options.Threads, len(s.teams), func(_, i int) { s.teams[i].begin(ctx, start) })
+	parallel.For(run.Options.Threads, len(s.pools), func(_, i int) { s.pools[i].construct(ctx, start) })
 	s.offer()
 	if ctx.Err() == nil {
-		s.each((*worker).join)
+		s.eachWorker((*worker).copyPrimary)
 		s.rounds(ctx)
 		s.offer()
 	}
 	return nil
 }
 
-// presolve prepares what moves look up.
-func (s *search) presolve() { s.atlas, s.index = insert.NewNeighbourIndex(s.in), newIndex(s.in) }
+// buildIndexes prepares what the neighbourhoods look up.
+func (s *search) buildIndexes() {
+	s.neighbours, s.index = insert.NewNeighbourIndex(s.in), newIndex(s.in)
+}
 
-// together runs some tasks on the run's threads.
-func (s *search) together(tasks ...func()) {
+// inParallel runs some tasks on the run's threads.
+func (s *search) inParallel(tasks ...func()) {
 	parallel.For(s.run.Options.Threads, len(tasks), func(_, i int) { tasks[i]() })
 }
 
-// each runs a task for every worker, on the run's threads.
-func (s *search) each(task func(*worker)) {
-	parallel.For(s.run.Options.Threads, len(s.all), func(_, i int) { task(s.all[i]) })
+// eachWorker runs a task for every worker, on the run's threads.
+func (s *search) eachWorker(task func(*worker)) {
+	parallel.For(s.run.Options.Threads, len(s.allWorkers), func(_, i int) { task(s.allWorkers[i]) })
 }
 
-// headcount is a worker for each thread of a timed run. Otherwise it depends on the
-// instance alone.
-func (s *search) headcount() int {
+// workerCount is a worker for each thread of a timed run. Otherwise it depends on the instance alone, and
+// grows with it because steps on a larger one collide less.
+func (s *search) workerCount() int {
 	switch replicas := s.in.Replicas(); {
 	case s.run.Timed():
 		return s.run.Options.Threads
@@ -104,24 +133,26 @@ func (s *search) headcount() int {
 	return 8
 }
 
-func (s *search) hire(workers int) {
+func (s *search) addWorkers(workers int) {
 	for i := range workers {
-		if i == 0 || s.in.Replicas() < soloReplicas {
-			s.teams = append(s.teams, &team{search: s})
+		if i == 0 || s.in.Replicas() < sharedReplicas {
+			s.pools = append(s.pools, &pool{search: s})
 		}
-		t, w := s.teams[len(s.teams)-1], &worker{search: s, random: s.run.Random(uint64(i))}
-		w.team, t.workers, s.all = t, append(t.workers, w), append(s.all, w)
+		p := s.pools[len(s.pools)-1]
+		w := &worker{search: s, pool: p, random: s.run.Random(uint64(i))}
+		p.workers, s.allWorkers = append(p.workers, w), append(s.allWorkers, w)
 	}
 }
 
 // budget returns the work that all workers have left in a run, or a guess at it.
 func (s *search) budget(run *solve.Run) float64 {
 	if run.Timed() {
-		return float64(len(s.all)) * float64(max(1, time.Until(run.Deadline).Milliseconds())) * workPerEffort
+		return float64(len(s.allWorkers)) * float64(max(1, time.Until(run.Deadline).Milliseconds())) * workPerEffort
 	}
 	return float64(run.Options.Effort) * workPerEffort
 }
 
+// rounds runs rounds until the run's effort or time is used, and offers the best placement now and then.
 func (s *search) rounds(ctx context.Context) {
 	// Offering takes a pass over the instance, which must stay a small share of the work.
 	offerWork := max(10*workPerEffort, 1500*int64(s.in.Replicas()))
@@ -130,28 +161,29 @@ func (s *search) rounds(ctx context.Context) {
 		if prices := s.run.Prices(); prices != nil {
 			s.prices = prices
 		}
-		for _, t := range s.teams {
-			t.prepare(ctx, progress, budget/float64(len(s.teams)))
+		for _, p := range s.pools {
+			p.beginRound(ctx, progress, budget/float64(len(s.pools)))
 		}
-		parallel.Interleave(s.run.Options.Threads, len(s.all), func(_, i int, pause func()) { s.all[i].round(ctx, pause) })
-		for _, t := range s.teams {
-			spent += t.merge()
+		parallel.Interleave(s.run.Options.Threads, len(s.allWorkers), func(_, i int, pause func()) { s.allWorkers[i].round(ctx, pause) })
+		for _, p := range s.pools {
+			spent += p.endRound()
 		}
-		if _, cost := s.run.Best(); spent-offered > offerWork || cost == inf && s.teams[0].best.excess == 0 && spent-offered > offerWork/16 {
+		if _, cost := s.run.Best(); spent-offered > offerWork || cost == inf && s.pools[0].best.excess == 0 && spent-offered > offerWork/16 {
 			s.offer()
 			offered = spent
 		}
-		if progress = float64(spent) / budget; s.run.Timed() {
+		progress = float64(spent) / budget
+		if s.run.Timed() {
 			progress = float64(time.Since(started)) / float64(s.run.Deadline.Sub(started))
 		}
 	}
 }
 
 func (s *search) offer() {
-	for _, t := range s.teams {
-		if t.best.fresh {
-			s.run.Offer(t.best.nodes)
-			t.best.fresh = false
+	for _, p := range s.pools {
+		if p.best.unoffered {
+			s.run.Offer(p.best.nodes)
+			p.best.unoffered = false
 		}
 	}
 }

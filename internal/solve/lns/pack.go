@@ -2,13 +2,13 @@ package lns
 
 import "github.com/berth-placement/berth/internal/solve/state"
 
-// The moves here pack by demand alone. They succeed where room is so tight that a
-// planner, which looks at cost first, finds none.
+// The steps here pack by demand alone. They succeed where room is so tight that
+// insertion, which looks at cost first, finds none.
 
-// trade makes the best of some shifts and swaps between an overloaded node and others,
+// shiftOrSwap makes the best of some shifts and swaps between an overloaded node and others,
 // which may be empty if asked. It returns the other node, or none.
-func (w *worker) trade(node int32, empty bool) int32 {
-	const partners, most = 24, 8
+func (w *worker) shiftOrSwap(node int32, empty bool) int32 {
+	const partners, most = 24, 8 // nodes, and replicas on each, which bounds the work of a step
 	best := struct {
 		replica, back, node int32
 		excess              float64
@@ -19,7 +19,8 @@ func (w *worker) trade(node int32, empty bool) int32 {
 		if empty && w.chance(0.5) {
 			other = w.pick(w.in.Operator(w.pick(ours)).Domain.Nodes)
 		}
-		if w.s.Work += 20; other == none || other == node {
+		w.s.Work += 20
+		if other == none || other == node {
 			continue
 		}
 		theirs, before := w.window(w.s.Hosted(other), most), w.s.Excess(state.OverloadedNode, other)
@@ -44,7 +45,8 @@ func (w *worker) trade(node int32, empty bool) int32 {
 		}
 	}
 	if best.node != none {
-		if w.s.Set(best.replica, best.node); best.back != none {
+		w.s.Set(best.replica, best.node)
+		if best.back != none {
 			w.s.Set(best.back, node)
 		}
 	}
@@ -59,9 +61,9 @@ func (w *worker) window(items []int32, n int) []int32 {
 	return items[w.random.IntN(len(items)-n+1):][:n]
 }
 
-// vacate saves a node's fixed cost: it crams what the node hosts into others that are
-// in use, and then trades until they fit or it loses patience.
-func (w *worker) vacate() {
+// emptyNode saves a node's fixed cost. It packs what the node hosts into others that are in use, even if
+// that overloads them, and then shifts and swaps until they fit or it gives up.
+func (w *worker) emptyNode() {
 	node := none
 	for range 6 {
 		other := w.s.Node[w.pick(w.index.movable)]
@@ -76,7 +78,7 @@ func (w *worker) vacate() {
 	w.frontier = w.frontier[:0] // the nodes that may be overloaded
 	for len(w.s.Hosted(node)) > 0 {
 		replica := w.pick(w.s.Hosted(node))
-		other := w.roomiest(replica)
+		other := w.leastOverloaded(replica)
 		if other == none {
 			w.s.Rollback(0)
 			return
@@ -93,20 +95,21 @@ func (w *worker) vacate() {
 		if cost, _ := w.s.Score(); cost >= before {
 			return
 		}
-		if other := w.trade(w.frontier[i], false); other != none {
+		if other := w.shiftOrSwap(w.frontier[i], false); other != none {
 			w.frontier = append(w.frontier, other)
 		}
 		patience--
 	}
 }
 
-// roomiest returns, of some other nodes in use, the one that a replica would overload
+// leastOverloaded returns, of some other nodes in use, the one that a replica would overload
 // least; none if it may use none of them.
-func (w *worker) roomiest(replica int32) int32 {
+func (w *worker) leastOverloaded(replica int32) int32 {
 	op, best, least := w.in.Operator(replica), none, inf
 	for tries := 24; tries > 0 && least > 0; tries-- {
 		node := w.s.Node[w.pick(w.index.movable)]
-		if w.s.Work += 10; node == none || node == w.s.Node[replica] || !op.Domain.Has(node) {
+		w.s.Work += 10
+		if node == none || node == w.s.Node[replica] || !op.Domain.Has(node) {
 			continue
 		}
 		if excess := w.s.Excess(state.OverloadedNode, node) + w.s.Overload(replica, op, node); excess < least {

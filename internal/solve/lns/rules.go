@@ -17,21 +17,21 @@ func (w *worker) regroup(rule *instance.Rule) {
 			}
 		}
 	}
-	w.takeOut()
+	w.removeFreed()
 	last := len(w.freed) - 1
-	leader := w.freed[last]
-	w.marked[leader], w.freed = false, w.freed[:last]
-	op := w.in.Operator(leader)
+	first := w.freed[last]
+	w.marked[first], w.freed = false, w.freed[:last]
+	op := w.in.Operator(first)
 	node := w.pick(op.Domain.Nodes)
 	if w.chance(0.7) {
-		node = w.inRoomiestGroup(rule, op)
+		node = w.inEmptiestGroup(rule, op)
 	}
-	w.s.Set(leader, node)
+	w.s.Set(first, node)
 }
 
-// inRoomiestGroup returns a node in the group of a rule that has room for most of an
+// inEmptiestGroup returns a node in the group of a rule that has room for most of an
 // operator's replicas, or for all that are freed.
-func (w *worker) inRoomiestGroup(rule *instance.Rule, op *instance.Operator) (best int32) {
+func (w *worker) inEmptiestGroup(rule *instance.Rule, op *instance.Operator) (best int32) {
 	nodes, room, most := op.Domain.Nodes, map[int32]float64{}, -1.0
 	w.s.Work += 12 * int64(len(nodes))
 	start := w.random.IntN(len(nodes))
@@ -49,26 +49,25 @@ func (w *worker) inRoomiestGroup(rule *instance.Rule, op *instance.Operator) (be
 	return best
 }
 
-// offender returns one of a broken rule's replicas: if it finds one, one at fault.
-func (w *worker) offender(rule int32) (replica int32) {
+// violator returns one of a broken rule's replicas: if it finds one, one at fault.
+func (w *worker) violator(rule int32) (replica int32) {
 	operators := w.in.Rules[rule].Operators
 	tries := len(operators) * w.in.Operators[operators[0]].Replicas.Len()
 	for range max(1, tries-4) {
-		replicas := w.in.Operators[w.pick(operators)].Replicas
-		if replica = replicas.First + w.random.Int32N(replicas.End-replicas.First); w.s.Offends(rule, w.s.Node[replica]) {
+		if replica = w.anyOf(w.in.Operators[w.pick(operators)].Replicas); w.s.Offends(rule, w.s.Node[replica]) {
 			break
 		}
 	}
 	return replica
 }
 
-// separate swaps out offenders against an apart or spread rule for as long as that
-// mostly helps, since a wide rule can have hundreds.
+// separate swaps out the violators of an apart or spread rule for as long as that mostly helps, since a
+// wide rule can have hundreds.
 func (w *worker) separate(rule int32) {
 	before := scoreOf(w.s)
 	for credit := 1; credit > 0 && w.s.Excess(state.BrokenRule, rule) > 0; credit-- {
 		keep := len(w.s.Changes())
-		w.swapOut(w.offender(rule))
+		w.swapOut(w.violator(rule))
 		if after := scoreOf(w.s); after.excess < before.excess-sameExcess {
 			before, credit = after, credit+4
 		} else if keep > 0 {
@@ -78,8 +77,8 @@ func (w *worker) separate(rule int32) {
 	}
 }
 
-// swapOut moves a replica to a node that its rules welcome it on. If that is full, a
-// replica from there takes its place.
+// swapOut moves a replica to a node that its rules allow. If that is full, a replica from there takes its
+// place.
 func (w *worker) swapOut(replica int32) {
 	id, op, from := w.in.OperatorOf[replica], w.in.Operator(replica), w.s.Node[replica]
 	if from == none {

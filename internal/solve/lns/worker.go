@@ -11,82 +11,89 @@ import (
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
-// worker tries moves on its own copy of a team's assignment.
+// worker takes steps on its own copy of a pool's assignment.
 type worker struct {
 	*search
-	team    *team
-	random  *rand.Rand
-	s       *state.State
-	planner *insert.Planner
-	chooser chooser
-	log     journal
+	pool     *pool
+	random   *rand.Rand
+	s        *state.State
+	planner  *insert.Planner
+	roulette roulette
+	log      stepLog
 
-	// logLoss is the running mean logarithm of what moves that lose, lose.
+	// logLoss is the running mean of the logarithm of the loss, over the steps that raise the cost. Its
+	// exponential, the typical loss, is the scale of the temperature.
 	logLoss float64
 	losses  int
-	// moveWorth is a running mean of the least that it costs to take back one move.
-	moveWorth float64
-	// tradesAhead and rulesAhead are how much more work the direct repairs of nodes and
-	// of rules have had than the others.
-	tradesAhead, rulesAhead int64
+	// undoCost is a running mean of the least that it costs to undo one move.
+	undoCost float64
+	// nodeWorkAhead and ruleWorkAhead are how much more work the direct steps against overloads and
+	// against broken rules have had than removal and reinsertion. See reduceViolation.
+	nodeWorkAhead, ruleWorkAhead int64
 
-	// focus, if not empty, lists the replicas that moves start from, and toll is what each
-	// replica that they take from its home must gain.
-	focus []int32
-	toll  float64
+	// focus, if not empty, lists the replicas that steps start from. movePenalty is what each further move
+	// must gain.
+	focus       []int32
+	movePenalty float64
 
-	// freed lists the replicas that the current move takes out, and marked flags them.
+	// freed lists the replicas that the current step removes, and marked flags them. seeds lists the nodes
+	// that they left; frontier and groups are scratch space.
 	freed, frontier, seeds []int32
 	marked                 []bool
 	groups                 [][]int32
 }
 
-// journal holds a round's accepted moves.
-type journal struct {
+// stepLog holds a round's accepted steps.
+type stepLog struct {
 	changes []state.Change
-	moves   []logged
+	steps   []loggedStep
 }
 
-// logged is a move, whose changes end at an index, and the loss that it was allowed.
-type logged struct {
+// loggedStep is a step, whose changes end at an index, and the loss that it was allowed.
+type loggedStep struct {
 	end       int
 	allowance score
 }
 
-// equip gives a worker that has a state the rest of what moves need.
-func (w *worker) equip() {
-	w.planner, w.marked = insert.New(w.atlas, w.s, w.random), make([]bool, w.in.Replicas())
-	w.chooser = newChooser(w.tables)
+// initPlanner gives a worker that has a state the rest of what steps need.
+func (w *worker) initPlanner() {
+	w.planner, w.marked = insert.New(w.neighbours, w.s, w.random), make([]bool, w.in.Replicas())
+	w.roulette = newRoulette(w.tables)
 }
 
-// join gives a worker that is not a lead its copy of the first assignment.
-func (w *worker) join() {
-	if w != w.team.lead() {
-		w.s.Copy(w.team.lead().s)
+// copyPrimary gives a worker other than the primary its copy of the first assignment.
+func (w *worker) copyPrimary() {
+	if w != w.pool.primary() {
+		w.s.Copy(w.pool.primary().s)
 	}
 }
 
-// catchUp brings a worker's copy into line with the lead's.
-func (w *worker) catchUp() {
-	if w != w.team.lead() {
-		for _, change := range w.team.news {
+// applyUpdates brings a worker's copy into line with the primary's.
+func (w *worker) applyUpdates() {
+	if w != w.pool.primary() {
+		for _, change := range w.pool.updates {
 			w.s.Set(change.Replica, change.To)
 		}
 		w.s.Forget()
 	}
 }
 
+// anyOf draws one of a span.
+func (w *worker) anyOf(s instance.Span) int32 { return s.First + w.random.Int32N(s.End-s.First) }
+
 func (w *worker) chance(p float64) bool { return w.random.Float64() < p }
 
+// round takes steps until the round's work is done. pause lets another worker have the thread.
 func (w *worker) round(ctx context.Context, pause func()) {
 	const turnWork = 2 * workPerEffort // long enough to repay filling the cache
-	t := w.team
+	p := w.pool
 	w.planner.Done = ctx.Done()
-	w.catchUp()
+	w.applyUpdates()
 	// Against a deadline the round is shared out as it goes, so that nobody waits.
-	for end := w.s.Work + t.roundWork; w.s.Work < end || t.pooled(); {
+	for end := w.s.Work + p.roundWork; w.s.Work < end || p.sharesWork(); {
 		before := w.s.Work
-		if w.step(); t.pooled() && t.workLeft.Add(before-w.s.Work) <= 0 {
+		w.step()
+		if p.sharesWork() && p.workLeft.Add(before-w.s.Work) <= 0 {
 			return
 		}
 		if before/turnWork != w.s.Work/turnWork {
@@ -99,43 +106,44 @@ func (w *worker) temperature() float64 {
 	if w.losses == 0 {
 		return 0
 	}
-	return w.team.heat * math.Exp(w.logLoss)
+	return w.pool.relativeTemperature * math.Exp(w.logLoss)
 }
 
-// step tries one move.
+// step picks a neighbourhood, tries it, and tells the roulette what it gained.
 func (w *worker) step() {
 	before, work := scoreOf(w.s), w.s.Work
-	kind := w.chooser.choose(w.random, before.excess > 0)
-	// Once the moves are spent, the others can only shuffle those already made, which
-	// the chooser would take for progress.
-	if before.excess == 0 && w.tables.Features.Has(instance.MoveLimit) && w.s.Moves == w.in.MaxMoves && w.in.Replicas() >= soloReplicas && w.chance(0.7) {
-		kind = reinvestMove
+	kind := w.roulette.choose(w.random, before.excess > 0)
+	// Once the limit on moves is reached, other steps can only rearrange the replicas that have
+	// moved, which the roulette would take for progress.
+	if before.excess == 0 && w.tables.Features.Has(instance.MoveLimit) && w.s.Moves == w.in.MaxMoves && w.in.Replicas() >= sharedReplicas && w.chance(0.7) {
+		kind = exchangeMovesStep
 	}
 	gain := w.try(kind)
-	w.chooser.reward(kind, gain, w.s.Work-work)
+	w.roulette.reward(kind, gain, w.s.Work-work)
 }
 
-// try makes a move of one kind, keeps it if it is acceptable, and returns its gain.
+// try takes a step in one neighbourhood, keeps it if it is acceptable, and returns its gain.
 func (w *worker) try(kind int) (gain float64) {
-	before, strays := scoreOf(w.s), w.s.Moves
+	before, moved := scoreOf(w.s), w.s.Moves
 	w.s.Work += 100
-	w.vary()
-	moves[kind].try(w)
+	w.drawStyle()
+	neighbourhoods[kind].try(w)
 	after := scoreOf(w.s)
 
-	// A broken limit may get worse for a while, but one that holds never breaks.
+	// An infeasible placement may get worse for a while, but a feasible one stays feasible. The
+	// temperature is in units of excess, of which about 1 is one replica too many.
 	const excessTemperature = 0.06
 	draw := w.random.ExpFloat64()
-	allowance := score{cost: w.temperature()*draw - w.toll*float64(w.s.Moves-strays)}
+	allowance := score{cost: w.temperature()*draw - w.movePenalty*float64(w.s.Moves-moved)}
 	if before.excess > 0 {
 		allowance.excess = excessTemperature * draw
 	}
-	if loss := after.cost - before.cost; loss > 1e-9*math.Abs(before.cost) && after.excess <= before.excess+sameExcess && moves[kind].gauges {
+	if loss := after.cost - before.cost; loss > 1e-9*math.Abs(before.cost) && after.excess <= before.excess+sameExcess && neighbourhoods[kind].calibrates {
 		w.losses++
 		w.logLoss += (math.Log(loss) - w.logLoss) / float64(min(w.losses, 500))
 	}
-	if w.team.thrift > 0 && w.prices != nil {
-		allowance.cost -= w.team.thrift * w.roomTaken()
+	if w.pool.priceWeight > 0 && w.prices != nil {
+		allowance.cost -= w.pool.priceWeight * w.capacityValue()
 	}
 	if !acceptable(before, after, allowance) {
 		w.s.Rollback(0)
@@ -146,8 +154,8 @@ func (w *worker) try(kind int) (gain float64) {
 	return w.gain(before, after, len(w.log.changes)-logged)
 }
 
-// roomTaken returns the worth, at the prices, of the capacity that the state's changes use up.
-func (w *worker) roomTaken() (worth float64) {
+// capacityValue returns the worth, at the dual prices, of the capacity that the state's changes use up.
+func (w *worker) capacityValue() (worth float64) {
 	for _, change := range w.s.Changes() {
 		demands := w.in.Operator(change.Replica).Demand
 		for r, demand := range demands {
@@ -162,6 +170,8 @@ func (w *worker) roomTaken() (worth float64) {
 	return worth
 }
 
+// acceptable reports whether a step raised the excess or, if that is unchanged, the cost by less than its
+// allowance.
 func acceptable(before, after, allowance score) bool {
 	if change := after.excess - before.excess; math.Abs(change) > sameExcess {
 		return change < allowance.excess
@@ -169,8 +179,8 @@ func acceptable(before, after, allowance score) bool {
 	return after.cost-before.cost <= allowance.cost+1e-12*math.Abs(before.cost)
 }
 
-// gain measures a move's progress in typical losses, of which a move of few replicas
-// counts only a few.
+// gain measures a step's progress in typical losses. It is capped, so that one lucky step cannot take over
+// the roulette.
 func (w *worker) gain(before, after score, replicas int) float64 {
 	if after.excess < before.excess-sameExcess {
 		return 1
@@ -183,7 +193,8 @@ func (w *worker) accept(allowance score) {
 	first := len(w.log.changes)
 	for _, change := range w.s.Changes() {
 		if replica := change.Replica; !w.marked[replica] {
-			if w.marked[replica] = true; change.From != w.s.Node[replica] {
+			w.marked[replica] = true
+			if change.From != w.s.Node[replica] {
 				w.log.changes = append(w.log.changes, state.Change{Replica: replica, From: change.From, To: w.s.Node[replica]})
 			}
 		}
@@ -192,16 +203,17 @@ func (w *worker) accept(allowance score) {
 		w.marked[change.Replica] = false
 	}
 	if len(w.log.changes) > first {
-		w.log.moves = append(w.log.moves, logged{len(w.log.changes), allowance})
+		w.log.steps = append(w.log.steps, loggedStep{len(w.log.changes), allowance})
 	}
-	if w == w.team.lead() && w.team.best.nodes != nil {
-		w.team.best.settle(w.s)
+	if w == w.pool.primary() && w.pool.best.nodes != nil {
+		w.pool.best.commit(w.s)
 	} else {
 		w.s.Forget()
 	}
 }
 
-// replay makes another worker's move, if it still applies and is acceptable.
+// replay repeats another worker's step, if its replicas are still where it found them and it is still
+// acceptable.
 func (w *worker) replay(changes []state.Change, allowance score) bool {
 	if slices.ContainsFunc(changes, func(c state.Change) bool { return w.s.Node[c.Replica] != c.From }) {
 		return false
@@ -214,13 +226,14 @@ func (w *worker) replay(changes []state.Change, allowance score) bool {
 		w.s.Rollback(0)
 		return false
 	}
-	w.team.best.settle(w.s)
+	w.pool.best.commit(w.s)
 	return true
 }
 
-// vary draws the style of the next insertions.
-func (w *worker) vary() {
-	style := insert.Style{Prices: w.prices, PriceScale: 1, FixedScale: 1, MovePrice: w.toll, Blind: w.chance(0.03)}
+// drawStyle draws how the next insertions weigh prices, fixed costs and noise, so that removing the same
+// replicas twice need not give the same result.
+func (w *worker) drawStyle() {
+	style := insert.Style{Prices: w.prices, PriceScale: 1, FixedScale: 1, MovePrice: w.movePenalty, IgnoreLatency: w.chance(0.03)}
 	if w.chance(0.5) {
 		style.PriceScale = 1.2 * w.random.Float64()
 	}
@@ -228,7 +241,7 @@ func (w *worker) vary() {
 		style.Noise = 3 * w.temperature()
 	}
 	if w.tables.Features.Has(instance.FixedCosts|instance.Sharing|instance.OverRules) && w.chance(0.3) {
-		style.FixedScale, style.Hopeful = w.random.Float64(), true
+		style.FixedScale, style.AcceptLoss = w.random.Float64(), true
 	}
 	if w.tables.Features.Has(instance.MoveLimit) && w.losses > 0 {
 		style.MovePrice += w.random.Float64() * math.Exp(w.logLoss)

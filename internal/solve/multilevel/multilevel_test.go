@@ -185,7 +185,7 @@ func TestWarmStartTakesAnyInstance(t *testing.T) {
 		run.Stop()
 		stranded := slices.ContainsFunc(in.Operators, func(op instance.Operator) bool { return len(op.Domain.Nodes) == 0 })
 		if stranded != (a == nil) {
-			t.Fatalf("seed %d: an operator has no node: %v; sketch %v", seed, stranded, a)
+			t.Fatalf("seed %d: an operator has no node: %v; start %v", seed, stranded, a)
 		}
 		for v, node := range a {
 			if !in.Operator(int32(v)).Domain.Has(node) {

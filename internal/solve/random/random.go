@@ -1,12 +1,17 @@
-// Package random places replicas at random within every limit, whatever that
-// costs. It is the baseline of other solvers, and the source of their moves.
+// Package random places replicas at random within every limit, whatever that costs. It draws a node for
+// each replica, and then anneals the excess over the limits down to 0, mostly by moving replicas that have
+// a part in a broken limit. It is the baseline of other solvers, and the source of their random moves.
 package random
 
 import (
 	"context"
 
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 )
+
+// Support is the whole model, since every move is judged by package state.
+var Support = instance.Support{Exact: instance.Core | instance.Terms}
 
 // Solve is a solve.Method. It offers the first feasible plan that it meets.
 func Solve(ctx context.Context, run *solve.Run) error {
@@ -51,7 +56,7 @@ func (w *Walk) Place(replica int32) {
 // lets that rise a little so as to leave dead ends.
 func (w *Walk) Repair(ctx context.Context, work int64) {
 	// Problems differ in what they need, so it cools again and again, each time
-	// from another peak.
+	// from another peak temperature.
 	peaks, period := [...]float64{0.05, 0.2, 0.8}, 256+64*w.In.Replicas()
 	w.Forget()
 	_, excess := w.Score()

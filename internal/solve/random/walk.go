@@ -31,7 +31,7 @@ func (w *Walk) within(span instance.Span) int32 { return span.First + int32(w.Ra
 // Move makes one move that involves a replica, which Rollback can undo. It may
 // change nothing.
 func (w *Walk) Move(replica int32) {
-	const stopOdds, swapOdds = 16, 2
+	const stopOdds, swapOdds = 16, 2 // one move in so many stops what is optional, or swaps
 	in, id := w.In, w.In.OperatorOf[replica]
 	op, from := &in.Operators[id], w.Node[replica]
 	query := &in.Queries[op.Query]
@@ -71,7 +71,7 @@ func (w *Walk) displace(replica, vacated int32) {
 }
 
 // target returns a node for a replica: often that of a peer, now and then its
-// home, and otherwise any that it may use. The domain must not be empty.
+// node in the old plan, and otherwise any that it may use. The domain must not be empty.
 func (w *Walk) target(replica int32, op *instance.Operator) int32 {
 	in, node := w.In, none
 	switch streams, draw := in.StreamsOf(in.OperatorOf[replica]), w.Random.IntN(8); {

@@ -47,7 +47,7 @@ var engines = []struct {
 }{
 	{"lns", improve, 30, "tiny small mixed moved edge large-edge trees"},
 	{"repair", repair, 30, "moved shrunk"},
-	{"greedy", draft, 30, "edge large-edge trees"},
+	{"greedy", greedy, 30, "edge large-edge trees"},
 	{"multilevel", multilevel.Solve, 200, "bisection mesh mapping large-mesh"},
 	{"qap", qap.Solve, 40, "qap sparse-qap"},
 	{"gap", gap.Solve, 40, "gap"},
@@ -68,8 +68,8 @@ func repair(ctx context.Context, run *solve.Run) error {
 	return nil
 }
 
-func draft(ctx context.Context, run *solve.Run) error {
-	lns.Draft(ctx, run)
+func greedy(ctx context.Context, run *solve.Run) error {
+	lns.Greedy(ctx, run)
 	return nil
 }
 

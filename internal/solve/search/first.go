@@ -18,7 +18,7 @@ const (
 )
 
 // FirstPlan gives a run its first plan, before anything is spent on prices or bounds: the old
-// plan repaired, or else a draft. It reports whether that plan is all that a search should
+// plan repaired, or else a greedy plan. It reports whether that plan is all that a search should
 // do. ctx must not end at the run's deadline.
 func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 	in := run.Instance
@@ -30,7 +30,7 @@ func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 		ctx, release = context.WithDeadline(ctx, run.Deadline.Add(grace))
 		defer release()
 	}
-	// setUp is how many times as long as the opening a search must have, to gain anything.
+	// setUp is how many times as long as the first plan a search must have, to gain anything.
 	large, setUp := in.Replicas() >= manyReplicas, 1.0
 	switch {
 	case hasOldPlan(in):
@@ -38,16 +38,16 @@ func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 			return false
 		}
 		repaired := lns.Repair(ctx, run)
-		if repaired.Damage > in.Replicas()/10 && in.MaxMoves > 0 {
-			break // much of the plan was built without prices, and is no better than a draft
+		if repaired.Displaced > in.Replicas()/10 && in.MaxMoves > 0 {
+			break // much of the plan was built without prices, and is no better than a greedy plan
 		}
 		setUp = 5
-		changed := repaired.Damage > 0 || in.MaxMoves == 0
+		changed := repaired.Displaced > 0 || in.MaxMoves == 0
 		enough = changed && (run.Unprompted || !run.Timed() && repaired.Effort >= run.Options.Effort)
-	// Without a deadline, a large draft would only delay the result. Meshes and dense
+	// Without a deadline, a large greedy plan would only delay the result. Meshes and dense
 	// traffic are left to engines with first passes of their own.
 	case (run.Timed() || !large) && len(in.Streams) > 0 && 4*len(in.Streams) <= 5*len(in.Operators):
-		lns.Draft(ctx, run)
+		lns.Greedy(ctx, run)
 	}
 	late := run.Timed() && time.Until(run.Deadline).Seconds() < setUp*run.Elapsed().Seconds()
 	return run.Feasible() && (large && (enough || late) || ctx.Err() != nil)

@@ -1,5 +1,6 @@
-// Package search is the default solver: an anytime heuristic that picks an engine
-// by the structure of the instance.
+// Package search is the default heuristic. It hands an instance to the first specialist engine that models
+// all of it and suits its shape (quadratic, generalised, or generalised quadratic assignment, or graph
+// partitioning), and any other instance to package lns. It can be stopped at any time, and proves nothing.
 package search
 
 import (
@@ -15,10 +16,13 @@ import (
 	"github.com/berth-placement/berth/internal/solve/multilevel"
 )
 
-// specialists are tried in order. Each suits only instances that it models whole.
+// Support is the whole model, since lns takes what no specialist does.
+var Support = lns.Support
+
+// specialists are tried in order. Each supports only instances that it models exactly.
 var specialists = []struct {
-	suits func(*instance.Instance) bool
-	solve solve.Method
+	supports func(*instance.Instance) bool
+	solve    solve.Method
 }{
 	{qap.Supports, qap.Solve},
 	{gap.Supports, gap.Solve},
@@ -33,17 +37,17 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	}
 	share := 1.0
 	if run.Timed() {
-		const homeward = 400e-9 // the seconds that StayHome takes for each replica
-		share -= min(0.5, homeward*float64(run.Instance.Replicas())/max(time.Until(run.Deadline).Seconds(), 1e-9))
+		const undoSeconds = 400e-9 // the seconds that UndoIdleMoves takes for each replica
+		share -= min(0.5, undoSeconds*float64(run.Instance.Replicas())/max(time.Until(run.Deadline).Seconds(), 1e-9))
 	}
 	ctx, part, release := run.Part(ctx, share)
 	defer release()
-	defer lns.StayHome(run)
+	defer lns.UndoIdleMoves(run)
 	return dispatch(ctx, part)
 }
 
 func dispatch(ctx context.Context, run *solve.Run) error {
-	// If a specialist fails, the general engine may yet find a plan, and otherwise says
+	// If a specialist fails, lns may yet find a plan, and otherwise says
 	// what is in the way.
 	if engine := specialist(run.Instance); engine != nil {
 		err := engine(ctx, run)
@@ -57,7 +61,7 @@ func dispatch(ctx context.Context, run *solve.Run) error {
 // specialist returns the engine that suits an instance, or nil.
 func specialist(in *instance.Instance) solve.Method {
 	for _, engine := range specialists {
-		if engine.suits(in) {
+		if engine.supports(in) {
 			return engine.solve
 		}
 	}

@@ -68,7 +68,7 @@ func TestRepairsALostNodeWithinMaxMoves(t *testing.T) {
 	}
 }
 
-// A mesh with a feature that the multilevel engine lacks is outlined by it all the same.
+// A mesh with a feature that the multilevel engine lacks starts from its plan all the same.
 func TestCutsAMeshWithFixedCosts(t *testing.T) {
 	const side = 32
 	problem, query := &model.Problem{}, model.Query{Name: "mesh"}

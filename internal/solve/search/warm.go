@@ -8,11 +8,12 @@ import (
 	"github.com/berth-placement/berth/internal/solve/multilevel"
 )
 
-// warmStart returns a start for an instance that is mostly large graphs which the general
-// engine's trees serve badly: they see too little of one with many cycles, and send all
-// the pieces of one that likes every node alike to the same few. Otherwise it is nil.
+// warmStart returns a multilevel start for an instance that is mostly large graphs which insertion serves
+// badly: its spanning trees see too little of a graph with many cycles, and it sends all the pieces of one
+// whose costs are the same on every node to the same few nodes. Otherwise it returns nil.
 func warmStart(ctx context.Context, run *solve.Run) instance.Assignment {
-	const largeGraph, share = 500, 0.4
+	const largeGraph = 500 // operators, about what one insertion can see
+	const share = 0.4      // of the run, which leaves lns time for the features that multilevel ignores
 	in, suited := run.Instance, 0
 	for i := range in.Queries {
 		if q := &in.Queries[i]; q.Operators.Len() >= largeGraph && (10*q.Streams.Len() >= 11*q.Operators.Len() || indifferent(in, q)) {
@@ -25,7 +26,7 @@ func warmStart(ctx context.Context, run *solve.Run) instance.Assignment {
 	ctx, part, release := run.Part(ctx, share)
 	defer release()
 	start := multilevel.WarmStart(ctx, part)
-	// A warm start runs everything, and the general engine seldom rejects a large query later.
+	// A warm start runs everything, and lns seldom rejects a large query later.
 	if start != nil && in.Features().Has(instance.OptionalQueries) && !in.Evaluate(start).Feasible() {
 		return nil
 	}
@@ -34,14 +35,14 @@ func warmStart(ctx context.Context, run *solve.Run) instance.Assignment {
 
 // indifferent reports whether nearly all of a query's operators may use every node, at one cost.
 func indifferent(in *instance.Instance, q *instance.Query) bool {
-	choosy := 0
+	selective := 0
 	for id := range q.Operators.All() {
 		op := &in.Operators[id]
 		_, flatCost := op.Cost.Uniform()
 		_, flatUtility := op.Utility.Uniform()
 		if !flatCost || !flatUtility || len(op.Domain.Nodes) < len(in.Nodes) {
-			choosy++
+			selective++
 		}
 	}
-	return 20*choosy < q.Operators.Len()
+	return 20*selective < q.Operators.Len()
 }

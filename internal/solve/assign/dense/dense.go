@@ -10,8 +10,8 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// Features are those that the matrices express in full.
-const Features = instance.Restrictions | instance.Parallelism | instance.Prices | instance.MoveCosts
+// Support lists the features that the matrices express in full.
+var Support = instance.Support{Exact: instance.Restrictions | instance.Parallelism | instance.Prices | instance.MoveCosts}
 
 // Costs returns what each replica costs on each node, by replica: +Inf where it
 // may not run or does not fit alone. ok is false if some replica has no node.

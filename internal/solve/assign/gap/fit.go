@@ -17,9 +17,9 @@ func (p *problem) firstFit() []int32 {
 	for _, capacity := range p.capacity {
 		room += capacity
 	}
-	rent := p.costSpread() * float64(p.jobs) / cmp.Or(room, 1)
+	basePrice := p.costSpread() * float64(p.jobs) / cmp.Or(room, 1)
 	for _, markup := range []float64{0, 1.0 / 256, 1.0 / 32, 1.0 / 4, 2, 1000} {
-		if at := p.fit(order, markup*rent); at != nil {
+		if at := p.fit(order, markup*basePrice); at != nil {
 			return at
 		}
 	}

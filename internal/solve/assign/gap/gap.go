@@ -1,9 +1,13 @@
-// Package gap places replicas that exchange no traffic on nodes that are short
-// of one resource: the generalised assignment problem.
+// Package gap places replicas that exchange no traffic on nodes that are short of one resource. That is the
+// generalised assignment problem (Ross and Soland, 1975), whose replicas are called jobs:
 //
-// Lagrangian prices on capacity pick a core of promising nodes for each replica.
-// Within it, nodes bid for replicas by solving knapsacks (see auction), inside a
-// memetic search that adds the parents' nodes to each child's core.
+//	minimise    sum of cost[j][k] * x[j][k]
+//	subject to  sum over k of x[j][k] = 1                             for each job j,
+//	            sum over j of weight[j][k] * x[j][k] <= capacity[k]   for each node k,  x binary.
+//
+// Dual prices of the capacities (price.go) pick a core of promising nodes for each job. Within it, the
+// assignment constraints are relaxed instead, which leaves a knapsack for each node (auction.go). That runs
+// inside a memetic search, which adds the parents' nodes to each child's core.
 package gap
 
 import (
@@ -21,7 +25,7 @@ const maxCells, maxReplicas = 1 << 19, 20_000
 // Supports reports whether the engine models the instance whole, and is apt for it.
 func Supports(in *instance.Instance) bool {
 	return len(in.Streams) == 0 && in.Replicas() <= maxReplicas && in.Replicas()*len(in.Nodes) <= maxCells &&
-		!in.Features().Has(^dense.Features) && len(dense.Scarce(in)) == 1
+		dense.Support.Models(in) && len(dense.Scarce(in)) == 1
 }
 
 // Solve is a solve.Method for the instances that the engine suits.

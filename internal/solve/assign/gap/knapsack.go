@@ -81,7 +81,8 @@ func (k *knapsack) improve(items []item, profit []float64, want []bool, capacity
 		f := &free[i]
 		gain := f.profit - k.price*f.weight
 		k.shortfall += positive(gain) - positive(f.profit-price*f.weight)
-		if f.loss, want[f.item] = math.Abs(gain), gain > 0; gain > 0 {
+		f.loss, want[f.item] = math.Abs(gain), gain > 0
+		if gain > 0 {
 			room -= f.weight
 		}
 	}
@@ -169,7 +170,8 @@ func (k *knapsack) deepen(room float64) {
 		limit = max(shortfall/64, min(k.adds[few].loss, k.drops[few].loss))
 	}
 	for k.shortfall = 0; !k.improved && k.shortfall < shortfall; limit *= 2 {
-		if k.shortfall = limit; 1.5*limit >= shortfall {
+		k.shortfall = limit
+		if 1.5*limit >= shortfall {
 			k.shortfall = shortfall
 		}
 		k.path = k.path[:0]

@@ -105,7 +105,8 @@ func (s *pricer) advance() bool {
 	for k, u := range s.here.price {
 		s.trial.price[k] = max(0, u+step[k])
 	}
-	if s.evaluate(&s.trial); s.trial.value > s.here.value {
+	s.evaluate(&s.trial)
+	if s.trial.value > s.here.value {
 		s.here, s.trial, s.damping = s.trial, s.here, max(s.damping/8, 1e-9)
 	} else {
 		s.damping = min(s.damping*30, 1e3)
@@ -123,7 +124,7 @@ func (s *pricer) newton() []float64 {
 			scale[k] = 1 / c
 		}
 	}
-	step, direction, bent := make([]float64, s.nodes), make([]float64, s.nodes), make([]float64, s.nodes)
+	step, direction, product := make([]float64, s.nodes), make([]float64, s.nodes), make([]float64, s.nodes)
 	residual, first, last := slices.Clone(s.here.overload), 0.0, math.Inf(1)
 	for range rounds {
 		norm := 0.0
@@ -136,19 +137,19 @@ func (s *pricer) newton() []float64 {
 		for k, r := range residual {
 			direction[k] = r*scale[k] + norm/last*direction[k]
 		}
-		s.bend(bent, direction)
-		length := norm / dot(direction, bent)
+		s.hessianTimes(product, direction)
+		length := norm / dot(direction, product)
 		for k := range step {
 			step[k] += length * direction[k]
-			residual[k] -= length * bent[k]
+			residual[k] -= length * product[k]
 		}
 		last = norm
 	}
 	return step
 }
 
-// bend sets out to the damped, negated Hessian times v.
-func (s *pricer) bend(out, v []float64) {
+// hessianTimes sets out to the damped, negated Hessian times v.
+func (s *pricer) hessianTimes(out, v []float64) {
 	for k := range out {
 		out[k] = s.damping * s.curvature[k] * v[k]
 	}

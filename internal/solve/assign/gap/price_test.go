@@ -14,15 +14,15 @@ func TestPricesWhereAllJobsTie(t *testing.T) {
 	total := 0.0
 	for range 200 {
 		w := 1 + 20*r.Float64()
-		for _, rent := range rents {
-			cost, weight = append(cost, rent*w), append(weight, w)
+		for _, basePrice := range rents {
+			cost, weight = append(cost, basePrice*w), append(weight, w)
 		}
 		total += w
 	}
 	room := total / 3.5
 	p := newProblem(t.Context(), cost, weight, []float64{room, room, room, room, room})
-	for k, rent := range rents {
-		if want := max(0, 7-rent); math.Abs(p.nodePrice[k]-want) > 0.02 {
+	for k, basePrice := range rents {
+		if want := max(0, 7-basePrice); math.Abs(p.nodePrice[k]-want) > 0.02 {
 			t.Errorf("node %d has price %v, want %v", k, p.nodePrice[k], want)
 		}
 	}

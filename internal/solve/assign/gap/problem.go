@@ -84,7 +84,8 @@ func (p *problem) rank(temperature float64) {
 		p.size[j] = 0.1 + size/cmp.Or(meanSize, 1)
 	}
 	p.unit = spread
-	if slices.Sort(reaches); len(reaches) > 0 {
+	slices.Sort(reaches)
+	if len(reaches) > 0 {
 		p.unit = reaches[len(reaches)*3/4] / 3
 	}
 	p.ceiling = 100 * max(p.unit, spread*float64(p.jobs))

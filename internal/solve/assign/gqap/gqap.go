@@ -1,8 +1,10 @@
-// Package gqap places a small, dense graph on nodes with capacities: the
-// generalised quadratic assignment problem, with any number of resources.
+// Package gqap places a small, dense graph on nodes with capacities. That is the generalised quadratic
+// assignment problem (Lee and Ma, 2004), with any number of resources: within the capacities, minimise
 //
-// It is a memetic search whose children inherit whole nodes, and are improved by
-// tabu search over shifts and swaps with fines for overload.
+//	sum of linear[i][at(i)]  +  sum of flow[i][j] * distance[at(i)][at(j)].
+//
+// It is a memetic search whose children inherit whole nodes. They are improved by tabu search over shifts
+// and swaps, with adaptive penalties for overload (strategic oscillation).
 package gqap
 
 import (
@@ -20,7 +22,7 @@ const maxReplicas, maxNodes = 200, 128
 // capacity is scarce, and traffic is dense or absent.
 func Supports(in *instance.Instance) bool {
 	replicas := in.Replicas()
-	if replicas > maxReplicas || len(in.Nodes) > maxNodes || in.Features().Has(^dense.Features) {
+	if replicas > maxReplicas || len(in.Nodes) > maxNodes || !dense.Support.Models(in) {
 		return false
 	}
 	return (len(in.Streams) == 0 || dense.Degree(in) >= float64(replicas)/4) && len(dense.Scarce(in)) > 0

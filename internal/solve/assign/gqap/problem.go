@@ -2,9 +2,7 @@ package gqap
 
 import "math"
 
-// problem asks for a node for each operator, within capacities, that minimises
-//
-//	sum of linear[i][at(i)]  +  sum of flow[i][j] * distance[at(i)][at(j)].
+// problem is an instance of the problem that the package comment states.
 type problem struct {
 	operators, nodes, resources int
 	// flow and distance are square, by rows, finite, and 0 on the diagonal.
@@ -56,14 +54,14 @@ func (p *problem) prepare() *problem {
 		}
 		linear += high - low
 	}
-	stake := linear + flow*distance/float64(m*m)
-	if stake == 0 {
-		stake = 1
+	spread := linear + flow*distance/float64(m*m)
+	if spread == 0 {
+		spread = 1
 	}
 	p.rate = make([]float64, p.resources)
 	for r, d := range demand {
 		if d > 0 {
-			p.rate[r] = stake / d
+			p.rate[r] = spread / d
 		}
 	}
 	return p

@@ -12,16 +12,16 @@ type state struct {
 	at []int32
 	// table[k*operators+i] is what operator i would cost on node k, the others
 	// staying put.
-	table []float64
-	total float64   // the cost, without penalties
-	over  []float64 // load less capacity, by node, then resource
-	fine  []float64 // the penalty for a unit of overload, likewise
+	table  []float64
+	total  float64   // the cost, without penalties
+	over   []float64 // load less capacity, by node, then resource
+	weight []float64 // the penalty for a unit of overload, likewise
 }
 
 func newState(p *problem) state {
 	return state{
 		problem: p, at: parallel.Scratch[int32](p.operators), table: parallel.Scratch[float64](len(p.linear)),
-		over: parallel.Scratch[float64](len(p.capacity)), fine: parallel.Scratch[float64](len(p.capacity)),
+		over: parallel.Scratch[float64](len(p.capacity)), weight: parallel.Scratch[float64](len(p.capacity)),
 	}
 }
 
@@ -72,7 +72,7 @@ func (s *state) shiftCost(i int, node int32) float64 {
 func (s *state) penalty(node int32) float64 {
 	sum := 0.0
 	for c := int(node) * s.resources; c < (int(node)+1)*s.resources; c++ {
-		sum += s.fine[c] * positive(s.over[c])
+		sum += s.weight[c] * positive(s.over[c])
 	}
 	return sum
 }
@@ -89,7 +89,7 @@ func (s *state) penaltyAfter(node int32, comes, leaves int) float64 {
 		if leaves >= 0 {
 			over -= s.demand[(k*s.operators+leaves)*s.resources+r]
 		}
-		sum += s.fine[k*s.resources+r] * positive(over)
+		sum += s.weight[k*s.resources+r] * positive(over)
 	}
 	return sum
 }

@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	raise, lower = 1.1, 0.9 // the factors on a fine, per step
+	raise, lower = 1.1, 0.9 // the factors on a penalty weight, per step
 	tenure       = 4        // the spread of a ban's length, in steps
 )
 
 // tabu is best-move search over shifts and swaps, in which an operator may not
-// return for a while to a node that it has left. Overload is fined: a node's
-// fine rises while it is over, and all fall while none is, so the search keeps
+// return for a while to a node that it has left. Overload is penalised: a node's
+// weight rises while it is over, and all fall while none is, so the search keeps
 // crossing the border of feasibility, where the good placements are.
 type tabu struct {
 	state
-	banned []int32   // the step until which, indexed like table
-	paying []float64 // each node's penalty
+	banned    []int32   // the step until which, indexed like table
+	penalties []float64 // each node's penalty
 	// gain is the change of cost of each shift, by operator, then node; +Inf if
 	// the shift is banned or idle.
 	gain []float64
@@ -35,7 +35,7 @@ type move struct {
 func newTabu(p *problem) tabu {
 	return tabu{
 		state: newState(p), banned: parallel.Scratch[int32](len(p.linear)),
-		paying: parallel.Scratch[float64](p.nodes), gain: parallel.Scratch[float64](len(p.linear)),
+		penalties: parallel.Scratch[float64](p.nodes), gain: parallel.Scratch[float64](len(p.linear)),
 	}
 }
 
@@ -53,8 +53,8 @@ func (s *tabu) search(t *memetic.Task) {
 	if t.Method == strict {
 		start = math.Exp(6 * t.Rand.Float64())
 	}
-	for c := range s.fine {
-		s.fine[c] = start * s.rate[c%s.resources]
+	for c := range s.weight {
+		s.weight[c] = start * s.rate[c%s.resources]
 	}
 	t.Spend(4 * s.stepWork())
 	for step := int32(0); ; step++ {
@@ -84,19 +84,19 @@ func (s *tabu) leave(t *memetic.Task, i int, to, step int32) {
 	s.shift(i, to)
 }
 
-// adapt moves the fines, within bounds that keep them finite and above 0.
+// adapt moves the penalty weights, within bounds that keep them finite and above 0.
 func (s *tabu) adapt(feasible bool) {
 	for c, over := range s.over {
 		rate := s.rate[c%s.resources]
 		switch {
 		case over > 0:
-			s.fine[c] = min(s.fine[c]*raise, rate*1e9)
+			s.weight[c] = min(s.weight[c]*raise, rate*1e9)
 		case feasible:
-			s.fine[c] = max(s.fine[c]*lower, rate*1e-9)
+			s.weight[c] = max(s.weight[c]*lower, rate*1e-9)
 		}
 	}
-	for k := range s.paying {
-		s.paying[k] = s.penalty(int32(k))
+	for k := range s.penalties {
+		s.penalties[k] = s.penalty(int32(k))
 	}
 }
 
@@ -105,10 +105,10 @@ func (s *tabu) choose(step int32) move {
 	best := s.bestShift(step)
 	n, m := s.operators, s.nodes
 	for i, a := range s.at {
-		mine, joint, paying := s.gain[i*m:][:m], s.joint[i*n:][:n], s.paying[a]
+		mine, joint, own := s.gain[i*m:][:m], s.joint[i*n:][:n], s.penalties[a]
 		for j, b := range s.at[:i] {
 			// No penalty falls below 0, so most swaps are dismissed on cost alone.
-			delta := mine[b] + s.gain[j*m+int(a)] + joint[j]*(s.distance[int(a)*m+int(b)]+s.distance[int(b)*m+int(a)]) - paying - s.paying[b]
+			delta := mine[b] + s.gain[j*m+int(a)] + joint[j]*(s.distance[int(a)*m+int(b)]+s.distance[int(b)*m+int(a)]) - own - s.penalties[b]
 			if delta >= best.delta {
 				continue
 			}
@@ -126,7 +126,7 @@ func (s *tabu) bestShift(step int32) move {
 	n, m := s.operators, s.nodes
 	for i, from := range s.at {
 		gain, own := s.gain[i*m:][:m], s.table[int(from)*n+i]
-		relief := s.penaltyAfter(from, -1, i) - s.paying[from]
+		relief := s.penaltyAfter(from, -1, i) - s.penalties[from]
 		for k := range gain {
 			if int32(k) == from || s.banned[k*n+i] > step {
 				gain[k] = math.Inf(1)
@@ -134,7 +134,7 @@ func (s *tabu) bestShift(step int32) move {
 			}
 			gain[k] = s.table[k*n+i] - own
 			if delta := gain[k] + relief; delta < best.delta {
-				if delta += s.penaltyAfter(int32(k), i, -1) - s.paying[k]; delta < best.delta {
+				if delta += s.penaltyAfter(int32(k), i, -1) - s.penalties[k]; delta < best.delta {
 					best = move{i, -1, int32(k), delta}
 				}
 			}

@@ -32,8 +32,8 @@ func randomProblem(r *rand.Rand, n, m int, symmetric bool) *problem {
 	return p.prepare()
 }
 
-// fined evaluates a placement from scratch, at the search's fines.
-func (s *tabu) fined(at []int32) float64 {
+// penalised evaluates a placement from scratch, at the search's penalty weights.
+func (s *tabu) penalised(at []int32) float64 {
 	load, sum := make([]float64, len(s.capacity)), s.cost(at)
 	for i, node := range at {
 		for r, d := range s.demandOf(i, node) {
@@ -41,7 +41,7 @@ func (s *tabu) fined(at []int32) float64 {
 		}
 	}
 	for c := range load {
-		sum += s.fine[c] * max(0, load[c]-s.capacity[c])
+		sum += s.weight[c] * max(0, load[c]-s.capacity[c])
 	}
 	return sum
 }
@@ -57,10 +57,11 @@ func TestChosenMoveIsTheBestByFullEvaluation(t *testing.T) {
 			for k := range int32(s.nodes) {
 				for j := -1; j < s.operators && k != from; j++ {
 					at := slices.Clone(s.at)
-					if at[i] = k; j >= 0 && s.at[j] == k {
+					at[i] = k
+					if j >= 0 && s.at[j] == k {
 						at[j] = from
 					}
-					want = min(want, s.fined(at)-s.fined(s.at))
+					want = min(want, s.penalised(at)-s.penalised(s.at))
 				}
 			}
 		}

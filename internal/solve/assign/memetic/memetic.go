@@ -1,11 +1,10 @@
-// Package memetic is the population search that drives the engines for dense
-// and tight shapes. An engine supplies recombination and local search; this
-// package supplies parents, budgets, threads and survival.
+// Package memetic is the population search that drives the assignment engines: a genetic algorithm whose
+// children are improved by local search (Moscato, 1989). An engine supplies recombination and local
+// search; this package supplies parents, budgets, threads and survival.
 //
-// Children are bred in rounds, in parallel, each from a seed of its own.
-// Survivors must keep a distance from each other that shrinks to nothing as the
-// budget runs out, so the search explores early and converges at the end,
-// whatever the budget is.
+// Children are made in rounds, in parallel, each from a seed of its own. Survivors must keep a distance
+// from each other that shrinks to nothing as the budget runs out, so the search explores early and
+// converges at the end, whatever the budget is.
 package memetic
 
 import (
@@ -23,9 +22,9 @@ import (
 type Engine struct {
 	// Size is the length of a placement.
 	Size int
-	// NewBreeder makes the scratch space for one child at a time.
-	NewBreeder func() Breeder
-	// Methods is the number of local searches. They are chosen by their yield.
+	// NewWorker makes the scratch space for one child at a time.
+	NewWorker func() Worker
+	// Methods is the number of local searches. They are chosen by their rewards.
 	Methods int
 	// Population is the most survivors to keep; a small budget affords fewer.
 	Population int
@@ -34,7 +33,7 @@ type Engine struct {
 	Children         int
 	MinWork, MaxWork float64
 	// Radius is the distance that survivors keep at first, as a share of that
-	// between founders.
+	// between the initial members.
 	Radius float64
 	// Distance counts the differences that matter; all of them if nil.
 	Distance func(a, b []int32) int
@@ -52,8 +51,8 @@ type driver struct {
 	stopped    func() bool
 	population *population
 	tasks      []*Task
-	breeders   []Breeder // by slot, made when first needed
-	yields     yields
+	workers    []Worker // by slot, made when first needed
+	rewards    rewards
 	rand       *rand.Rand
 	began      time.Time
 	budget     float64 // ns, over all threads
@@ -96,7 +95,7 @@ func newDriver(ctx context.Context, e *Engine, run *solve.Run) *driver {
 	d := &driver{
 		Engine: e, run: run, stopped: func() bool { return ctx.Err() != nil }, began: time.Now(), rand: run.Random(0),
 		budget: float64(run.Options.Effort) * float64(time.Millisecond), group: 1,
-		yields: slices.Repeat(yields{0.5}, e.Methods),
+		rewards: slices.Repeat(rewards{0.5}, e.Methods),
 	}
 	if run.Timed() {
 		d.group = run.Options.Threads
@@ -112,7 +111,7 @@ func newDriver(ctx context.Context, e *Engine, run *solve.Run) *driver {
 	d.childWork = max(e.MinWork, min(e.MaxWork, d.budget/float64(e.Children)))
 	survivors := min(e.Population, 4+int(0.6*math.Sqrt(d.budget/d.childWork)))
 	d.population = newPopulation(e, survivors, len(d.tasks))
-	d.breeders = make([]Breeder, len(d.tasks))
+	d.workers = make([]Worker, len(d.tasks))
 	return d
 }
 
@@ -132,19 +131,19 @@ func (d *driver) plan(work float64) {
 	p := d.population
 	for k, t := range d.tasks {
 		t.reset(p.members[p.alive+k], d.rand.Uint64(), work)
-		t.Method = d.yields.pick(d.rand)
+		t.Method = d.rewards.pick(d.rand)
 		if p.alive > 0 {
-			t.Leader = p.members[0].At
+			t.Best = p.members[0].At
 		}
 		switch {
 		case p.alive == 0 && k == 0:
 			start, _ := d.run.Best()
-			t.Mother = d.convert(start)
-			t.Father = t.Mother
+			t.First = d.convert(start)
+			t.Second = t.First
 		case p.alive < p.limit:
-			t.Mother, t.Father = nil, nil
+			t.First, t.Second = nil, nil
 		default:
-			t.Mother, t.Father = p.parents(d.rand)
+			t.First, t.Second = p.parents(d.rand)
 		}
 	}
 }
@@ -153,35 +152,35 @@ func (d *driver) plan(work float64) {
 // children are worth more than many that the deadline cuts short.
 func (d *driver) round() {
 	if threads := d.run.Options.Threads; d.run.Timed() {
-		parallel.For(threads, len(d.tasks), func(worker, task int) { d.breed(worker, task, func() {}) })
+		parallel.For(threads, len(d.tasks), func(worker, task int) { d.makeChild(worker, task, func() {}) })
 	} else {
-		parallel.Interleave(threads, len(d.tasks), d.breed)
+		parallel.Interleave(threads, len(d.tasks), d.makeChild)
 	}
 }
 
-// breed runs a task. Once the search has stopped it begins only the very first,
+// makeChild runs a task. Once the search has stopped it begins only the very first,
 // which may yet give a plan.
-func (d *driver) breed(slot, task int, pause func()) {
+func (d *driver) makeChild(slot, task int, pause func()) {
 	if (task > 0 || d.population.alive > 0) && d.stopped() {
 		return
 	}
-	if d.breeders[slot] == nil {
-		d.breeders[slot] = d.NewBreeder()
+	if d.workers[slot] == nil {
+		d.workers[slot] = d.NewWorker()
 	}
 	d.tasks[task].pause = pause
-	d.breeders[slot].Breed(d.tasks[task])
+	d.workers[slot].MakeChild(d.tasks[task])
 }
 
 // merge lets the children of a round compete with the survivors.
 func (d *driver) merge() {
 	p := d.population
-	founding := p.alive < p.limit
-	p.cull(len(d.tasks), d.radius*max(0, 1-d.progress()))
-	if founding {
+	filling := p.alive < p.limit
+	p.selectSurvivors(len(d.tasks), d.radius*max(0, 1-d.progress()))
+	if filling {
 		d.radius = d.Radius * p.spread()
 	}
 	for _, t := range d.tasks {
 		d.spent += t.spent + float64(p.limit*(d.Size+20))
-		d.yields.record(t.Method, p.merit(t.Child))
+		d.rewards.record(t.Method, p.merit(t.Child))
 	}
 }

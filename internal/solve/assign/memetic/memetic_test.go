@@ -2,6 +2,7 @@ package memetic_test
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,12 +12,12 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// endless breeds one child until the search stops, which it brings about itself.
+// endless makes one child until the search stops, which it brings about itself.
 type endless struct{ stop func() }
 
-func (e endless) Breed(t *memetic.Task) {
+func (e endless) MakeChild(t *memetic.Task) {
 	for steps := 0; t.Spend(1e6); steps++ {
-		time.Sleep(10 * time.Microsecond)
+		runtime.Gosched()
 		if steps == 50 {
 			e.stop()
 		}
@@ -34,7 +35,10 @@ func TestATimedRunBeginsOneChildOnEachThread(t *testing.T) {
 	var begun atomic.Int32
 	engine := &memetic.Engine{
 		Size: in.Replicas(), Methods: 1, Population: 4, Children: 100, MinWork: 1e9, MaxWork: 1e9,
-		NewBreeder: func() memetic.Breeder { begun.Add(1); return endless{cancel} },
+		NewWorker: func() memetic.Worker {
+			begun.Add(1)
+			return endless{cancel}
+		},
 	}
 	engine.Evolve(ctx, run)
 	if n := begun.Load(); n < 1 || n > threads {

@@ -6,7 +6,7 @@ import (
 )
 
 // population is a fixed store of members. The first alive of them are the
-// survivors, best first; children are bred into those that follow.
+// survivors, best first; children are made into those that follow.
 type population struct {
 	members  []*Member
 	alive    int
@@ -37,7 +37,7 @@ func hamming(a, b []int32) int {
 }
 
 // parents picks two survivors, each the better of two.
-func (p *population) parents(r *rand.Rand) (mother, father []int32) {
+func (p *population) parents(r *rand.Rand) (first, second []int32) {
 	a := min(r.IntN(p.alive), r.IntN(p.alive))
 	b := min(r.IntN(p.alive-1), r.IntN(p.alive-1))
 	if b >= a {
@@ -55,10 +55,10 @@ func (p *population) spread() float64 {
 	return float64(sum) / float64(max(1, p.alive-1))
 }
 
-// cull chooses the survivors among the old ones and the children behind them.
+// selectSurvivors chooses the survivors among the old ones and the children behind them.
 // It repeatedly takes the best member that is further than radius from all
 // those taken or, if there is none, the furthest.
-func (p *population) cull(children int, radius float64) {
+func (p *population) selectSurvivors(children int, radius float64) {
 	pool, nearest := p.members[:p.alive+children], p.nearest
 	for i := range pool {
 		nearest[i] = math.MaxInt
@@ -85,7 +85,7 @@ func (p *population) cull(children int, radius float64) {
 	}
 }
 
-// merit is 1 for the best survivor and falls to 0 for the worst and the culled.
+// merit is 1 for the best survivor and falls to 0 for the worst and the discarded.
 func (p *population) merit(m *Member) float64 {
 	for rank, survivor := range p.members[:p.alive] {
 		if survivor == m {
@@ -95,16 +95,21 @@ func (p *population) merit(m *Member) float64 {
 	return 0
 }
 
-// yields holds a running mean of the merit of each method's children.
-type yields []float64
+const (
+	leastOdds    = 0.08 // beside the best method's 1, so that none is starved
+	learningRate = 0.08 // a reward reflects about the last dozen children
+)
 
-// pick draws a method, favouring those that yield but starving none.
-func (y yields) pick(r *rand.Rand) int {
+// rewards holds a running mean of the merit of each method's children.
+type rewards []float64
+
+// pick draws a method, with odds that grow with the square of its reward.
+func (y rewards) pick(r *rand.Rand) int {
 	top, total := 1e-9, 0.0
 	for _, v := range y {
 		top = max(top, v)
 	}
-	weight := func(v float64) float64 { return 0.08 + (v/top)*(v/top) }
+	weight := func(v float64) float64 { return leastOdds + (v/top)*(v/top) }
 	for _, v := range y {
 		total += weight(v)
 	}
@@ -117,4 +122,4 @@ func (y yields) pick(r *rand.Rand) int {
 	return 0
 }
 
-func (y yields) record(method int, merit float64) { y[method] += 0.08 * (merit - y[method]) }
+func (y rewards) record(method int, merit float64) { y[method] += learningRate * (merit - y[method]) }

@@ -33,19 +33,19 @@ func (m *Member) Keep(at []int32, cost, excess float64) bool {
 	return true
 }
 
-// Breeder makes one child at a time. The child must depend on the task alone,
-// never on what the breeder did before: that keeps threads out of the result.
-type Breeder interface {
-	Breed(t *Task)
+// Worker makes one child at a time. The child must depend on the task alone,
+// never on what the worker did before: that keeps threads out of the result.
+type Worker interface {
+	MakeChild(t *Task)
 }
 
 // Task asks for one child.
 type Task struct {
-	// Mother and Father are placements to recombine, which must not be changed.
-	// They are one placement if it is only to be improved, and nil for a founder.
-	Mother, Father []int32
-	// Leader is the best placement so far; nil in the first round.
-	Leader []int32
+	// First and Second are placements to recombine, which must not be changed.
+	// They are one placement if it is only to be improved, and nil for an initial member.
+	First, Second []int32
+	// Best is the best placement so far; nil in the first round.
+	Best []int32
 	// Method is the local search to use, below Engine.Methods.
 	Method int
 	Rand   *rand.Rand
@@ -64,7 +64,7 @@ type Task struct {
 // pollWork is the work, in ns, between two looks at whether the run has ended.
 const pollWork = 200e3
 
-// NewTask returns a task for a founder of the given size, with work ns to spend.
+// NewTask returns a task for an initial member of the given size, with work ns to spend.
 func NewTask(size int, seed uint64, work float64) *Task {
 	t := &Task{stopped: func() bool { return false }, pause: func() {}}
 	t.Rand = rand.New(&t.source)
@@ -96,8 +96,8 @@ func (t *Task) Spend(ns int) bool {
 	return t.spent < t.work
 }
 
-// turnEnd is the work after which a turn that begins now ends. Long turns repay filling
-// the cache, and short last ones let the threads end together. Some tasks run over.
+// turnEnd is the work at which the task next offers its thread to another. Long turns repay filling the
+// cache, and short last ones let the threads end together. Some tasks run over.
 func (t *Task) turnEnd() float64 { return t.spent + math.Abs(t.work-t.spent)*2/3 }
 
 // Left is the work that remains, in ns.

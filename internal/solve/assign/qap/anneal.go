@@ -33,7 +33,8 @@ func (a *annealer) sweep(t *memetic.Task, temperature float32) (swaps int) {
 		noise, before := a.noise[t.Rand.Uint64()%noiseOffsets:], swaps
 		for j := i + 1; ; j++ {
 			var delta float32
-			if j, delta = a.accept(i, j, temperature, noise); j == a.n {
+			j, delta = a.accept(i, j, temperature, noise)
+			if j == a.n {
 				break
 			}
 			a.swap(i, j, delta)
@@ -92,7 +93,7 @@ func (a *annealer) barrier() float64 {
 
 // search cools from a local optimum's barrier over the work that is left.
 func (a *annealer) search(t *memetic.Task) {
-	const hot, cold = 0.6, 0.2
+	const hot, cold = 0.6, 0.2 // shares of the barrier: above, the order is lost; below, little moves
 	barrier, work := a.barrier(), t.Left()
 	for t.Left() > 0 {
 		a.sweep(t, float32(barrier*cold*math.Pow(hot/cold, t.Left()/work)))

@@ -2,13 +2,13 @@ package qap
 
 import "math/rand/v2"
 
-// metricShortcuts is the share of shortcuts up to which a matrix passes for a
+// metricViolations is the share of violated triangles up to which a matrix passes for a
 // geometry. Independent uniform entries have one in six.
-const metricShortcuts = 0.05
+const metricViolations = 0.05
 
-// shortcuts estimates the share of triples in a square matrix that break the
+// triangleViolations estimates the share of triples in a square matrix that break the
 // triangle inequality.
-func shortcuts(n int, m []float64) float64 {
+func triangleViolations(n int, m []float64) float64 {
 	const samples = 4000
 	r, count := rand.New(rand.NewPCG(0, 0)), 0
 	for range samples {

@@ -7,12 +7,8 @@ import (
 	"github.com/berth-placement/berth/internal/solve/kernel"
 )
 
-// problem asks for the permutation p of n items that minimises
-//
-//	sum of linear[i][p(i)]  +  sum of flow[i][j] * distance[p(i)][p(j)].
-//
-// The matrices are n by n, by rows. Flow and distance are finite with a zero
-// diagonal; linear is +Inf where an item may not go.
+// problem is an instance of the problem that the package comment states. The matrices are n by n, by rows.
+// Flow and distance are finite with a zero diagonal; linear is +Inf where an item may not go.
 type problem struct {
 	n                      int
 	flow, distance, linear []float64
@@ -23,9 +19,9 @@ type problem struct {
 	scale  float64 // a table's unit, in cost
 	terms  []term
 	base   []float32 // linear, less each row's least
-	joint  []float32 // twice the symmetric flow; NaN between twins, whose swap is idle
-	kind   []int32   // the first of each item's twins
-	active int       // the items from here on are all twins
+	joint  []float32 // twice the symmetric flow; NaN between equivalent items, whose swap is idle
+	kind   []int32   // the first of each item's equivalent items
+	active int       // the items from here on are all equivalent items
 
 	symmetries [][]int32 // see findSymmetries
 }
@@ -55,7 +51,7 @@ func newProblem(n int, flow, distance, linear []float64) *problem {
 			p.base[i*p.width+k] = float32((c - least) / p.scale)
 		}
 	}
-	p.findTwins()
+	p.findEquivalents()
 	p.symmetries = p.findSymmetries()
 	return p
 }
@@ -84,15 +80,15 @@ func (p *problem) fold(m []float64, sign, unit float64) (folded []float32, nonze
 	return folded, nonzero
 }
 
-// findTwins groups the items that can trade places at no cost, such as replicas
+// findEquivalents groups the items that can trade places at no cost, such as replicas
 // and the fillers of empty nodes. Their swaps would swamp the search.
-func (p *problem) findTwins() {
+func (p *problem) findEquivalents() {
 	n := p.n
 	p.kind = make([]int32, n)
 	for i := range n {
 		p.kind[i] = int32(i)
 		for j := range i {
-			if p.kind[j] == int32(j) && p.twins(i, j) {
+			if p.kind[j] == int32(j) && p.equivalent(i, j) {
 				p.kind[i] = int32(j)
 				break
 			}
@@ -112,7 +108,7 @@ func (p *problem) findTwins() {
 	}
 }
 
-func (p *problem) hasTwins() bool {
+func (p *problem) hasEquivalents() bool {
 	for i, kind := range p.kind {
 		if kind != int32(i) {
 			return true
@@ -121,7 +117,7 @@ func (p *problem) hasTwins() bool {
 	return false
 }
 
-func (p *problem) twins(i, j int) bool {
+func (p *problem) equivalent(i, j int) bool {
 	n, f := p.n, p.flow
 	for k := range n {
 		if k != i && k != j && (f[i*n+k] != f[j*n+k] || f[k*n+i] != f[k*n+j]) {

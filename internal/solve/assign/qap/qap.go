@@ -1,9 +1,14 @@
-// Package qap places replicas where no node has room for two: the quadratic
-// assignment problem, with costs by node, restrictions and spare nodes.
+// Package qap places replicas where no node has room for two. That is the quadratic assignment problem
+// (Koopmans and Beckmann, 1957): find the permutation p that minimises
 //
-// A table of what each replica would cost on each node prices a swap in O(1),
-// and a swap changes it by one outer product. Tabu search and annealing both run
-// on that table, inside a memetic search that favours whichever yields more.
+//	sum of linear[i][p(i)]  +  sum of flow[i][j] * distance[p(i)][p(j)].
+//
+// Restrictions are infinite linear costs, and spare nodes are filled by items that cost nothing.
+//
+// A table of what each replica would cost on each node prices a swap in O(1), and a swap changes it by
+// one outer product. Tabu search (Taillard, "Robust taboo search for the quadratic assignment problem",
+// 1991), annealing and iterated local search all run on that table, inside a memetic search that favours
+// whichever gains more.
 package qap
 
 import (
@@ -20,10 +25,13 @@ import (
 // if traffic is dense and few nodes are spare.
 const sparseNodes, denseNodes = 256, 1024
 
+// Support adds fixed costs to what the matrices express: with one replica a node, they are linear.
+var Support = instance.Support{Exact: dense.Support.Exact | instance.FixedCosts}
+
 // Supports reports whether the engine models the instance whole, and is apt for it.
 func Supports(in *instance.Instance) bool {
 	replicas, nodes := in.Replicas(), len(in.Nodes)
-	if replicas > nodes || nodes > denseNodes || len(in.Streams) == 0 || in.Features().Has(^(dense.Features | instance.FixedCosts)) {
+	if replicas > nodes || nodes > denseNodes || len(in.Streams) == 0 || !Support.Models(in) {
 		return false
 	}
 	if nodes > sparseNodes && (2*replicas < nodes || dense.Degree(in) < float64(replicas)/16) {
@@ -72,9 +80,9 @@ func Solve(ctx context.Context, run *solve.Run) error {
 
 // newEngine chooses which way round to solve a problem. Crossover and symmetry
 // look for geometry among the nodes; if the traffic has it instead, nodes are
-// assigned to replicas. Twins and fillers are understood only as items.
+// assigned to replicas. Equivalent items and fillers are understood only as items.
 func newEngine(p *problem, replicas int) *memetic.Engine {
-	if replicas < p.n || p.hasTwins() || shortcuts(p.n, p.flow)+metricShortcuts >= shortcuts(p.n, p.distance) {
+	if replicas < p.n || p.hasEquivalents() || triangleViolations(p.n, p.flow)+metricViolations >= triangleViolations(p.n, p.distance) {
 		return p.engine()
 	}
 	engine := newProblem(p.n, p.distance, p.flow, transposed(p.n, p.linear)).engine()

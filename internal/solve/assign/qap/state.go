@@ -40,12 +40,12 @@ func (s *state) load() int {
 		}
 	}
 	s.readOwn()
-	s.forget()
+	s.resetBest()
 	return s.n * s.swapWork() * 3 / 4
 }
 
-// forget makes the present placement the best one, at offset 0.
-func (s *state) forget() {
+// resetBest makes the present placement the best one, at offset 0.
+func (s *state) resetBest() {
 	s.offset, s.bestOffset = 0, 0
 	copy(s.best, s.at)
 }
@@ -59,7 +59,7 @@ func (s *state) readOwn() {
 }
 
 // delta is the change of cost, in table units, if items i and j swap. It is
-// +Inf if they may not, and NaN if they are twins.
+// +Inf if they may not, and NaN if they are equivalent items.
 func (s *state) delta(i, j int) float32 {
 	w, a, b := s.width, int(s.at[i]), int(s.at[j])
 	return s.table[i*w+b] - s.own[i] + (s.table[j*w+a] - s.own[j]) + s.joint[i*w+j]*s.terms[0].distance[a*w+b]

@@ -14,7 +14,8 @@ func randomProblem(r *rand.Rand, n int, symmetric bool) *problem {
 	flow, distance, linear := make([]float64, n*n), make([]float64, n*n), make([]float64, n*n)
 	for i := range n {
 		for j := range n {
-			if linear[i*n+j] = r.NormFloat64(); i != j {
+			linear[i*n+j] = r.NormFloat64()
+			if i != j {
 				flow[i*n+j], distance[i*n+j] = r.Float64(), r.Float64()
 			}
 			if symmetric && j < i {
@@ -28,8 +29,8 @@ func randomProblem(r *rand.Rand, n int, symmetric bool) *problem {
 func TestDeltasMatchFullEvaluation(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for n := 5; n < 22; n++ {
-		b := newBreeder(randomProblem(r, n, n%2 == 0))
-		b.Breed(memetic.NewTask(n, 1, 2e5))
+		b := newWorker(randomProblem(r, n, n%2 == 0))
+		b.MakeChild(memetic.NewTask(n, 1, 2e5))
 		b.load()
 		start := b.cost(b.at)
 		b.tabu.search(memetic.NewTask(n, 2, 1e5))
@@ -55,11 +56,11 @@ func TestDeltasMatchFullEvaluation(t *testing.T) {
 	}
 }
 
-func TestBreedingAllocatesNothing(t *testing.T) {
-	b := newBreeder(randomProblem(rand.New(rand.NewPCG(2, 2)), 20, false))
+func TestMakingAChildAllocatesNothing(t *testing.T) {
+	b := newWorker(randomProblem(rand.New(rand.NewPCG(2, 2)), 20, false))
 	for method := range b.engine().Methods {
 		tasks := []*memetic.Task{memetic.NewTask(20, 1, 1e6), memetic.NewTask(20, 2, 1e6)}
-		if n := testing.AllocsPerRun(1, func() { tasks[0].Method = method; b.Breed(tasks[0]); tasks = tasks[1:] }); n > 0 {
+		if n := testing.AllocsPerRun(1, func() { tasks[0].Method = method; b.MakeChild(tasks[0]); tasks = tasks[1:] }); n > 0 {
 			t.Errorf("method %d allocates %v times", method, n)
 		}
 	}

@@ -20,10 +20,10 @@ func (p *problem) findSymmetries() (found [][]int32) {
 	image, used := make([]int32, n), make([]bool, n)
 	attempts := symmetryAttempts * n * n
 	// A node can only map to one with the same distances, in some order.
-	outlook := make([]uint64, n)
+	signature := make([]uint64, n)
 	for cell, d := range p.distance {
 		h := math.Float64bits(d)
-		outlook[cell/n] += (h ^ h>>32) * (h>>40 | 1)
+		signature[cell/n] += (h ^ h>>32) * (h>>40 | 1)
 	}
 	var extend func(node int) bool
 	extend = func(node int) bool {
@@ -32,7 +32,7 @@ func (p *problem) findSymmetries() (found [][]int32) {
 			return len(found) <= maxSymmetries
 		}
 		for k := range n {
-			if used[k] || outlook[k] != outlook[node] {
+			if used[k] || signature[k] != signature[node] {
 				continue
 			}
 			if attempts--; attempts < 0 {

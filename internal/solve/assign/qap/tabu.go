@@ -28,7 +28,7 @@ func newTabu(s *state) tabu {
 	}
 }
 
-// search runs until the task's work is spent, with a kick whenever it stalls.
+// search runs until the task's work is spent, with a perturbation whenever it stalls.
 func (s *tabu) search(t *memetic.Task) {
 	work := s.stepWork()
 	patience := 20 * s.n
@@ -37,7 +37,7 @@ func (s *tabu) search(t *memetic.Task) {
 	for step := 0; t.Spend(work); step++ {
 		i, j, delta := s.choose(step)
 		if step-lowStep > patience {
-			s.kick(t, 2+s.n/6)
+			s.perturb(t, 2+s.n/6)
 			s.fill()
 			low, lowStep = s.offset, step
 			continue
@@ -64,8 +64,8 @@ func (s *tabu) forbid(i, j, until int) {
 	s.bans = append(s.bans, ban{i, j, until})
 }
 
-// kick makes random swaps.
-func (s *state) kick(t *memetic.Task, swaps int) {
+// perturb makes random swaps.
+func (s *state) perturb(t *memetic.Task, swaps int) {
 	for range swaps {
 		i, j := t.Rand.IntN(s.active), t.Rand.IntN(s.n)
 		if delta := s.delta(i, j); delta < math.MaxFloat32 {

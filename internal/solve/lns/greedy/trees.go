@@ -1,5 +1,7 @@
-// Package greedy places queries in one pass, for a first plan. Its plans are rough, and
-// may break limits that it does not look at.
+// Package greedy holds two one-pass construction heuristics for a first plan. PlaceTrees partitions large
+// trees into pieces that fit a node (Kundu and Misra, "A linear tree partitioning algorithm", 1977), and
+// FirstFit packs any query along the way from its sources to its sink. The plans are rough, and may break
+// limits that the heuristics do not look at.
 package greedy
 
 import (
@@ -16,35 +18,44 @@ const none = instance.None
 
 var inf = math.Inf(1)
 
+// treeSupport lists what PlaceTrees heeds, and what it can ignore and still give a useful start.
+var treeSupport = instance.Support{
+	Exact: instance.Restrictions | instance.Prices,
+	Relaxed: instance.Parallelism | instance.FixedCosts | instance.Sharing | instance.OptionalQueries |
+		instance.OptionalOperators | instance.MoveCosts | instance.MoveLimit,
+}
+
 // PlaceTrees cuts each large tree that must run into pieces that about fill a node, and
 // gives each piece its cheapest node with room. It takes time in proportion to operators
 // times nodes, and does nothing on a large cluster.
 func PlaceTrees(s *state.State) {
-	const largeTree, mostNodes = 48, 1024
-	const unseen = instance.LatencyLimits | instance.GroupRules | instance.OverRules | instance.Bandwidths | instance.MissingRoutes
+	const (
+		largeTree = 48   // operators; first fit serves smaller queries well
+		mostNodes = 1024 // beyond these, a scan of every node for each piece is too slow for a first plan
+	)
 	in := s.In
-	if len(in.Nodes) > mostNodes || s.Features.Has(unseen) {
+	if len(in.Nodes) > mostNodes || !treeSupport.Admits(in) {
 		return
 	}
-	var c *cutter
+	var c *partitioner
 	for q := range in.Queries {
 		query := &in.Queries[q]
 		if operators := query.Operators.Len(); query.Optional || operators < largeTree || operators < query.Replicas.Len() || operators <= query.Streams.Len() {
 			continue
 		}
 		if c == nil {
-			c = newCutter(s)
+			c = newPartitioner(s)
 		}
 		c.place(query)
 	}
 }
 
-// cutter works on one query at a time.
-type cutter struct {
+// partitioner works on one query at a time.
+type partitioner struct {
 	s  *state.State
 	in *instance.Instance
-	// roomy is, by resource, a capacity that a fair share of the nodes have.
-	roomy []float64
+	// largeCapacity is, by resource, a capacity that a quarter of the nodes have.
+	largeCapacity []float64
 	// order lists the operators, parents first, and vertices is indexed like the instance's.
 	order    []int32
 	vertices []vertex
@@ -53,27 +64,27 @@ type cutter struct {
 }
 
 type vertex struct {
-	// rate is that of the stream to the parent; weight is the share of a roomy node that
+	// rate is that of the stream to the parent; weight is the share of a large node that
 	// the vertex takes, with the descendants that stay in its piece.
 	rate, weight float32
 	parent       int32
 	seen, cut    bool
 }
 
-func newCutter(s *state.State) *cutter {
+func newPartitioner(s *state.State) *partitioner {
 	in := s.In
-	c := &cutter{s: s, in: in, vertices: make([]vertex, len(in.Operators)), cost: make([]float64, len(in.Nodes))}
+	c := &partitioner{s: s, in: in, vertices: make([]vertex, len(in.Operators)), cost: make([]float64, len(in.Nodes))}
 	for r := range in.Resources {
 		for node := range c.cost {
 			c.cost[node] = in.Capacity[node*len(in.Resources)+r]
 		}
 		slices.Sort(c.cost)
-		c.roomy = append(c.roomy, c.cost[len(c.cost)*3/4])
+		c.largeCapacity = append(c.largeCapacity, c.cost[len(c.cost)*3/4])
 	}
 	return c
 }
 
-func (c *cutter) place(query *instance.Query) {
+func (c *partitioner) place(query *instance.Query) {
 	c.order = slices.Grow(c.order[:0], query.Operators.Len())
 	for id := range query.Operators.All() {
 		if op := &c.in.Operators[id]; len(op.Domain.Nodes) == 1 {
@@ -88,16 +99,16 @@ func (c *cutter) place(query *instance.Query) {
 	}
 	for _, id := range c.order {
 		if op := &c.in.Operators[id]; c.s.Node[op.Replicas.First] == none && len(op.Domain.Nodes) > 0 {
-			c.gather(id)
-			c.quote()
-			c.settle()
+			c.listPiece(id)
+			c.costPiece()
+			c.placePiece()
 		}
 		c.s.Forget()
 	}
 }
 
 // root adds an operator's component to the order, parents first.
-func (c *cutter) root(id int32) {
+func (c *partitioner) root(id int32) {
 	c.vertices[id] = vertex{parent: none, seen: true}
 	c.order = append(c.order, id)
 	for i := len(c.order) - 1; i < len(c.order); i++ {
@@ -112,16 +123,16 @@ func (c *cutter) root(id int32) {
 }
 
 // joined returns the other end of a stream if it is a child in an operator's piece, or none.
-func (c *cutter) joined(id, stream int32) int32 {
+func (c *partitioner) joined(id, stream int32) int32 {
 	if child := c.in.Streams[stream].Other(id); c.vertices[child].parent == id && !c.vertices[child].cut {
 		return child
 	}
 	return none
 }
 
-// trim weighs an operator's piece, and cuts off children until it fits: those that shed
-// most weight for their rate first, after Kundu and Misra (1977).
-func (c *cutter) trim(id int32) {
+// trim weighs an operator's piece, and cuts off children until it fits: first those that shed most weight
+// for their rate.
+func (c *partitioner) trim(id int32) {
 	v, op := &c.vertices[id], &c.in.Operators[id]
 	if len(op.Domain.Nodes) == 0 {
 		v.cut = true
@@ -129,7 +140,7 @@ func (c *cutter) trim(id int32) {
 	}
 	for r, demand := range op.Demand {
 		if amount := demand.On(op.Domain.Nodes[0]); amount > 0 {
-			v.weight = max(v.weight, float32(min(1, amount/c.roomy[r])))
+			v.weight = max(v.weight, float32(min(1, amount/c.largeCapacity[r])))
 		}
 	}
 	children := c.piece[:0]
@@ -140,7 +151,8 @@ func (c *cutter) trim(id int32) {
 			}
 		}
 	}
-	if c.piece = children; v.weight <= 1 {
+	c.piece = children
+	if v.weight <= 1 {
 		return
 	}
 	slices.SortFunc(children, func(a, b int32) int {
@@ -154,8 +166,8 @@ func (c *cutter) trim(id int32) {
 	}
 }
 
-// gather lists the piece under an operator, parents first.
-func (c *cutter) gather(top int32) {
+// listPiece lists the piece under an operator, parents first.
+func (c *partitioner) listPiece(top int32) {
 	c.piece = append(c.piece[:0], top)
 	for i := 0; i < len(c.piece); i++ {
 		for _, s := range c.in.StreamsOf(c.piece[i]) {
@@ -166,8 +178,8 @@ func (c *cutter) gather(top int32) {
 	}
 }
 
-// quote costs the piece on every node, with the streams to what is placed.
-func (c *cutter) quote() {
+// costPiece costs the piece on every node, with the streams to what is placed.
+func (c *partitioner) costPiece() {
 	in := c.in
 	clear(c.cost)
 	for _, id := range c.piece {
@@ -191,7 +203,7 @@ func (c *cutter) quote() {
 }
 
 // add adds a figure to the piece's cost, unless it is the same on every node.
-func (c *cutter) add(figure instance.Figure, sign float64) {
+func (c *partitioner) add(figure instance.Figure, sign float64) {
 	if table := figure.Table(); table != nil {
 		kernel.AddScaled(c.cost, table, sign)
 	} else if _, uniform := figure.Uniform(); !uniform {
@@ -201,9 +213,9 @@ func (c *cutter) add(figure instance.Figure, sign float64) {
 	}
 }
 
-// settle puts the piece on the cheapest node that seems to have room for it, or else on
-// the roomiest. What does not fit there is left to start pieces of its own.
-func (c *cutter) settle() {
+// placePiece puts the piece on the cheapest node that seems to have room for it, or else on
+// the one with most room. What does not fit there is left to start pieces of its own.
+func (c *partitioner) placePiece() {
 	in, top := c.in, &c.in.Operators[c.piece[0]]
 	weight := float64(c.vertices[c.piece[0]].weight)
 	best, least, most := top.Domain.Nodes[0], inf, -inf
@@ -212,9 +224,9 @@ func (c *cutter) settle() {
 			continue
 		}
 		room := inf
-		for r, roomy := range c.roomy {
-			if left := c.s.Room(node, r); left < room*roomy {
-				room = left / roomy
+		for r, large := range c.largeCapacity {
+			if left := c.s.Room(node, r); left < room*large {
+				room = left / large
 			}
 		}
 		if room >= weight && c.s.Overload(top.Replicas.First, top, node) == 0 {

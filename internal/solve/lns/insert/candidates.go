@@ -5,7 +5,8 @@ import "github.com/berth-placement/berth/internal/instance"
 const (
 	// fewNodes is the size of cluster up to which every node is a candidate.
 	fewNodes = 32
-	// nodesPerUnit lets a large sketch consider more nodes, up to maxCandidates.
+	// nodesPerUnit lets a larger insertion consider more nodes, up to maxCandidates, which bounds the
+	// programme's time: that grows with their square.
 	nodesPerUnit  = 2
 	maxCandidates = 160
 )
@@ -36,8 +37,8 @@ func (p *Planner) pick(items []int32) int32 {
 	return items[p.random.IntN(len(items))]
 }
 
-// chooseCandidates picks the nodes that a sketch considers: where the units and
-// their peers are or were, nodes with room near those, and a few at random.
+// chooseCandidates picks the nodes that the dynamic programme considers: where the units and their peers
+// are or were, nodes with room near those, and a few at random.
 func (p *Planner) chooseCandidates() {
 	set, nodes := &p.candidates, int32(len(p.in.Nodes))
 	if nodes <= fewNodes || int(nodes) <= min(maxCandidates, nodesPerUnit*len(p.units)) {
@@ -74,7 +75,7 @@ func (p *Planner) chooseCandidates() {
 	}
 	for i := range p.units {
 		if u := &p.units[i]; len(u.op.Domain.Nodes) < int(nodes) && len(set.list) < 2*maxCandidates {
-			p.addRoomy(set, u, u.op.Domain.Nodes)
+			p.addFitting(set, u, u.op.Domain.Nodes)
 		}
 	}
 	p.rows.reset(len(set.list))
@@ -103,8 +104,8 @@ func (p *Planner) addRelated(set *nodeSet, u *unit, replica int32, quota int) {
 			set.add(at[p.pick(in.Shares[group])])
 		}
 	}
-	if len(p.favourites) > 0 {
-		set.add(p.pick(p.favourites[u.id]))
+	if len(p.cheapest) > 0 {
+		set.add(p.pick(p.cheapest[u.id]))
 	}
 	if i := p.pick(p.s.RulesOf(u.id)); i != none {
 		switch rule := &in.Rules[i]; {
@@ -139,21 +140,21 @@ func (p *Planner) addNear(set *nodeSet, u *unit, node int32) {
 
 func (p *Planner) addIn(set *nodeSet, u *unit, site int32) {
 	for r, demand := range u.op.Demand {
-		if amount, uniform := demand.Uniform(); uniform && !p.Push && p.s.SiteRoom(site, r) < amount {
+		if amount, uniform := demand.Uniform(); uniform && !p.IgnoreLoad && p.s.SiteRoom(site, r) < amount {
 			return
 		}
 	}
-	p.addRoomy(set, u, p.nodesOf[site])
+	p.addFitting(set, u, p.nodesOf[site])
 }
 
-// addRoomy adds the first of some nodes, from a random one on, that is not in the
+// addFitting adds the first of some nodes, from a random one on, that is not in the
 // set and has room for one of a unit's replicas. It gives up after a while.
-func (p *Planner) addRoomy(set *nodeSet, u *unit, nodes []int32) {
+func (p *Planner) addFitting(set *nodeSet, u *unit, nodes []int32) {
 	const patience = 48
 	i, replica := p.random.IntN(len(nodes)), u.replicas[len(u.replicas)-1]
 	for range min(len(nodes), patience) {
 		p.s.Work += 5
-		if node := nodes[i]; !set.member[node] && u.op.Domain.Has(node) && (p.Push || p.s.Overload(replica, u.op, node) == 0) {
+		if node := nodes[i]; !set.member[node] && u.op.Domain.Has(node) && (p.IgnoreLoad || p.s.Overload(replica, u.op, node) == 0) {
 			set.add(node)
 			return
 		}

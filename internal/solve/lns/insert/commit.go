@@ -5,17 +5,18 @@ import (
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
-// commit places the units, after their sketch if there is one. Unless this is the
-// last attempt, pieces that lost their room go to p.deferred.
-func (p *Planner) commit(sketched, last bool) {
+// commit places the units, on their tentative nodes if the programme was solved. Unless this is the last
+// attempt, pieces that lost their room go to p.deferred.
+func (p *Planner) commit(solved, last bool) {
 	p.deferred = p.deferred[:0]
 	for i := range p.units {
 		u := &p.units[i]
-		if u.placed, u.faulty = 0, false; sketched && u.choice == none {
+		u.placed, u.violating = 0, false
+		if solved && u.choice == none {
 			u.placed = len(u.replicas)
 		}
 	}
-	if sketched {
+	if solved {
 		for _, i := range p.forest.order {
 			if u := &p.units[i]; u.choice != none && u.top == i {
 				p.commitPiece(i, last)
@@ -25,29 +26,31 @@ func (p *Planner) commit(sketched, last bool) {
 	p.commitStepwise()
 }
 
-// plain reports whether the sketch saw everything that bears on a unit.
-func (p *Planner) plain(u *unit) bool {
+// fullyModelled reports whether the dynamic programme saw everything that bears on a unit.
+func (p *Planner) fullyModelled(u *unit) bool {
 	return len(u.replicas) == 1 && len(p.s.RulesOf(u.id)) == 0 && !p.s.Features.Has(instance.Bandwidths|instance.MoveLimit)
 }
 
-// commitPiece places all the plain units of a piece, or none.
+// commitPiece places all the fully modelled units of a piece, or none.
 func (p *Planner) commitPiece(top int32, last bool) {
-	keep, node, fits := len(p.s.Changes()), p.hint[p.units[top].id], true
+	keep, node, fits := len(p.s.Changes()), p.tentative[p.units[top].id], true
 	for i := top; i != none && fits; i = p.units[i].next {
-		if u := &p.units[i]; p.plain(u) {
-			if fits = p.Push || p.s.Overload(u.replicas[0], u.op, node) == 0; fits {
+		if u := &p.units[i]; p.fullyModelled(u) {
+			if fits = p.IgnoreLoad || p.s.Overload(u.replicas[0], u.op, node) == 0; fits {
 				p.s.Set(u.replicas[0], node)
 			}
 		}
 	}
 	if !fits {
-		if p.s.Rollback(keep); last {
+		p.s.Rollback(keep)
+		if last {
 			return
 		}
 	}
 	for i := top; i != none; i = p.units[i].next {
-		if u := &p.units[i]; p.plain(u) {
-			if u.placed = 1; !fits {
+		if u := &p.units[i]; p.fullyModelled(u) {
+			u.placed = 1
+			if !fits {
 				p.deferred = append(p.deferred, *u)
 			}
 		}
@@ -63,10 +66,11 @@ func (p *Planner) commitStepwise() {
 			open, widest = append(open, int32(i)), max(widest, len(u.replicas))
 		}
 	}
-	if p.forest.order = open; len(open) == 0 {
+	p.forest.order = open
+	if len(open) == 0 {
 		return
 	}
-	p.time()
+	p.estimatePaths()
 	for step := 1; step <= widest; step++ {
 		for _, i := range open {
 			if u := &p.units[i]; u.placed*widest < step*len(u.replicas) {
@@ -75,7 +79,7 @@ func (p *Planner) commitStepwise() {
 		}
 	}
 	for _, i := range open {
-		if u := &p.units[i]; u.faulty && u.droppable() {
+		if u := &p.units[i]; u.violating && u.droppable() {
 			for _, replica := range u.replicas {
 				p.s.Set(replica, none)
 			}
@@ -83,17 +87,17 @@ func (p *Planner) commitStepwise() {
 	}
 }
 
-// bid is the best node found for a replica: by excess first, then by cost.
-type bid struct {
+// option is a node for a replica. Options are ranked by excess first, then by cost.
+type option struct {
 	node         int32
 	cost, excess float64
 }
 
-// placeNext gives a unit's next replica its best node, looking further afield only
-// while that is not as good as sketched.
+// placeNext gives a unit's next replica its best node. It widens the search only while that node breaks a
+// limit or lies outside the site of the tentative one.
 func (p *Planner) placeNext(u *unit) {
-	network, set, hint := p.in.Network, &p.near, p.hint[u.id]
-	replica, best := u.replicas[u.placed:u.placed+1], bid{node: none, excess: inf}
+	network, set, tentative := p.in.Network, &p.near, p.tentative[u.id]
+	replica, best := u.replicas[u.placed:u.placed+1], option{node: none, excess: inf}
 	set.reset()
 	consider := func(add func()) {
 		seen := len(set.list)
@@ -104,24 +108,24 @@ func (p *Planner) placeNext(u *unit) {
 		p.consider(u, replica, u.op.Domain.Nodes, &best)
 	} else {
 		consider(func() { p.addClose(u, replica[0]) })
-		if best.excess > 0 || hint == none || network.SiteOf[best.node] != network.SiteOf[hint] {
+		if best.excess > 0 || tentative == none || network.SiteOf[best.node] != network.SiteOf[tentative] {
 			consider(func() { p.addFurther(u) })
 		}
 		if best.excess > 0 {
-			consider(func() { p.addScattered(u, replica[0]) })
+			consider(func() { p.addFromDomain(u, replica[0]) })
 		}
 	}
 	p.s.Set(replica[0], best.node)
-	u.placed, u.faulty = u.placed+1, u.faulty || best.excess > 0
-	strayed := hint == none || network.SiteOf[best.node] != network.SiteOf[hint]
-	if strayed && u.placed <= maxStamps && p.query.Operators.Len() <= smallQuery {
-		p.time()
+	u.placed, u.violating = u.placed+1, u.violating || best.excess > 0
+	elsewhere := tentative == none || network.SiteOf[best.node] != network.SiteOf[tentative]
+	if elsewhere && u.placed <= maxArrivals && p.query.Operators.Len() <= smallQuery {
+		p.estimatePaths()
 	}
 }
 
 func (p *Planner) addClose(u *unit, replica int32) {
 	set := &p.near
-	set.add(p.hint[u.id])
+	set.add(p.tentative[u.id])
 	if u.placed > 0 {
 		set.add(p.s.Node[u.replicas[u.placed-1]])
 	}
@@ -143,9 +147,9 @@ func (p *Planner) addFurther(u *unit) {
 	}
 }
 
-// addScattered adds nodes that have room and suit the rules from all over the domain,
+// addFromDomain adds nodes that have room and suit the rules from all over the domain,
 // and one in any case.
-func (p *Planner) addScattered(u *unit, replica int32) {
+func (p *Planner) addFromDomain(u *unit, replica int32) {
 	const (
 		wanted, patience = 64, 4096
 		stride           = 1_000_003 // a prime above the most nodes, so it visits each once
@@ -154,7 +158,7 @@ func (p *Planner) addScattered(u *unit, replica int32) {
 	i, found := p.random.IntN(len(nodes)), 0
 	p.near.add(nodes[i])
 	// Rules may leave only full nodes, where others can more easily make way.
-	crowded := min(len(p.s.RulesOf(u.id)), 1) * 4
+	fullNodes := min(len(p.s.RulesOf(u.id)), 1) * 4
 	for range min(len(nodes), max(patience, 2*u.op.Replicas.Len())) {
 		p.s.Work += 6
 		i = (i + stride) % len(nodes)
@@ -163,32 +167,33 @@ func (p *Planner) addScattered(u *unit, replica int32) {
 			p.near.add(node)
 		case !p.s.Welcomes(u.id, node):
 		case p.s.Overload(replica, u.op, node) == 0:
-			if p.near.add(node); found == wanted {
+			p.near.add(node)
+			if found == wanted {
 				return
 			}
 			found++
-		case crowded > 0:
+		case fullNodes > 0:
 			p.near.add(node)
-			crowded--
+			fullNodes--
 		}
 	}
 }
 
-// consider improves a bid from some nodes.
-func (p *Planner) consider(u *unit, replica, nodes []int32, best *bid) {
-	p.quoteUnit(u, replica, nodes)
-	p.quoteHints(u, replica[0])
+// consider replaces the best option if one of some nodes is better.
+func (p *Planner) consider(u *unit, replica, nodes []int32, best *option) {
+	p.costUnit(u, replica, nodes)
+	p.addTentativeTraffic(u, replica[0])
 	p.s.Work += int64(40 + 8*len(nodes))
 	for k, node := range nodes {
-		b := bid{node, p.quote.Cost[k] + p.opening(node), p.quote.Excess[k]}
+		b := option{node, p.costs.Cost[k] + p.openingCost(node), p.costs.Excess[k]}
 		if b.excess > best.excess || b.excess == best.excess && b.cost >= best.cost {
 			continue
 		}
-		if !p.Push || len(u.replicas) > 1 {
+		if !p.IgnoreLoad || len(u.replicas) > 1 {
 			b.excess += p.s.Overload(replica[0], u.op, node)
 		}
-		if p.guided() {
-			b.excess += state.Lateness(p.delay(&p.guide.before, u.id, node)+u.op.Latency+p.delay(&p.guide.after, u.id, node), p.query.MaxLatency)
+		if p.limitsLatency() {
+			b.excess += state.Lateness(p.delay(&p.paths.before, u.id, node)+u.op.Latency+p.delay(&p.paths.after, u.id, node), p.query.MaxLatency)
 		}
 		if b.excess < best.excess || b.excess == best.excess && b.cost < best.cost && b.excess < inf {
 			*best = b
@@ -196,22 +201,24 @@ func (p *Planner) consider(u *unit, replica, nodes []int32, best *bid) {
 	}
 }
 
-// quoteHints adds a replica's traffic with peers that are sketched but not placed.
-func (p *Planner) quoteHints(u *unit, replica int32) {
+// addTentativeTraffic adds a replica's traffic with peers that have a tentative node but are not placed
+// yet.
+func (p *Planner) addTentativeTraffic(u *unit, replica int32) {
 	for _, s := range p.in.StreamsOf(u.id) {
 		stream := &p.in.Streams[s]
 		other := stream.Other(u.id)
-		if p.hint[other] == none {
+		if p.tentative[other] == none {
 			continue
 		}
 		waiting := p.in.Operators[other].Replicas.Len() - p.s.Running(other)
 		if stream.Forward {
-			if waiting = 0; p.s.Node[p.in.Peers(stream, replica).First] == none {
+			waiting = 0
+			if p.s.Node[p.in.Peers(stream, replica).First] == none {
 				waiting = 1
 			}
 		}
 		if waiting > 0 {
-			p.s.AddFlowCosts(&p.quote, p.hint[other], stream.Rate*float64(waiting), stream.From == u.id)
+			p.s.AddFlowCosts(&p.costs, p.tentative[other], stream.Rate*float64(waiting), stream.From == u.id)
 		}
 	}
 }

@@ -5,14 +5,15 @@ import (
 	"github.com/berth-placement/berth/internal/solve/kernel"
 )
 
-// priceCuts fills table.cut with the least cost of a unit's subtree, its stream
+// costCuts fills table.cut with the least cost of a unit's subtree, its stream
 // to the parent included, for each candidate of a parent that it does not join.
-func (p *Planner) priceCuts(i int32) {
+func (p *Planner) costCuts(i int32) {
 	t, u := &p.table, &p.units[i]
 	best, parent := row(t, t.best, i), row(t, t.cells, u.parent)
 	ceiling := t.dropped[i]
 	for k := range t.cut {
-		if t.cut[k] = ceiling; parent[k].first == parent[k].end {
+		t.cut[k] = ceiling
+		if parent[k].first == parent[k].end {
 			t.cut[k] = -inf // nothing improves on this, so the loops below pass over it
 		}
 	}
@@ -21,7 +22,7 @@ func (p *Planner) priceCuts(i int32) {
 	if !p.symmetric && !u.sends {
 		kind = costTo
 	}
-	plain := oneRow && !p.guided() && !p.s.Features.Has(instance.Bandwidths)
+	plain := oneRow && !p.limitsLatency() && !p.s.Features.Has(instance.Bandwidths)
 	for m, cost := range best {
 		switch {
 		case cost >= ceiling:
@@ -42,7 +43,7 @@ func (p *Planner) priceCuts(i int32) {
 				t.cut[k] = min(t.cut[k], p.cutCost(i, m, k))
 			}
 		}
-		if t.roomy[m] {
+		if t.siteFits[m] {
 			t.cut[m] = min(t.cut[m], p.cutCost(i, m, m))
 		}
 	}
@@ -54,7 +55,7 @@ func (p *Planner) cutCost(i int32, m, k int) float64 {
 	t, u, network := &p.table, &p.units[i], p.in.Network
 	cost := row(t, t.best, i)[m]
 	if m == k {
-		if !t.roomy[m] {
+		if !t.siteFits[m] {
 			return inf
 		}
 		return cost + (u.up+u.down)*network.WithinCost
@@ -81,7 +82,7 @@ func (p *Planner) cutCost(i int32, m, k int) float64 {
 func (p *Planner) canCut(i int32, m, k int) bool {
 	t, u := &p.table, &p.units[i]
 	p.s.Work += 3
-	if p.guided() {
+	if p.limitsLatency() {
 		own, other := int(i)*t.width+m, int(u.parent)*t.width+k
 		if u.sends && !instance.Within(t.head[own]+p.row(latencyFrom, m)[k]+t.tail[other], p.query.MaxLatency) ||
 			u.receives && !instance.Within(t.head[other]+p.row(latencyTo, m)[k]+t.tail[own], p.query.MaxLatency) {

@@ -16,10 +16,10 @@ type branch struct {
 	parent, child int32
 }
 
-// span roots the units at random by Prim's method. A stream outside the forest
+// spanForest roots the units at random by Prim's method. A stream outside the forest
 // adds its rate to the path between its ends, which cannot understate its cost
 // where the triangle inequality holds.
-func (p *Planner) span() {
+func (p *Planner) spanForest() {
 	f, units := &p.forest, p.units
 	if f.queue == nil {
 		f.queue = heap.New(func(a, b branch) bool { return a.rate > b.rate })
@@ -49,7 +49,8 @@ func (p *Planner) span() {
 
 func (p *Planner) grow(b branch) {
 	u := &p.units[b.child]
-	if u.parent, u.depth = b.parent, 0; b.parent != none {
+	u.parent, u.depth = b.parent, 0
+	if b.parent != none {
 		u.depth = p.units[b.parent].depth + 1
 	}
 	p.forest.order = append(p.forest.order, b.child)

@@ -1,10 +1,16 @@
-// Package insert places a set of replicas of one query, given all the others.
+// Package insert is the repair step of package lns: it places some replicas of one query at least cost,
+// given all the others. The replicas of one operator are taken together, as a unit.
 //
-// It first sketches a node for each operator by dynamic programming over a
-// spanning forest of their streams, and then commits the sketch replica by
-// replica, mending what the forest cannot see: rules, bandwidth, operators too
-// wide for one node, and pieces that want the same room. It is a heuristic, and
-// its caller judges the result by the state's exact score.
+//  1. A maximum spanning forest is chosen among the streams between the units (forest.go), and a few
+//     dozen candidate nodes (candidates.go).
+//  2. A dynamic programme over that forest gives each unit a tentative node (table.go). It is the
+//     assignment of a tree to processors (Bokhari, "A shortest tree algorithm for optimal assignments
+//     across space and time in a distributed processor system", 1981), with capacity added: each
+//     connected set of units on one node, called a piece, must fit that node.
+//  3. The replicas are committed (commit.go). This step deals with what the programme cannot see: rules,
+//     bandwidth, operators too wide for one node, and two pieces that want the same room.
+//
+// It is a heuristic, and its caller judges the result by the state's exact score.
 package insert
 
 import (
@@ -17,9 +23,9 @@ import (
 
 const (
 	none = instance.None
-	// chunk is the most operators in one sketch, which bounds its memory.
+	// chunk is the most operators in one dynamic programme, which bounds its memory.
 	chunk = 640
-	// attempts is how often pieces that lost their room are sketched again.
+	// attempts is how often the programme is run again for pieces that lost their room.
 	attempts = 4
 )
 
@@ -33,19 +39,19 @@ type Style struct {
 	PriceScale float64
 	// FixedScale is the share of an empty node's fixed cost that its first piece bears.
 	FixedScale float64
-	// MovePrice is added for each replica away from its home.
+	// MovePrice is added for each replica that leaves its node in the old plan.
 	MovePrice float64
-	// Overdraw ignores the limit on moves. The caller must then send others home.
-	Overdraw bool
+	// IgnoreMoveLimit lets replicas move beyond the limit. The caller must then undo other moves.
+	IgnoreMoveLimit bool
 	// Noise is the most by which chance raises the cost of a piece on a node.
 	Noise float64
-	// Push lets pieces take room that is in use. The caller must then make room.
-	Push bool
-	// Hopeful runs an optional query even at a loss, which others may repay by
-	// sharing its operators or nodes.
-	Hopeful bool
-	// Blind ignores latency limits, whose estimate can rule out a good node.
-	Blind bool
+	// IgnoreLoad treats every node as empty. The caller must then make room.
+	IgnoreLoad bool
+	// AcceptLoss runs an optional query even at a loss, which others may repay by sharing its operators or
+	// nodes.
+	AcceptLoss bool
+	// IgnoreLatency leaves out the latency limit, whose estimate can rule out a good node.
+	IgnoreLatency bool
 	// Seeds are nodes worth considering, such as those just vacated.
 	Seeds []int32
 }
@@ -54,25 +60,25 @@ type Style struct {
 type Planner struct {
 	Style
 	*NeighbourIndex
-	// Done, once closed, makes the planner finish a large query without sketches.
+	// Done, once closed, makes the planner finish a large query greedily, without the dynamic programme.
 	Done <-chan struct{}
 
 	s      *state.State
 	random *rand.Rand
 
 	query *instance.Query
-	// unitOf and hint are indexed by operator, and hold none outside a sketch.
-	unitOf, hint []int32
-	all, units   []unit
-	deferred     []unit
+	// unitOf and tentative are indexed by operator, and hold none outside an insertion.
+	unitOf, tentative []int32
+	all, units        []unit
+	deferred          []unit
 
 	candidates, near nodeSet
-	quote            state.InsertionCost
+	costs            state.InsertionCost
 	demanded         []float64
 	forest           forest
 	table            table
 	rows             rows
-	guide            guide
+	paths            pathEstimate
 	clusters         []state.Cluster
 	replicas         []int32
 }
@@ -91,22 +97,22 @@ type unit struct {
 	// traffic is the rate of all its streams.
 	traffic float64
 
-	// The sketch: a candidate, or none if dropped; its label; and the units that
+	// The programme's result: a candidate, or none if dropped; its label; and the units that
 	// share its piece, as a list from the piece's top.
 	choice, label, top, next int32
 	placed                   int
-	faulty                   bool
+	violating                bool
 }
 
 // droppable reports whether leaving the unit out drops its whole operator.
 func (u *unit) droppable() bool { return u.op.Optional && len(u.replicas) == u.op.Replicas.Len() }
 
 // New returns a planner for a state.
-func New(atlas *NeighbourIndex, s *state.State, random *rand.Rand) *Planner {
+func New(index *NeighbourIndex, s *state.State, random *rand.Rand) *Planner {
 	in := s.In
-	p := &Planner{NeighbourIndex: atlas, s: s, random: random, unitOf: make([]int32, len(in.Operators)), hint: make([]int32, len(in.Operators))}
+	p := &Planner{NeighbourIndex: index, s: s, random: random, unitOf: make([]int32, len(in.Operators)), tentative: make([]int32, len(in.Operators))}
 	for op := range p.unitOf {
-		p.unitOf[op], p.hint[op] = none, none
+		p.unitOf[op], p.tentative[op] = none, none
 	}
 	p.candidates.member, p.near.member = make([]bool, len(in.Nodes)), make([]bool, len(in.Nodes))
 	return p
@@ -120,23 +126,23 @@ func (p *Planner) Insert(replicas []int32) {
 	rejectable := s.Rejectable(q)
 	keep := len(s.Changes())
 	before, excessBefore := s.Score()
-	p.gather(replicas)
+	p.makeUnits(replicas)
 
 	budget := inf
-	if rejectable && !p.Hopeful && len(p.all) <= chunk {
-		budget = p.worth(q, before)
+	if rejectable && !p.AcceptLoss && len(p.all) <= chunk {
+		budget = p.maxCost(q, before)
 	}
 	if !p.placeAll(budget) && rejectable {
 		s.Rollback(keep)
 		return
 	}
-	if after, excess := s.Score(); rejectable && (excess > excessBefore+1e-9 && !p.Push || after > before && !p.Hopeful) {
+	if after, excess := s.Score(); rejectable && (excess > excessBefore+1e-9 && !p.IgnoreLoad || after > before && !p.AcceptLoss) {
 		s.Rollback(keep)
 	}
 }
 
-// gather groups replicas into units, and places at once those that have no choice.
-func (p *Planner) gather(replicas []int32) {
+// makeUnits groups replicas into units, and places at once those that have no choice.
+func (p *Planner) makeUnits(replicas []int32) {
 	p.all = p.all[:0]
 	for len(replicas) > 0 {
 		id, n := p.in.OperatorOf[replicas[0]], 1
@@ -156,9 +162,9 @@ func (p *Planner) gather(replicas []int32) {
 	}
 }
 
-// worth returns the most that a sketch of a rejected query may cost, given the
+// maxCost returns the most that the units of a rejected query may cost if running it is to gain, given the
 // state's cost before its pins were placed.
-func (p *Planner) worth(q int32, before float64) float64 {
+func (p *Planner) maxCost(q int32, before float64) float64 {
 	pinned, _ := p.s.Score()
 	value := before - pinned
 	if !p.s.Runs(q) {
@@ -170,21 +176,21 @@ func (p *Planner) worth(q int32, before float64) float64 {
 	return value
 }
 
-// placeAll reports false, having placed nothing, if the sketch exceeds the budget.
+// placeAll reports false, having placed nothing, if the dynamic programme's cost exceeds the budget.
 func (p *Planner) placeAll(budget float64) bool {
 	if len(p.all) > chunk {
 		p.orderByStreams()
 	}
 	keep := len(p.s.Changes())
 	for first := 0; first < len(p.all); first += chunk {
-		if first > 0 && p.hurried() {
+		if first > 0 && p.canceled() {
 			p.units = append(p.units[:0], p.all[first:]...)
 			p.commit(false, true)
 			break
 		}
 		p.units = append(p.units[:0], p.all[first:min(first+chunk, len(p.all))]...)
 		for attempt := 1; len(p.units) > 0; attempt++ {
-			cost := p.sketch()
+			cost := p.solveForest()
 			if attempt == 1 && cost > budget {
 				p.release()
 				return false
@@ -194,8 +200,8 @@ func (p *Planner) placeAll(budget float64) bool {
 			p.units, p.deferred = p.deferred, p.units[:0]
 		}
 	}
-	if p.guided() && len(p.all) <= smallQuery && p.late() {
-		// Stepwise placement sees the whole path, where the sketch sees only pairs.
+	if p.limitsLatency() && len(p.all) <= smallQuery && p.isLate() {
+		// Stepwise placement sees the whole path, where the programme sees only pairs.
 		p.s.Rollback(keep)
 		p.units = append(p.units[:0], p.all...)
 		p.commit(false, true)
@@ -204,7 +210,7 @@ func (p *Planner) placeAll(budget float64) bool {
 	return true
 }
 
-func (p *Planner) hurried() bool {
+func (p *Planner) canceled() bool {
 	select {
 	case <-p.Done:
 		return true
@@ -213,14 +219,14 @@ func (p *Planner) hurried() bool {
 	}
 }
 
-func (p *Planner) late() bool {
+func (p *Planner) isLate() bool {
 	p.s.Score()
 	return len(p.all) > 0 && p.s.Excess(state.BrokenQuery, p.all[0].op.Query) > 0
 }
 
 func (p *Planner) release() {
 	for i := range p.units {
-		p.unitOf[p.units[i].id], p.hint[p.units[i].id] = none, none
+		p.unitOf[p.units[i].id], p.tentative[p.units[i].id] = none, none
 	}
 }
 
@@ -233,7 +239,8 @@ func (p *Planner) orderByStreams() {
 	for i := range p.all {
 		for stack = append(stack, p.all[i].id); len(stack) > 0; {
 			op := stack[len(stack)-1]
-			if stack = stack[:len(stack)-1]; p.unitOf[op] == none {
+			stack = stack[:len(stack)-1]
+			if p.unitOf[op] == none {
 				continue
 			}
 			ordered, p.unitOf[op] = append(ordered, p.all[p.unitOf[op]]), none

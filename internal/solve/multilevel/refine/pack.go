@@ -10,19 +10,19 @@ import (
 // Pack is the last resort when a solution does not fit, or time ran out before it did. Restricted and
 // large vertices go first. Each stays in its bin if there is still room, and otherwise takes the next
 // bin that has some.
-func Pack(p graph.Problem, start []int32) []int32 {
+func Pack(p graph.Problem, old []int32) []int32 {
 	r := Refiner{Problem: p, used: make([]float64, len(p.Capacity)), limit: p.Capacity}
 	size, order := graph.RelativeSizes(p.Graph), graph.UpTo(p.Order())
 	slices.SortFunc(order, func(u, v int32) int {
 		return cmp.Or(cmp.Compare(min(p.DomainOf(v), 1), min(p.DomainOf(u), 1)), cmp.Compare(size[v], size[u]), cmp.Compare(u, v))
 	})
-	part := slices.Clone(start)
+	part := slices.Clone(old)
 	spill := graph.UpTo(p.Bins()) // by bin, where its last vertex without room went
 	for _, v := range order {
-		home := part[v]
-		b := home
+		start := part[v]
+		b := start
 		if !r.fits(v, b) {
-			b = spill[home]
+			b = spill[start]
 		}
 		for range p.Bins() {
 			if r.fits(v, b) && p.Allows(v, b) {
@@ -31,8 +31,8 @@ func Pack(p graph.Problem, start []int32) []int32 {
 			}
 			b = (b + 1) % p.Bins()
 		}
-		if part[v] != home {
-			spill[home] = part[v]
+		if part[v] != start {
+			spill[start] = part[v]
 		}
 		graph.AddTo(r.used[int(part[v])*p.Resources:], p.LoadOf(v))
 	}

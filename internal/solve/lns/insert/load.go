@@ -10,7 +10,7 @@ func (p *Planner) UnconstrainedLoad(q int32, part, parts int, load []float64) {
 		p.replicas = append(p.replicas, replica)
 	}
 	before, _ := p.s.Score()
-	p.gather(p.replicas)
+	p.makeUnits(p.replicas)
 	defer p.s.Rollback(0)
 	if len(p.all) > chunk || parts > 1 {
 		p.orderByStreams()
@@ -18,12 +18,13 @@ func (p *Planner) UnconstrainedLoad(q int32, part, parts int, load []float64) {
 	p.all = p.all[:copy(p.all, p.all[len(p.all)*part/parts:len(p.all)*(part+1)/parts])]
 	budget := inf
 	if p.query.Optional && len(p.all) <= chunk && parts == 1 {
-		budget = p.worth(q, before)
+		budget = p.maxCost(q, before)
 	}
-	for first := 0; first < len(p.all) && !p.hurried(); first += chunk {
+	for first := 0; first < len(p.all) && !p.canceled(); first += chunk {
 		p.units = append(p.units[:0], p.all[first:min(first+chunk, len(p.all))]...)
-		cost := p.sketch()
-		if p.release(); cost > budget {
+		cost := p.solveForest()
+		p.release()
+		if cost > budget {
 			return
 		}
 		for i := range p.units {

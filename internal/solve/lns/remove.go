@@ -7,7 +7,8 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// wholeQuery is the most replicas of a query that moves usually take out whole.
+// wholeQuery is the most replicas of a query that a step usually removes whole. Insertion takes time in
+// proportion, and a part of a larger query gains as much.
 const wholeQuery = 48
 
 func (w *worker) pick(items []int32) int32 {
@@ -17,8 +18,8 @@ func (w *worker) pick(items []int32) int32 {
 	return items[w.random.IntN(len(items))]
 }
 
-// size draws from low to high, evenly on a logarithmic scale.
-func (w *worker) size(low, high int) int {
+// drawSize draws from low to high, evenly on a logarithmic scale.
+func (w *worker) drawSize(low, high int) int {
 	return int(float64(low) * math.Pow(float64(high+1)/float64(low), w.random.Float64()))
 }
 
@@ -58,7 +59,7 @@ func (w *worker) freeQuery(replica int32) {
 		whole = (replicas.Len() <= 3*wholeQuery || w.s.Faults() > 0) && w.chance(0.02)
 	}
 	if !whole {
-		w.freeRegion(replica, w.size(8, 48), w.chance(0.5))
+		w.freeRegion(replica, w.drawSize(8, 48), w.chance(0.5))
 		return
 	}
 	for r := range replicas.All() {
@@ -80,11 +81,13 @@ func (w *worker) freeRegion(seed int32, size int, operators bool) {
 		}
 		replica := w.frontier[i]
 		w.frontier[i] = w.frontier[len(w.frontier)-1]
-		if w.frontier = w.frontier[:len(w.frontier)-1]; w.marked[replica] {
+		w.frontier = w.frontier[:len(w.frontier)-1]
+		if w.marked[replica] {
 			continue
 		}
 		id := in.OperatorOf[replica]
-		if w.free(replica); operators && w.random.IntN(in.Operators[id].Replicas.Len()) < wholeQuery {
+		w.free(replica)
+		if operators && w.random.IntN(in.Operators[id].Replicas.Len()) < wholeQuery {
 			for r := range in.Operators[id].Replicas.All() {
 				w.mark(r)
 			}
@@ -99,11 +102,11 @@ func (w *worker) extendFrontier(replica int32, local int) int {
 	const most = 16
 	streams := w.in.StreamsOf(w.in.OperatorOf[replica])
 	for i := range min(len(streams), most) {
-		if w.s.Work += 8; len(streams) > most {
+		w.s.Work += 8
+		if len(streams) > most {
 			i = w.random.IntN(len(streams))
 		}
-		peers := w.in.Peers(&w.in.Streams[streams[i]], replica)
-		peer := peers.First + w.random.Int32N(peers.End-peers.First)
+		peer := w.anyOf(w.in.Peers(&w.in.Streams[streams[i]], replica))
 		if w.marked[peer] {
 			continue
 		}
@@ -117,9 +120,9 @@ func (w *worker) extendFrontier(replica int32, local int) int {
 	return local
 }
 
-// rival returns a replica that competes with the freed ones: one on a node that
-// they or their peers use, or anywhere.
-func (w *worker) rival() int32 {
+// competitor returns a replica that competes with the freed ones for room: one on a node that they use or
+// could use, or any.
+func (w *worker) competitor() int32 {
 	if len(w.freed) > 0 && w.chance(0.8) {
 		if node := w.nodeNear(w.pick(w.freed)); node != none {
 			if replica := w.pick(w.s.Hosted(node)); replica != none {
@@ -161,8 +164,8 @@ func (w *worker) freeRejected() {
 	}
 }
 
-// takeOut stops the freed replicas.
-func (w *worker) takeOut() {
+// removeFreed stops the freed replicas.
+func (w *worker) removeFreed() {
 	for _, replica := range w.freed {
 		if node := w.s.Node[replica]; node != none {
 			w.seeds = append(w.seeds, node)
@@ -180,10 +183,10 @@ func byQuery(groups [][]int32, in *instance.Instance, replicas []int32) [][]int3
 	return groups
 }
 
-// recreate takes out the freed replicas and puts them back, query by query in
-// random order, those that must run first.
-func (w *worker) recreate() {
-	w.takeOut()
+// reinsert removes the freed replicas and inserts them again, query by query in random order, mostly those
+// that must run first.
+func (w *worker) reinsert() {
+	w.removeFreed()
 	slices.Sort(w.freed)
 	w.groups = byQuery(w.groups[:0], w.in, w.freed)
 	w.random.Shuffle(len(w.groups), func(i, j int) { w.groups[i], w.groups[j] = w.groups[j], w.groups[i] })
@@ -199,7 +202,7 @@ func (w *worker) recreate() {
 	w.planner.Seeds = w.seeds
 	for i, group := range w.groups {
 		// Nothing that comes later is left to use the room that prices would keep.
-		if i > 0 && i == len(w.groups)-1 && !w.planner.Push && w.chance(0.5) {
+		if i > 0 && i == len(w.groups)-1 && !w.planner.IgnoreLoad && w.chance(0.5) {
 			w.planner.PriceScale = 0
 		}
 		w.planner.Insert(group)

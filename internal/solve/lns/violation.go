@@ -5,16 +5,16 @@ import (
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
-// mend works on a broken limit. Where there is a direct move for it, that gets as
-// much work as ruin and recreate, whose steps can be far dearer or cheaper.
-func (w *worker) mend() {
-	const overhead = 300 // of judging a move
+// reduceViolation works on one broken limit. An overloaded node or a broken group rule also has a direct
+// step, which gets as much work as removal and reinsertion, whose steps can be far dearer or cheaper.
+func (w *worker) reduceViolation() {
+	const overhead = 300 // of judging a step
 	kind, i := w.s.Fault(w.random.IntN(w.s.Faults()))
 	var ahead *int64
 	if kind == state.OverloadedNode {
-		ahead = &w.tradesAhead
+		ahead = &w.nodeWorkAhead
 	} else if kind == state.BrokenRule && !w.in.Rules[i].Over() {
-		ahead = &w.rulesAhead
+		ahead = &w.ruleWorkAhead
 	}
 	start, direct := w.s.Work-overhead, ahead != nil && *ahead < 0
 	w.seeds = w.seeds[:0]
@@ -22,13 +22,13 @@ func (w *worker) mend() {
 	case !direct:
 		w.freeAround(kind, i)
 	case kind == state.OverloadedNode:
-		w.trade(i, true)
+		w.shiftOrSwap(i, true)
 	case w.in.Rules[i].Kind == instance.Together:
 		w.regroup(&w.in.Rules[i])
 	default:
 		w.separate(i)
 	}
-	w.recreate()
+	w.reinsert()
 	if direct {
 		*ahead += w.s.Work - start
 	} else if ahead != nil {
@@ -40,7 +40,7 @@ func (w *worker) mend() {
 func (w *worker) freeAround(kind state.FaultKind, i int32) {
 	switch kind {
 	case state.OverloadedNode:
-		for range w.size(1, 4) {
+		for range w.drawSize(1, 4) {
 			if replica := w.pick(w.s.Hosted(i)); w.chance(0.5) {
 				w.freeQuery(replica)
 			} else {
@@ -50,19 +50,19 @@ func (w *worker) freeAround(kind state.FaultKind, i int32) {
 	case state.OverloadedLink:
 		w.freeCrossing(i)
 	case state.BrokenQuery:
-		w.freeBroken(&w.in.Queries[i])
+		w.freeViolatingQuery(&w.in.Queries[i])
 	case state.BrokenRule:
-		for range w.size(1, 6) {
-			w.freeRegion(w.offender(i), w.size(1, 4), w.chance(0.7))
+		for range w.drawSize(1, 6) {
+			w.freeRegion(w.violator(i), w.drawSize(1, 4), w.chance(0.7))
 		}
 	default:
-		w.strays()
+		w.freeMoved()
 	}
 	if w.chance(0.3) {
-		w.shove(1 + w.random.IntN(2))
+		w.ejectionChain(1 + w.random.IntN(2))
 		return
 	}
-	w.addRivals(w.size(1, 4) - 1)
+	w.freeCompetitors(w.drawSize(1, 4) - 1)
 }
 
 // freeCrossing frees a query that seems to send over a link.
@@ -71,10 +71,8 @@ func (w *worker) freeCrossing(link int32) {
 	for range 1000 {
 		w.s.Work += 15
 		s := &w.in.Streams[w.random.IntN(len(w.in.Streams))]
-		senders := w.in.Operators[s.From].Replicas
-		sender := senders.First + w.random.Int32N(senders.End-senders.First)
-		peers := w.in.Peers(s, sender)
-		from, to := w.s.Node[sender], w.s.Node[peers.First+w.random.Int32N(peers.End-peers.First)]
+		sender := w.anyOf(w.in.Operators[s.From].Replicas)
+		from, to := w.s.Node[sender], w.s.Node[w.anyOf(w.in.Peers(s, sender))]
 		if from == none || to == none {
 			continue
 		}
@@ -87,10 +85,10 @@ func (w *worker) freeCrossing(link int32) {
 	}
 }
 
-// freeBroken frees a query that is late, cut in two or incomplete: a part of it that
+// freeViolatingQuery frees a query that is late, cut in two or incomplete: a part of it that
 // is at fault, if it is large.
-func (w *worker) freeBroken(query *instance.Query) {
-	seed := query.Replicas.First + w.random.Int32N(query.Replicas.End-query.Replicas.First)
+func (w *worker) freeViolatingQuery(query *instance.Query) {
+	seed := w.anyOf(query.Replicas)
 	if query.Replicas.Len() > wholeQuery {
 		if culprit := w.pick(w.s.Culprits(w.in.Operator(seed).Query)); culprit != none {
 			seed = culprit

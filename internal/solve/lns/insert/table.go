@@ -17,7 +17,7 @@ type table struct {
 	cells []cell
 	// best is the least cost of a subtree whose top ends a piece.
 	best []float64
-	// head and tail are the guide's ms before and after a unit, its own included.
+	// head and tail are the path estimate's ms before and after a unit, its own included.
 	head, tail []float64
 	// dropped is the cost of each subtree without its top, if that is droppable.
 	dropped []float64
@@ -26,7 +26,7 @@ type table struct {
 	// By candidate: 1 over each resource's room, the cost of opening it, whether
 	// its site has room beside it, and the cost of cutting the current child.
 	perRoom, opening []float64
-	roomy            []bool
+	siteFits         []bool
 	cut              []float64
 	demand           []float64 // of all units, by resource
 }
@@ -51,13 +51,13 @@ type label struct {
 // full is a share of the room that allows for rounding in float32.
 const full = 1 + 1e-6
 
-// sketch chooses a candidate for each unit, and returns the cost in the current
-// Style: +Inf if it finds no way to place them all.
-func (p *Planner) sketch() (total float64) {
-	p.span()
+// solveForest runs the dynamic programme. It gives each unit a tentative node, and returns the cost in the
+// current Style: +Inf if it finds no way to place them all.
+func (p *Planner) solveForest() (total float64) {
+	p.spanForest()
 	p.chooseCandidates()
-	p.time()
-	p.surveyCandidates()
+	p.estimatePaths()
+	p.initTable()
 	t := &p.table
 	for i := range p.units {
 		p.addUnit(i)
@@ -68,7 +68,7 @@ func (p *Planner) sketch() (total float64) {
 			total += least
 		} else {
 			t.dropped[parent] += least
-			p.priceCuts(i)
+			p.costCuts(i)
 			p.merge(i, parent)
 		}
 	}
@@ -78,14 +78,14 @@ func (p *Planner) sketch() (total float64) {
 	return total
 }
 
-func (p *Planner) surveyCandidates() {
+func (p *Planner) initTable() {
 	t, nodes, resources := &p.table, p.candidates.list, len(p.in.Resources)
 	t.width, t.labels = len(nodes), t.labels[:0]
 	cells := len(p.units) * t.width
 	t.cells, t.best, t.head, t.tail = sized(t.cells, cells), sized(t.best, cells), sized(t.head, cells), sized(t.tail, cells)
 	t.dropped, t.demand = sized(t.dropped, len(p.units)), sized(t.demand, resources)
 	t.perRoom, t.opening = sized(t.perRoom, t.width*resources), sized(t.opening, t.width)
-	t.roomy, t.cut = sized(t.roomy, t.width), sized(t.cut, t.width)
+	t.siteFits, t.cut = sized(t.siteFits, t.width), sized(t.cut, t.width)
 	clear(t.demand)
 	for i := range p.units {
 		u := &p.units[i]
@@ -96,17 +96,17 @@ func (p *Planner) surveyCandidates() {
 	p.s.Work += int64(60 + t.width*(3+2*resources))
 	for k, node := range nodes {
 		site := p.in.Network.SiteOf[node]
-		t.opening[k], t.roomy[k] = p.opening(node), len(p.nodesOf[site]) > 1
+		t.opening[k], t.siteFits[k] = p.openingCost(node), len(p.nodesOf[site]) > 1
 		for r := range resources {
 			room := p.s.Room(node, r)
-			if p.Push {
+			if p.IgnoreLoad {
 				room = p.in.Capacity[int(node)*resources+r]
 			}
 			t.perRoom[r*t.width+k] = 1e200
 			if room > 1e-200 {
 				t.perRoom[r*t.width+k] = 1 / room
 			}
-			t.roomy[k] = t.roomy[k] && p.s.SiteRoom(site, r) >= t.demand[r]
+			t.siteFits[k] = t.siteFits[k] && p.s.SiteRoom(site, r) >= t.demand[r]
 		}
 	}
 }
@@ -114,15 +114,17 @@ func (p *Planner) surveyCandidates() {
 // addUnit starts each of a unit's cells with the piece that holds it alone.
 func (p *Planner) addUnit(i int) {
 	t, u, nodes := &p.table, &p.units[i], p.candidates.list
-	if t.dropped[i] = inf; u.droppable() {
+	t.dropped[i] = inf
+	if u.droppable() {
 		t.dropped[i] = u.op.Value
 	}
-	p.quoteUnit(u, u.replicas, nodes)
-	guided, count := p.guided(), float64(len(u.replicas))
+	p.costUnit(u, u.replicas, nodes)
+	limited, count := p.limitsLatency(), float64(len(u.replicas))
 	p.s.Work += int64(t.width * (3 + 2*len(u.op.Demand)))
 	for k, node := range nodes {
 		at := i*t.width + k
-		if t.cells[at] = (cell{}); p.quote.Excess[k] > 0 {
+		t.cells[at] = (cell{})
+		if p.costs.Excess[k] > 0 {
 			continue
 		}
 		var load [2]float64
@@ -131,10 +133,10 @@ func (p *Planner) addUnit(i int) {
 				load[r&1] = share
 			}
 		}
-		if load[0] > full || load[1] > full || guided && !p.inTime(u, at, node) {
+		if load[0] > full || load[1] > full || limited && !p.inTime(u, at, node) {
 			continue
 		}
-		cost := p.quote.Cost[k]
+		cost := p.costs.Cost[k]
 		if count > 1 {
 			if needed := count * max(load[0], load[1]); needed > full {
 				cost, load = cost+(1-1/needed)*u.traffic*p.spillCost(k), [2]float64{}
@@ -147,14 +149,14 @@ func (p *Planner) addUnit(i int) {
 
 // spillCost guesses the cost per unit of rate for replicas that overflow a candidate.
 func (p *Planner) spillCost(k int) float64 {
-	if p.table.roomy[k] {
+	if p.table.siteFits[k] {
 		return p.in.Network.WithinCost
 	}
-	return p.farCost
+	return p.meanSiteCost
 }
 
 func (p *Planner) inTime(u *unit, at int, node int32) bool {
-	head, tail := p.delay(&p.guide.before, u.id, node), p.delay(&p.guide.after, u.id, node)
+	head, tail := p.delay(&p.paths.before, u.id, node), p.delay(&p.paths.after, u.id, node)
 	p.table.head[at], p.table.tail[at] = head+u.op.Latency, tail+u.op.Latency
 	p.s.Work += 6
 	return instance.Within(head+u.op.Latency+tail, p.query.MaxLatency)
@@ -170,7 +172,8 @@ func (p *Planner) finish(i int32) (least float64) {
 		if c.first < c.end {
 			cost = c.base + t.labels[c.end-1].gain + t.opening[k]
 		}
-		if t.best[int(i)*t.width+k] = cost; cost < least {
+		t.best[int(i)*t.width+k] = cost
+		if cost < least {
 			least = cost
 		}
 	}
@@ -193,7 +196,7 @@ func (p *Planner) decode() {
 			}
 			u.label, u.top = row(t, t.cells, i)[u.choice].end-1, i
 		}
-		p.hint[u.id] = p.candidates.list[u.choice]
+		p.tentative[u.id] = p.candidates.list[u.choice]
 		for l := &t.labels[u.label]; l.previous != none; l = &t.labels[l.previous] {
 			id, top := t.labels[l.joined].unit, &p.units[u.top]
 			child := &p.units[id]

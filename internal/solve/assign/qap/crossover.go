@@ -12,7 +12,7 @@ const (
 	byTabu = iota
 	byAnnealing
 	byIteration
-	// byMutation is tabu search from the mother, after a kick. It suits traffic
+	// byMutation is tabu search from the first parent, after a perturbation. It suits traffic
 	// without structure, where good placements have too little in common to cross.
 	byMutation
 	methods
@@ -22,14 +22,14 @@ func (p *problem) engine() *memetic.Engine {
 	pass := float64(p.n * p.stepWork())
 	// Without a geometry crossover gains little, and long searches gain more.
 	children := 1500
-	if shortcuts(p.n, p.distance) > metricShortcuts {
+	if triangleViolations(p.n, p.distance) > metricViolations {
 		children = 500
 	}
 	return &memetic.Engine{
 		Size: p.n, Methods: methods, Population: 64, Children: children, Radius: 0.8,
 		MinWork: 1.5 * pass, MaxWork: 1000 * pass,
-		NewBreeder: func() memetic.Breeder { return newBreeder(p) },
-		Distance:   p.newDistance(),
+		NewWorker: func() memetic.Worker { return newWorker(p) },
+		Distance:  p.newDistance(),
 	}
 }
 
@@ -49,7 +49,7 @@ func (p *problem) newDistance() func(a, b []int32) int {
 	}
 }
 
-type breeder struct {
+type worker struct {
 	state
 	tabu     tabu
 	annealer annealer
@@ -59,25 +59,25 @@ type breeder struct {
 	holder     []int32  // the item on each node, or -1
 	order      []int32  // the nodes, shuffled
 	seen       []bool   // the nodes that an augmenting path has visited
-	_          [64]byte // keeps the next breeder off its cache lines
+	_          [64]byte // keeps the next worker off its cache lines
 }
 
-func newBreeder(p *problem) *breeder {
-	b := &breeder{state: newState(p), holder: parallel.Scratch[int32](p.n), order: parallel.Scratch[int32](p.n), seen: parallel.Scratch[bool](p.n)}
+func newWorker(p *problem) *worker {
+	b := &worker{state: newState(p), holder: parallel.Scratch[int32](p.n), order: parallel.Scratch[int32](p.n), seen: parallel.Scratch[bool](p.n)}
 	b.tabu, b.annealer = newTabu(&b.state), newAnnealer(&b.state)
 	b.savedAt, b.savedTable = parallel.Scratch[int32](p.n), parallel.Scratch[float32](len(b.table))
 	return b
 }
 
-// Breed recombines the parents and improves the result.
-func (b *breeder) Breed(t *memetic.Task) {
+// MakeChild recombines the parents and improves the result.
+func (b *worker) MakeChild(t *memetic.Task) {
 	for i := range b.at {
 		b.at[i], b.holder[i], b.order[i] = -1, -1, int32(i)
 	}
-	mutant := t.Method == byMutation && t.Mother != nil
+	mutant := t.Method == byMutation && t.First != nil
 	if mutant {
-		b.inherit(t.Mother, everywhere)
-	} else if t.Mother != nil {
+		b.inherit(t.First, everywhere)
+	} else if t.First != nil {
 		b.cross(t)
 	}
 	if !b.complete(t.Rand) {
@@ -87,23 +87,24 @@ func (b *breeder) Breed(t *memetic.Task) {
 	t.Spend(b.load() + 4*b.n*b.n)
 	if !mutant {
 		// The first descent takes the largest steps, whose rounding a load clears.
-		if b.annealer.descend(t); t.Stopped() {
-			b.forget()
+		b.annealer.descend(t)
+		if t.Stopped() {
+			b.resetBest()
 		} else {
 			t.Spend(b.load())
 		}
-	} else if b.active > 0 && t.Leader != nil {
-		b.kick(t, 2+t.Rand.IntN(1+b.n*2/5))
-		b.forget()
+	} else if b.active > 0 && t.Best != nil {
+		b.perturb(t, 2+t.Rand.IntN(1+b.n*2/5))
+		b.resetBest()
 	}
 	if b.active > 0 && t.Left() > 0 {
 		b.improve(t)
 	}
-	b.align(b.best, t.Leader)
+	b.align(b.best, t.Best)
 	t.Child.Keep(b.best, b.cost(b.best), 0)
 }
 
-func (b *breeder) improve(t *memetic.Task) {
+func (b *worker) improve(t *memetic.Task) {
 	switch t.Method {
 	case byAnnealing:
 		b.annealer.search(t)
@@ -114,27 +115,27 @@ func (b *breeder) improve(t *memetic.Task) {
 	}
 }
 
-// cross gives the child what the mother has on about half the nodes, and then
-// whatever still fits of the father and of her. The half is either random or
+// cross gives the child what the first parent has on about half the nodes, and then
+// whatever still fits of the second parent and of the first. The half is either random or
 // the nodes nearest to one, which keeps together what has settled together.
-func (b *breeder) cross(t *memetic.Task) {
-	r, father := t.Rand, b.savedAt[:copy(b.savedAt, t.Father)]
-	b.align(father, t.Mother)
+func (b *worker) cross(t *memetic.Task) {
+	r, second := t.Rand, b.savedAt[:copy(b.savedAt, t.Second)]
+	b.align(second, t.First)
 	if r.IntN(2) == 0 {
 		from := b.distance[r.IntN(b.n)*b.n:][:b.n]
 		x, y, z := from[r.IntN(b.n)], from[r.IntN(b.n)], from[r.IntN(b.n)]
 		median := max(min(x, y), min(max(x, y), z))
-		b.inherit(t.Mother, func(node int32) bool { return from[node] <= median })
+		b.inherit(t.First, func(node int32) bool { return from[node] <= median })
 	} else {
-		b.inherit(t.Mother, func(int32) bool { return r.IntN(2) == 0 })
+		b.inherit(t.First, func(int32) bool { return r.IntN(2) == 0 })
 	}
-	b.inherit(father, everywhere)
-	b.inherit(t.Mother, everywhere)
+	b.inherit(second, everywhere)
+	b.inherit(t.First, everywhere)
 }
 
 func everywhere(int32) bool { return true }
 
-func (b *breeder) inherit(parent []int32, wanted func(node int32) bool) {
+func (b *worker) inherit(parent []int32, wanted func(node int32) bool) {
 	for i, node := range parent {
 		if b.at[i] < 0 && b.holder[node] < 0 && wanted(node) {
 			b.at[i], b.holder[node] = node, int32(i)
@@ -144,11 +145,12 @@ func (b *breeder) inherit(parent []int32, wanted func(node int32) bool) {
 
 // complete puts the items that have no node on random ones that they may use.
 // It fails only if no permutation is allowed.
-func (b *breeder) complete(r *rand.Rand) bool {
+func (b *worker) complete(r *rand.Rand) bool {
 	r.Shuffle(b.n, func(i, j int) { b.order[i], b.order[j] = b.order[j], b.order[i] })
 	for i := range b.at {
 		if b.at[i] < 0 {
-			if clear(b.seen); !b.augment(i) {
+			clear(b.seen)
+			if !b.augment(i) {
 				return false
 			}
 		}
@@ -157,7 +159,7 @@ func (b *breeder) complete(r *rand.Rand) bool {
 }
 
 // augment finds a node for the item, displacing others along a path if it must.
-func (b *breeder) augment(item int) bool {
+func (b *worker) augment(item int) bool {
 	for _, displace := range [2]bool{false, true} {
 		for _, node := range b.order {
 			other := b.holder[node]
@@ -172,4 +174,23 @@ func (b *breeder) augment(item int) bool {
 		}
 	}
 	return false
+}
+
+// iterate is iterated local search: perturb, descend, and go back unless that paid.
+// Where a few flows dominate, it crosses barriers that the other methods cannot.
+func (b *worker) iterate(t *memetic.Task) {
+	for t.Left() > 0 {
+		offset := b.offset
+		copy(b.savedAt, b.at)
+		copy(b.savedTable, b.table)
+		b.perturb(t, 2+t.Rand.IntN(1+b.n/2))
+		b.annealer.descend(t)
+		if b.offset > offset {
+			b.at, b.savedAt = b.savedAt, b.at
+			b.table, b.savedTable = b.savedTable, b.table
+			b.offset = offset
+			b.readOwn()
+		}
+		t.Spend(len(b.table) / 8)
+	}
 }

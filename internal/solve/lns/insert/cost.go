@@ -2,18 +2,18 @@ package insert
 
 import "github.com/berth-placement/berth/internal/instance"
 
-// sampledReplicas is how many replicas speak for a unit whose peers differ.
+// sampledReplicas is how many replicas stand for a unit whose peers differ.
 const sampledReplicas = 4
 
-// quoteUnit fills p.quote with what some replicas of a unit would cost together on
-// each of some nodes, given what is running. Capacity and latency are left out.
-// A node that they may not use has an infinite excess.
-func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
-	in, q := p.in, &p.quote
+// costUnit fills p.costs with what some replicas of a unit would cost together on each of some nodes,
+// given what is running. Capacity and latency are left out. A node that they may not use has an infinite
+// excess.
+func (p *Planner) costUnit(u *unit, replicas, nodes []int32) {
+	in, q := p.in, &p.costs
 	q.Nodes, q.Cost, q.Excess = nodes, sized(q.Cost, len(nodes)), sized(q.Excess, len(nodes))
 	count := float64(len(replicas))
 	p.s.Work += int64(len(nodes) * (1 + len(u.op.Demand)))
-	p.quoteOwn(u.op, count)
+	p.setOwnCosts(u.op, count)
 	for r := range u.op.Demand {
 		demands, stride := p.demands(u, replicas[0], r, nodes), len(u.op.Demand)
 		for k, node := range nodes {
@@ -26,7 +26,7 @@ func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
 	}
 	samples := min(len(replicas), sampledReplicas)
 	for i := range samples {
-		p.quoteMove(u, replicas[i*len(replicas)/samples], count/float64(samples))
+		p.addMoveCosts(u, replicas[i*len(replicas)/samples], count/float64(samples))
 	}
 	if !p.hasForward(u.id) {
 		samples = 1
@@ -37,9 +37,9 @@ func (p *Planner) quoteUnit(u *unit, replicas, nodes []int32) {
 	p.s.AddRuleCosts(q, replicas[0])
 }
 
-// quoteOwn starts the quote with an operator's own cost, for a number of replicas.
-func (p *Planner) quoteOwn(op *instance.Operator, count float64) {
-	q := &p.quote
+// setOwnCosts starts p.costs with an operator's own cost, for a number of replicas.
+func (p *Planner) setOwnCosts(op *instance.Operator, count float64) {
+	q := &p.costs
 	cost, flatCost := op.Cost.Uniform()
 	utility, flatUtility := op.Utility.Uniform()
 	for k, node := range q.Nodes {
@@ -80,16 +80,17 @@ func (p *Planner) demands(u *unit, replica int32, resource int, nodes []int32) [
 	return demands
 }
 
-func (p *Planner) quoteMove(u *unit, replica int32, weight float64) {
+func (p *Planner) addMoveCosts(u *unit, replica int32, weight float64) {
 	home := p.in.Home[replica]
 	if home == none {
 		return
 	}
-	spent := !p.Overdraw && p.s.Features.Has(instance.MoveLimit) && p.s.Moves >= p.in.MaxMoves
-	for k, node := range p.quote.Nodes {
+	spent := !p.IgnoreMoveLimit && p.s.Features.Has(instance.MoveLimit) && p.s.Moves >= p.in.MaxMoves
+	for k, node := range p.costs.Nodes {
 		if node != home {
-			if p.quote.Cost[k] += weight * (u.op.MoveCost + p.MovePrice); spent {
-				p.quote.Excess[k]++
+			p.costs.Cost[k] += weight * (u.op.MoveCost + p.MovePrice)
+			if spent {
+				p.costs.Excess[k]++
 			}
 		}
 	}
@@ -106,8 +107,8 @@ func (p *Planner) hasForward(op int32) bool {
 	return false
 }
 
-// opening returns what a piece bears for using a node at all, noise included.
-func (p *Planner) opening(node int32) (cost float64) {
+// openingCost returns what a piece pays for using a node at all, noise included.
+func (p *Planner) openingCost(node int32) (cost float64) {
 	if len(p.s.Hosted(node)) == 0 {
 		cost = p.FixedScale * p.in.Nodes[node].FixedCost
 	}

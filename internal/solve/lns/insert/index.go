@@ -8,22 +8,25 @@ import (
 )
 
 const (
-	nearbySites    = 48
-	favouriteNodes = 8
+	// The lengths of the lists. Candidates are drawn mostly from their heads, so longer ones only cost
+	// memory.
+	nearbySites   = 48
+	cheapestNodes = 8
 )
 
-// NeighbourIndex holds what planners look up about an instance, and is shared by them.
+// NeighbourIndex lists the sites near each node, and the nodes that each operator likes best. It is read
+// only, so planners share it.
 type NeighbourIndex struct {
 	in      *instance.Instance
 	nodesOf [][]int32 // by site
 	sites   []int32   // those with nodes
 	// nearby lists, by zone, the linked sites that are cheapest to reach.
 	nearby [][]int32
-	// favourites lists the cheapest of the nodes that an operator's figures name.
-	favourites map[int32][]int32
-	// farCost is the mean cost of traffic between sites.
-	farCost   float64
-	symmetric bool
+	// cheapest lists the cheapest of the nodes that an operator's figures name.
+	cheapest map[int32][]int32
+	// meanSiteCost is the mean cost of traffic between sites.
+	meanSiteCost float64
+	symmetric    bool
 }
 
 // NewNeighbourIndex prepares an instance.
@@ -43,10 +46,10 @@ func NewNeighbourIndex(in *instance.Instance) *NeighbourIndex {
 			total, routes = total+cost, routes+1
 		}
 	}
-	a.farCost = total / max(routes, 1)
+	a.meanSiteCost = total / max(routes, 1)
 	if len(in.Nodes) > fewNodes {
 		a.addNearby()
-		a.addFavourites()
+		a.addCheapest()
 	}
 	return a
 }
@@ -64,7 +67,7 @@ func (a *NeighbourIndex) addNearby() {
 		for _, other := range linked {
 			// Latency decides between sites of equal cost.
 			to := a.nodesOf[other][0]
-			cost[other] = network.Cost(from, to) + 1e-9*a.farCost*network.Latency(from, to)
+			cost[other] = network.Cost(from, to) + 1e-9*a.meanSiteCost*network.Latency(from, to)
 			if other != site && cost[other] < inf {
 				list = keepLeast(list, other, nearbySites, func(site int32) float64 { return cost[site] })
 			}
@@ -73,9 +76,9 @@ func (a *NeighbourIndex) addNearby() {
 	}
 }
 
-func (a *NeighbourIndex) addFavourites() {
+func (a *NeighbourIndex) addCheapest() {
 	in := a.in
-	a.favourites = map[int32][]int32{}
+	a.cheapest = map[int32][]int32{}
 	for id := range int32(len(in.Operators)) {
 		op := &in.Operators[id]
 		var nodes []int32
@@ -83,12 +86,12 @@ func (a *NeighbourIndex) addFavourites() {
 		for _, figure := range [...]instance.Figure{op.Cost, op.Utility} {
 			for _, node := range figure.Listed(op.Domain) {
 				if op.Domain.Has(node) {
-					nodes = keepLeast(nodes, node, favouriteNodes, own)
+					nodes = keepLeast(nodes, node, cheapestNodes, own)
 				}
 			}
 		}
 		if nodes != nil {
-			a.favourites[id] = nodes
+			a.cheapest[id] = nodes
 		}
 	}
 }
@@ -117,8 +120,9 @@ func (a *NeighbourIndex) Nearby(node int32) []int32 {
 // NodesOf returns a site's nodes.
 func (a *NeighbourIndex) NodesOf(site int32) []int32 { return a.nodesOf[site] }
 
-// Stake estimates how much a replica's cost depends on its node, on average.
-func (a *NeighbourIndex) Stake() float64 {
+// CostSpread estimates how much a replica's cost depends on its node, on average. It gives prices and
+// penalties their scale.
+func (a *NeighbourIndex) CostSpread() float64 {
 	const sample = 256
 	in, total, count := a.in, 0.0, 0.0
 	for id := 0; id < len(in.Operators); id += 1 + len(in.Operators)/sample {
@@ -134,7 +138,7 @@ func (a *NeighbourIndex) Stake() float64 {
 		}
 		total, count = total+most-least, count+1
 		for _, s := range in.StreamsOf(int32(id)) {
-			total += a.farCost * in.Streams[s].Rate * float64(in.Peers(&in.Streams[s], op.Replicas.First).Len()) / 2
+			total += a.meanSiteCost * in.Streams[s].Rate * float64(in.Peers(&in.Streams[s], op.Replicas.First).Len()) / 2
 		}
 	}
 	return total / max(count, 1)

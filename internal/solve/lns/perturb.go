@@ -2,9 +2,10 @@ package lns
 
 import "github.com/berth-placement/berth/internal/instance"
 
-// kick changes a few replicas at random, whatever a planner would think of it.
-func (w *worker) kick() {
-	for range w.size(1, 4) {
+// perturb changes a few replicas at random, whatever that costs. It reaches placements that insertion
+// never would.
+func (w *worker) perturb() {
+	for range w.drawSize(1, 4) {
 		replica := w.anyReplica()
 		op, from := w.in.Operator(replica), w.s.Node[replica]
 		query := &w.in.Queries[op.Query]
@@ -12,15 +13,15 @@ func (w *worker) kick() {
 		case !w.s.Runs(op.Query):
 			for id := range query.Operators.All() {
 				if op := &w.in.Operators[id]; !op.Optional || w.chance(0.6) {
-					w.scatter(op, false)
+					w.placeRandomly(op, false)
 				}
 			}
 		case query.Optional && w.chance(0.1):
 			for id := range query.Operators.All() {
-				w.scatter(&w.in.Operators[id], true)
+				w.placeRandomly(&w.in.Operators[id], true)
 			}
 		case from == none || op.Optional && w.chance(0.3):
-			w.scatter(op, from != none)
+			w.placeRandomly(op, from != none)
 		default:
 			to := w.pick(op.Domain.Nodes)
 			if other := w.pick(w.s.Hosted(to)); other != none && w.chance(0.5) && w.in.Operator(other).Domain.Has(from) {
@@ -31,8 +32,8 @@ func (w *worker) kick() {
 	}
 }
 
-// scatter stops an operator, or puts its replicas on random nodes.
-func (w *worker) scatter(op *instance.Operator, stop bool) {
+// placeRandomly stops an operator, or puts its replicas on random nodes.
+func (w *worker) placeRandomly(op *instance.Operator, stop bool) {
 	for replica := range op.Replicas.All() {
 		if stop {
 			w.s.Set(replica, none)
@@ -42,8 +43,8 @@ func (w *worker) scatter(op *instance.Operator, stop bool) {
 	}
 }
 
-// exchange swaps what two nodes host, or moves it all to one, as far as is allowed.
-func (w *worker) exchange() {
+// swapNodes swaps what two nodes host, or moves it all to one, as far as is allowed.
+func (w *worker) swapNodes() {
 	replica := w.pick(w.index.movable)
 	a, b := w.s.Node[replica], w.pick(w.in.Operator(replica).Domain.Nodes)
 	if a == none || a == b || w.random.IntN(len(w.s.Hosted(a))+len(w.s.Hosted(b))) > wholeQuery {

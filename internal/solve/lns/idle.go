@@ -9,11 +9,11 @@ import (
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
-// StayHome undoes the moves of a run's best plan that gain nothing, which any search
-// makes freely where there is no move_cost.
-func StayHome(run *solve.Run) {
+// UndoIdleMoves undoes the moves of a run's best plan that gain nothing, which any search makes freely
+// where there is no move_cost.
+func UndoIdleMoves(run *solve.Run) {
 	best, cost := run.Best()
-	if best == nil || !strays(run.Instance, best) {
+	if best == nil || !hasMoves(run.Instance, best) {
 		return
 	}
 	s := state.New(state.NewTables(run.Instance))
@@ -23,7 +23,7 @@ func StayHome(run *solve.Run) {
 	}
 }
 
-func strays(in *instance.Instance, a instance.Assignment) bool {
+func hasMoves(in *instance.Instance, a instance.Assignment) bool {
 	for replica, node := range a {
 		if in.IsMove(int32(replica), node) {
 			return true
@@ -32,12 +32,12 @@ func strays(in *instance.Instance, a instance.Assignment) bool {
 	return false
 }
 
-// undoIdleMoves sends replicas home where that costs nothing: all at once, by query,
-// then one by one. It reports whether any went. Costs of some size may differ by rounding.
+// undoIdleMoves undoes moves where that costs nothing: all at once, by query, then one by one. It reports
+// whether it undid any. Costs of some size may differ by rounding.
 func undoIdleMoves(s *state.State, size float64) bool {
-	in, away := s.In, slices.Sorted(slices.Values(s.Strays()))
+	in, moved := s.In, slices.Sorted(slices.Values(s.Strays()))
 	s.Forget()
-	tryHome := func(replicas []int32) {
+	tryUndo := func(replicas []int32) {
 		before, _ := s.Score()
 		for _, replica := range replicas {
 			s.Set(replica, in.Home[replica])
@@ -47,12 +47,12 @@ func undoIdleMoves(s *state.State, size float64) bool {
 		}
 		s.Forget()
 	}
-	tryHome(away)
-	for _, group := range byQuery(nil, in, away) {
-		tryHome(group)
+	tryUndo(moved)
+	for _, group := range byQuery(nil, in, moved) {
+		tryUndo(group)
 	}
-	for i := range away {
-		tryHome(away[i : i+1])
+	for i := range moved {
+		tryUndo(moved[i : i+1])
 	}
-	return s.Moves < len(away)
+	return s.Moves < len(moved)
 }

@@ -8,34 +8,34 @@ import (
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
-// refusals is how many replicas a site may turn away before it counts as full.
-const refusals = 4
+// maxRefusals is how many replicas a site may turn away before it counts as full.
+const maxRefusals = 4
 
-// Follower puts each replica on the first node with room along its query's way: beside
-// what feeds it, then in that site, then in the site that is the least detour.
-type Follower struct {
+// FirstFit puts each replica on the first node with room: that of the replica which feeds it, then another
+// in that site, then one in the site that is the least detour on the way to the query's sink.
+type FirstFit struct {
 	s     *state.State
 	in    *instance.Instance
-	atlas *insert.NeighbourIndex
+	index *insert.NeighbourIndex
 	sites []siteCursor
-	// anywhere is where the last search of a whole domain ended.
-	anywhere int
+	// domainCursor is where the last search of a whole domain ended.
+	domainCursor int
 
 	// The replica being placed, and the node that its query must reach, or none.
-	replica, id, goal int32
+	replica, id, sink int32
 	op                *instance.Operator
 }
 
 type siteCursor struct{ next, refused int }
 
-// NewFollower returns a Follower that adds to a state.
-func NewFollower(s *state.State, atlas *insert.NeighbourIndex) *Follower {
-	return &Follower{s: s, in: s.In, atlas: atlas, sites: make([]siteCursor, len(s.In.Network.Sites))}
+// NewFirstFit returns a FirstFit that adds to a state.
+func NewFirstFit(s *state.State, index *insert.NeighbourIndex) *FirstFit {
+	return &FirstFit{s: s, in: s.In, index: index, sites: make([]siteCursor, len(s.In.Network.Sites))}
 }
 
 // Place places what a query lacks. If that would break a limit, or run an optional query
 // at a loss, it changes nothing and reports false.
-func (f *Follower) Place(q int32) bool {
+func (f *FirstFit) Place(q int32) bool {
 	s, query := f.s, &f.in.Queries[q]
 	keep, rejectable := len(s.Changes()), s.Rejectable(q)
 	before, excessBefore := s.Score()
@@ -44,9 +44,9 @@ func (f *Follower) Place(q int32) bool {
 	if order == nil {
 		order = slices.Collect(query.Operators.All())
 	}
-	f.goal = none
+	f.sink = none
 	if nodes := f.in.Operators[order[len(order)-1]].Domain.Nodes; 0 < len(nodes) && len(nodes) < len(f.in.Nodes) {
-		f.goal = nodes[0]
+		f.sink = nodes[0]
 	}
 	for _, id := range order {
 		if !f.placeOperator(id) {
@@ -61,7 +61,7 @@ func (f *Follower) Place(q int32) bool {
 	return true
 }
 
-func (f *Follower) placeOperator(id int32) bool {
+func (f *FirstFit) placeOperator(id int32) bool {
 	f.id, f.op = id, &f.in.Operators[id]
 	nodes, previous := f.op.Domain.Nodes, none
 	for f.replica = f.op.Replicas.First; f.replica < f.op.Replicas.End; f.replica++ {
@@ -86,7 +86,7 @@ func (f *Follower) placeOperator(id int32) bool {
 
 // anchor returns the node of a replica that this one can share with, or else of the peer
 // with which it has most traffic, or none.
-func (f *Follower) anchor() int32 {
+func (f *FirstFit) anchor() int32 {
 	const sharers = 8
 	in := f.in
 	if group := in.ShareOf[f.replica]; group != none {
@@ -107,35 +107,35 @@ func (f *Follower) anchor() int32 {
 	return anchor
 }
 
-func (f *Follower) fits(node int32) bool {
+func (f *FirstFit) fits(node int32) bool {
 	return f.op.Domain.Has(node) && f.s.Overload(f.replica, f.op, node) == 0 && f.s.Welcomes(f.id, node)
 }
 
 // near returns a node that fits, as near to an anchor as is quickly found, or none.
-func (f *Follower) near(anchor int32) int32 {
+func (f *FirstFit) near(anchor int32) int32 {
 	if anchor != none {
 		if f.fits(anchor) {
 			return anchor
 		}
-		for tries, site := 2*refusals, f.in.Network.SiteOf[anchor]; site != none && tries > 0; tries-- {
+		for tries, site := 2*maxRefusals, f.in.Network.SiteOf[anchor]; site != none && tries > 0; tries-- {
 			if node := f.within(site); node != none {
 				return node
 			}
 			site = f.leastDetour(anchor)
 		}
 	}
-	return f.firstFit(f.op.Domain.Nodes, &f.anywhere)
+	return f.scan(f.op.Domain.Nodes, &f.domainCursor)
 }
 
-func (f *Follower) open(site int32) bool {
-	return f.sites[site].refused < refusals && f.op.Domain.Has(f.atlas.NodesOf(site)[0])
+func (f *FirstFit) open(site int32) bool {
+	return f.sites[site].refused < maxRefusals && f.op.Domain.Has(f.index.NodesOf(site)[0])
 }
 
-func (f *Follower) within(site int32) int32 {
+func (f *FirstFit) within(site int32) int32 {
 	if !f.open(site) {
 		return none
 	}
-	node := f.firstFit(f.atlas.NodesOf(site), &f.sites[site].next)
+	node := f.scan(f.index.NodesOf(site), &f.sites[site].next)
 	if node == none {
 		f.sites[site].refused++
 	}
@@ -143,21 +143,21 @@ func (f *Follower) within(site int32) int32 {
 }
 
 // leastDetour returns the open site that is cheapest to pass on the way from a node to
-// the goal, or none.
-func (f *Follower) leastDetour(from int32) int32 {
+// the sink, or none.
+func (f *FirstFit) leastDetour(from int32) int32 {
 	network, best, least := f.in.Network, none, inf
-	for _, site := range f.atlas.Nearby(from) {
+	for _, site := range f.index.Nearby(from) {
 		if !f.open(site) {
 			continue
 		}
-		node := f.atlas.NodesOf(site)[0]
+		node := f.index.NodesOf(site)[0]
 		cost := network.Cost(from, node)
 		if cost > least {
 			break
 		}
 		// Of two sites on the way, the nearer is to win.
-		if f.goal != none {
-			cost += 0.9 * network.Cost(node, f.goal)
+		if f.sink != none {
+			cost += 0.9 * network.Cost(node, f.sink)
 		}
 		if cost < least {
 			best, least = site, cost
@@ -166,8 +166,8 @@ func (f *Follower) leastDetour(from int32) int32 {
 	return best
 }
 
-// firstFit goes round some nodes from a cursor, and gives up after a while.
-func (f *Follower) firstFit(nodes []int32, cursor *int) int32 {
+// scan goes round some nodes from a cursor, and gives up after a while.
+func (f *FirstFit) scan(nodes []int32, cursor *int) int32 {
 	const patience = 256
 	for range min(len(nodes), patience) {
 		if *cursor >= len(nodes) {
