@@ -13,8 +13,9 @@ func (s *Solver) refactor() {
 		s.basis[p].variable = -1
 	}
 	for k, p := range s.eliminator.factorise(&s.factors, s.columns, variables) {
-		if s.position[variables[k]] = p; p < 0 {
-			s.rest(variables[k], false)
+		s.position[variables[k]] = p
+		if p < 0 {
+			s.setNonbasic(variables[k], false)
 		} else {
 			s.basis[p] = old[k]
 		}
@@ -25,7 +26,6 @@ func (s *Solver) refactor() {
 		}
 	}
 	s.factored, s.priced = true, false
-	s.work += s.factors.price
 }
 
 // computePrimal sets the basic variables from the nonbasic ones.
@@ -64,7 +64,6 @@ func (s *Solver) combineRows(y []float64) int {
 			entries += len(s.rows[i].index)
 		}
 	}
-	s.work += entries + len(y)
 	return entries
 }
 
@@ -158,17 +157,17 @@ func (s *Solver) exchange(p, q int32, atUpper bool) {
 	s.factors.solve(tau, false)
 	for i, v := range s.entering {
 		b, ratio := &s.basis[i], v*inverse
-		if b.weight += ratio * (ratio*leaving.weight - 2*tau[i]); b.weight < leastWeight {
+		b.weight += ratio * (ratio*leaving.weight - 2*tau[i])
+		if b.weight < leastWeight {
 			b.weight = leastWeight
 		}
 	}
 
 	s.basis[p] = s.newBasic(q, max(leaving.weight*inverse*inverse, leastWeight))
 	s.position[q], s.position[leaving.variable], s.move[q] = p, -1, stays
-	s.rest(leaving.variable, atUpper)
+	s.setNonbasic(leaving.variable, atUpper)
 	s.factors.update(p, pivot)
-	s.factored = !s.factors.worn()
-	s.work += s.factors.stepWork() + 4*len(s.pivotRow.index)
+	s.factored = !s.factors.needsRefactoring()
 }
 
 // gain returns how fast the cost falls as nonbasic variable j leaves its value.

@@ -55,7 +55,8 @@ func (s *Solver) dual(ctx context.Context, limit int) (Status, error) {
 		if s.gain(q) > 0 {
 			s.shift(q, -s.reduced[q])
 		}
-		if stalled++; math.Abs(s.reduced[q]) > dualTolerance {
+		stalled++
+		if math.Abs(s.reduced[q]) > dualTolerance {
 			stalled = 0
 		}
 		s.exchange(p, q, above)
@@ -83,9 +84,9 @@ func (s *Solver) refresh() {
 		case move == either:
 			s.shift(j, -s.reduced[j])
 		case math.IsInf(s.upper[j]-s.lower[j], 1):
-			s.shift(j, s.noise(j)-s.reduced[j])
+			s.shift(j, s.perturbation(j)-s.reduced[j])
 		default:
-			s.rest(j, move == rises)
+			s.setNonbasic(j, move == rises)
 		}
 	}
 	s.computePrimal()
@@ -97,8 +98,8 @@ func (s *Solver) shift(j int32, by float64) {
 	s.shifted = true
 }
 
-// noise returns a small random cost that holds j more firmly at its bound.
-func (s *Solver) noise(j int32) float64 {
+// perturbation returns a small random cost that holds j more firmly at its bound.
+func (s *Solver) perturbation(j int32) float64 {
 	return float64(s.move[j]) * 5e-7 * (1 + math.Abs(s.cost[j])) * (1 + s.random.Float64())
 }
 
@@ -106,7 +107,7 @@ func (s *Solver) noise(j int32) float64 {
 func (s *Solver) perturb() {
 	for _, j := range s.active {
 		if s.move[j] == rises || s.move[j] == falls {
-			s.shift(j, s.noise(j))
+			s.shift(j, s.perturbation(j))
 		}
 	}
 }
@@ -155,7 +156,8 @@ func (s *Solver) chooseEntering(violation float64, above bool) (int32, []candida
 	s.groups = append(s.groups[:0], 0)
 	for kept, absorbed = 0, 0; kept < len(candidates) && absorbed < violation; {
 		before := kept
-		if kept, absorbed, step = s.pass(candidates, kept, absorbed, step); kept == before {
+		kept, absorbed, step = s.pass(candidates, kept, absorbed, step)
+		if kept == before {
 			break
 		}
 		s.groups = append(s.groups, kept)
@@ -239,7 +241,7 @@ func (s *Solver) flip(flips []candidate) {
 	clear(s.scratch)
 	for _, c := range flips {
 		j, before := c.variable, s.x[c.variable]
-		s.rest(j, s.move[j] == rises)
+		s.setNonbasic(j, s.move[j] == rises)
 		s.columns[j].addTo(s.scratch, s.x[j]-before)
 	}
 	s.factors.solve(s.scratch, false)

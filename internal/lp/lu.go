@@ -18,10 +18,9 @@ type factors struct {
 	diagonal       []float64
 	columns, rows  []vector // U off its diagonal, both ways
 
-	size  int // entries in the factors when they were computed
-	price int // the work of computing them
-	added int // entries that updates have added
-	waste int // the work that those have cost
+	factorWork int // the work of computing the factors
+	added      int // entries that updates have added
+	updateWork int // the work that those have cost
 
 	spike      vector // R L⁻¹ a for the last entering column a
 	multiplier vector // U⁻ᵀ e for the last leaving row's unit vector e
@@ -116,7 +115,7 @@ func (f *factors) update(p int32, pivot float64) {
 	f.updates.close(p)
 	f.diagonal[p] *= pivot
 	f.added += len(f.spike.index) + len(f.multiplier.index)
-	f.waste += solvesPerStep * f.added
+	f.updateWork += solvesPerStep * f.added
 	for k := len(f.order) - 1; ; k-- {
 		if f.order[k] == p {
 			f.order[k] = -1
@@ -140,14 +139,11 @@ func (f *factors) extend(row vector) {
 // solvesPerStep is how often a simplex step uses the factors.
 const solvesPerStep = 3
 
-// stepWork estimates the entries that a simplex step visits in the factors.
-func (f *factors) stepWork() int { return solvesPerStep * (f.size + f.added) }
-
-// worn reports whether the factors should be computed afresh: when updates have
+// needsRefactoring reports whether the factors should be computed afresh: when updates have
 // cost as much as that would, or are so many that errors could build up.
-func (f *factors) worn() bool {
+func (f *factors) needsRefactoring() bool {
 	const maxUpdates = 200
-	return f.waste > f.price || f.age() >= maxUpdates
+	return f.updateWork > f.factorWork || f.age() >= maxUpdates
 }
 
 // age counts the updates since the factors were computed.

@@ -54,18 +54,18 @@ func (e *eliminator) factorise(f *factors, matrix []vector, basis []int32) []int
 			f.order = append(f.order, int32(i))
 		}
 	}
-	f.size = m + len(f.lower.entries.index)
+	size := m + len(f.lower.entries.index)
 	for k, p := range e.pivotRow {
 		if p < 0 {
 			continue
 		}
 		f.columns[p], e.done[k] = e.done[k], f.columns[p]
-		f.size += len(f.columns[p].index)
+		size += len(f.columns[p].index)
 		for n, i := range f.columns[p].index {
 			f.rows[i].push(p, f.columns[p].value[n])
 		}
 	}
-	f.price, f.added, f.waste = workPerEntry*f.size, 0, 0
+	f.factorWork, f.added, f.updateWork = workPerEntry*size, 0, 0
 	return e.pivotRow
 }
 
@@ -120,7 +120,8 @@ func (e *eliminator) choose() (row, column int32) {
 		c := &e.active[j]
 		largest := 0.0
 		for _, v := range c.value {
-			if v = math.Abs(v); v > largest {
+			v = math.Abs(v)
+			if v > largest {
 				largest = v
 			}
 		}
@@ -140,7 +141,8 @@ func (e *eliminator) choose() (row, column int32) {
 	}
 	for count := 1; count <= len(e.taken); count++ {
 		for j := e.byColumn.first[count]; j >= 0; j = e.byColumn.next[j] {
-			if consider(j, -1); enough(count) {
+			consider(j, -1)
+			if enough(count) {
 				return row, column
 			}
 		}

@@ -35,7 +35,7 @@ func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
 			s.factored = false
 		case span <= step:
 			s.advance(q, direction*span)
-			s.rest(q, direction > 0)
+			s.setNonbasic(q, direction > 0)
 		default:
 			s.computeRho(p)
 			if !s.stable(p, q) && s.factors.age() > 0 {
@@ -45,7 +45,8 @@ func (s *Solver) primal(ctx context.Context, limit int) (Status, error) {
 			s.computePivotRow()
 			s.exchange(p, q, direction*s.entering[p] < 0)
 		}
-		if stalled++; step > primalTolerance {
+		stalled++
+		if step > primalTolerance {
 			stalled = 0
 		}
 	}

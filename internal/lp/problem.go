@@ -1,6 +1,9 @@
-// Package lp solves sparse linear programs by the bounded dual simplex method,
-// and writes mixed-integer ones in the LP and MPS formats. It knows nothing of
-// placement.
+// Package lp solves sparse linear programs, and writes mixed-integer ones in the LP and MPS
+// formats. It knows nothing of placement.
+//
+// The method is the bounded dual simplex, with steepest-edge pricing (Forrest and Goldfarb, 1992)
+// and a bound-flipping ratio test, on LU factors that are updated after Forrest and Tomlin (1972).
+// Each optimum and each proof of infeasibility is checked against the matrix itself.
 package lp
 
 // Problem is

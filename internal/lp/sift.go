@@ -6,7 +6,7 @@ import (
 )
 
 // In a wide program most columns never enter the basis, yet each step pays for
-// them. So columns that rest at 0 with a large reduced cost are hidden, and
+// them. So columns that are nonbasic at 0 with a large reduced cost are hidden, and
 // looked at again only when the rest has been solved (sifting: Bixby, Gregory,
 // Lustig, Marsten and Shanno, 1992).
 
@@ -18,66 +18,66 @@ const (
 	nearShare = 0.25
 )
 
-// shrink hides dear and fixed columns, and forgets lazy rows that do not bind,
-// if that takes out a good part of either. It goes by the last solve.
+// shrink hides the columns that are fixed or have a large reduced cost, and drops the lazy rows
+// that do not bind, if that takes out a good part of either. It goes by the last solve.
 func (s *Solver) shrink() {
 	if s.iterations == 0 {
 		return
 	}
-	loose := 0
+	redundant := 0
 	for i := range s.rows {
-		if s.isLoose(i) {
-			loose++
+		if s.isRedundant(i) {
+			redundant++
 		}
 	}
 	// A column with one entry costs little, and is often all that lets its row hold.
 	idle := func(j int32) bool { return s.x[j] == 0 && s.position[j] < 0 && len(s.columns[j].index) != 1 }
-	fixed, losses := 0, s.pivotRow.value[:0]
+	fixed, reducedCosts := 0, s.pivotRow.value[:0]
 	for _, j := range s.active {
 		switch {
 		case !idle(j):
 		case s.move[j] == stays:
 			fixed++
 		default:
-			losses = append(losses, -s.gain(j))
+			reducedCosts = append(reducedCosts, -s.gain(j))
 		}
 	}
-	s.pivotRow.value = losses
-	keep := sparePerRow * (len(s.rows) - loose)
-	if 5*(fixed+max(len(losses)-keep, 0)) <= len(s.active) && 8*loose <= len(s.rows) {
+	s.pivotRow.value = reducedCosts
+	keep := sparePerRow * (len(s.rows) - redundant)
+	if 5*(fixed+max(len(reducedCosts)-keep, 0)) <= len(s.active) && 8*redundant <= len(s.rows) {
 		return
 	}
-	if 8*loose > len(s.rows) {
-		s.forgetLoose()
+	if 8*redundant > len(s.rows) {
+		s.dropRedundant()
 	}
-	dear := math.Inf(1)
-	if keep < len(losses) {
-		slices.Sort(losses)
-		dear = max(losses[keep], dualTolerance)
-		s.dear = dear
+	threshold := math.Inf(1)
+	if keep < len(reducedCosts) {
+		slices.Sort(reducedCosts)
+		threshold = max(reducedCosts[keep], dualTolerance)
+		s.hidingThreshold = threshold
 	}
 	was := slices.Sorted(slices.Values(s.active))
 	s.active, s.rows = s.active[:0], emptied(s.rows, len(s.rows))
 	for _, j := range was {
 		s.slot[j] = -1
-		if !idle(j) || s.move[j] != stays && -s.gain(j) <= dear {
+		if !idle(j) || s.move[j] != stays && -s.gain(j) <= threshold {
 			s.show(j)
 		}
 	}
 }
 
-// isLoose reports whether row i is lazy and does not bind.
-func (s *Solver) isLoose(i int) bool {
+// isRedundant reports whether row i is lazy and does not bind.
+func (s *Solver) isRedundant(i int) bool {
 	p := s.position[s.slack[i]]
 	return s.lazy[i] && p >= 0 && s.basis[p].violation() <= 0
 }
 
-// forgetLoose takes the loose rows out of the columns and the basis. Their
+// dropRedundant takes the redundant rows out of the columns and the basis. Their
 // slacks become empty columns fixed at 0. The caller must list rows afresh.
-func (s *Solver) forgetLoose() {
+func (s *Solver) dropRedundant() {
 	renamed, kept := make([]int32, len(s.rows)), int32(0)
 	for i, j := range s.slack {
-		if s.isLoose(i) {
+		if s.isRedundant(i) {
 			renamed[i], s.position[j] = -1, -1
 			s.x[j], s.lower[j], s.upper[j] = 0, 0, 0
 			continue
@@ -121,9 +121,8 @@ func (s *Solver) showImproving() bool {
 		if slot >= 0 || s.move[j] == stays {
 			continue
 		}
-		s.work += len(s.columns[j].index)
 		s.reduced[j] = s.cost[j] - s.columns[j].dot(s.duals)
-		if gain := s.gain(int32(j)); gain > -nearShare*s.dear {
+		if gain := s.gain(int32(j)); gain > -nearShare*s.hidingThreshold {
 			s.show(int32(j))
 			improving = improving || gain > 2*dualTolerance
 		}

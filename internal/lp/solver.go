@@ -68,8 +68,8 @@ type Solver struct {
 	position     []int32 // in basis, or -1
 	slot         []int32 // in active, or -1 if hidden: nonbasic at 0
 
-	active []int32 // the variables that the simplex works on; see sift.go
-	dear   float64 // the reduced cost above which columns were last hidden
+	active          []int32 // the variables that the simplex works on; see sift.go
+	hidingThreshold float64 // the reduced cost above which columns were last hidden
 
 	basis      []basic
 	factors    factors
@@ -79,7 +79,6 @@ type Solver struct {
 	shifted    bool // cost differs from given
 	random     *rand.Rand
 	iterations int
-	work       int
 
 	// Work space.
 	rho, entering, scratch, duals []float64 // by row
@@ -132,7 +131,7 @@ func (s *Solver) AddColumn(c Column) int {
 	s.slot, s.dense = append(s.slot, -1), append(s.dense, 0)
 	j := int32(len(s.x) - 1)
 	s.show(j)
-	s.rest(j, false)
+	s.setNonbasic(j, false)
 	return int(j)
 }
 
@@ -197,7 +196,7 @@ func (s *Solver) SetBounds(column int, lower, upper float64) {
 		s.basis[p].lower, s.basis[p].upper = lower, upper
 		return
 	}
-	s.rest(j, s.move[j] == falls)
+	s.setNonbasic(j, s.move[j] == falls)
 	if s.slot[j] < 0 && s.x[j] != 0 {
 		s.show(j)
 		s.priced = s.priced && lower == upper
@@ -210,8 +209,8 @@ func (s *Solver) SetCost(column int, cost float64) {
 	s.given[column], s.cost[column], s.priced = cost, cost*s.costScale, false
 }
 
-// rest puts a nonbasic variable at a bound: the upper if asked, and finite.
-func (s *Solver) rest(j int32, atUpper bool) {
+// setNonbasic puts a nonbasic variable at a bound: the upper if asked, and finite.
+func (s *Solver) setNonbasic(j int32, atUpper bool) {
 	lower, upper := s.lower[j], s.upper[j]
 	switch {
 	case lower == upper:
@@ -239,19 +238,6 @@ func (s *Solver) Nonzeros() iter.Seq2[int, float64] {
 		}
 	}
 }
-
-// Objective returns the cost of the optimum that Solve last found.
-func (s *Solver) Objective() float64 {
-	sum := s.offset
-	for j, c := range s.given {
-		sum += c * s.x[j]
-	}
-	return sum
-}
-
-// Work counts the matrix entries, roughly, that all solves so far have visited.
-// Unlike time, it is the same in every run.
-func (s *Solver) Work() int { return s.work }
 
 // Solve optimises from the present basis. The error is ctx's or wraps
 // ErrNumerical; the solver can go on after the former.
@@ -333,7 +319,8 @@ func (s *Solver) scaleCosts() {
 
 // interrupted says why the next step must not be taken, if there is a reason.
 func (s *Solver) interrupted(ctx context.Context, limit int) error {
-	if s.iterations++; s.iterations > limit {
+	s.iterations++
+	if s.iterations > limit {
 		return fmt.Errorf("%w: the simplex makes no progress", ErrNumerical)
 	}
 	return ctx.Err()

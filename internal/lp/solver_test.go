@@ -101,8 +101,12 @@ func solve(t *testing.T, s *lp.Solver, p *lp.Problem) lp.Status {
 			t.Fatalf("row %d is broken by %g", i, excess(s, row))
 		}
 	}
-	if !near(s.Bound(), s.Objective()) {
-		t.Fatalf("bound %v, cost %v", s.Bound(), s.Objective())
+	cost := p.Offset
+	for j, c := range p.Columns {
+		cost += c.Cost * s.Value(j)
+	}
+	if !near(s.Bound(), cost) {
+		t.Fatalf("bound %v, cost %v", s.Bound(), cost)
 	}
 	return status
 }
@@ -128,8 +132,8 @@ func TestAgreesWithHiGHS(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if status != want.Status || status == lp.Optimal && !near(s.Objective(), want.Objective) {
-				t.Fatalf("%v at %v; HiGHS: %v at %v", status, s.Objective(), want.Status, want.Objective)
+			if status != want.Status || status == lp.Optimal && !near(s.Bound(), want.Objective) {
+				t.Fatalf("%v at %v; HiGHS: %v at %v", status, s.Bound(), want.Status, want.Objective)
 			}
 			seen[status]++
 		})
@@ -147,8 +151,8 @@ func TestWarmStartAgreesWithCold(t *testing.T) {
 			for range 8 {
 				cold := lp.NewSolver(p)
 				got, want := solve(t, warm, p), solve(t, cold, p)
-				if got != want || got == lp.Optimal && !near(warm.Objective(), cold.Objective()) {
-					t.Fatalf("warm: %v at %v; cold: %v at %v", got, warm.Objective(), want, cold.Objective())
+				if got != want || got == lp.Optimal && !near(warm.Bound(), cold.Bound()) {
+					t.Fatalf("warm: %v at %v; cold: %v at %v", got, warm.Bound(), want, cold.Bound())
 				}
 				for j := range p.Columns {
 					c := &p.Columns[j]
@@ -187,8 +191,8 @@ func TestLazyRowsAgreeWithListedOnes(t *testing.T) {
 		for round := range 4 {
 			want := solve(t, listed, p)
 			got, err := lazy.SolveLazily(t.Context(), separate)
-			if err != nil || got != want || got == lp.Optimal && !near(lazy.Objective(), listed.Objective()) {
-				t.Fatalf("seed %d: %v at %v (%v), want %v at %v", seed, got, lazy.Objective(), err, want, listed.Objective())
+			if err != nil || got != want || got == lp.Optimal && !near(lazy.Bound(), listed.Bound()) {
+				t.Fatalf("seed %d: %v at %v (%v), want %v at %v", seed, got, lazy.Bound(), err, want, listed.Bound())
 			}
 			for j := round; j < len(p.Columns); j += 9 {
 				c := &p.Columns[j]
@@ -214,8 +218,8 @@ func TestDegenerateAssignment(t *testing.T) {
 			p.Rows[i] = lp.Row{Terms: append(p.Rows[i].Terms, lp.Term{Column: j, Value: 1}), Lower: 1, Upper: 1}
 		}
 	}
-	if s := lp.NewSolver(p); solve(t, s, p) != lp.Optimal || !near(s.Objective(), n) {
-		t.Errorf("cost %v, want %v", s.Objective(), n)
+	if s := lp.NewSolver(p); solve(t, s, p) != lp.Optimal || !near(s.Bound(), n) {
+		t.Errorf("cost %v, want %v", s.Bound(), n)
 	}
 }
 
@@ -230,8 +234,8 @@ func TestResumesAfterCancellation(t *testing.T) {
 	if status, err := s.Solve(ctx); status != lp.Unsolved || !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, %v", status, err)
 	}
-	if solve(t, s, p) != lp.Optimal || s.Objective() != 6 {
-		t.Errorf("cost %v, want 6", s.Objective())
+	if solve(t, s, p) != lp.Optimal || !near(s.Bound(), 6) {
+		t.Errorf("cost %v, want 6", s.Bound())
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
+// Support is what the program models.
+var Support = instance.Support{Exact: instance.Core}
+
 // Limits past which an instance is refused; docs/milp.md states them.
 const (
 	MaxEntries    = 12_000_000 // coefficients in all rows
@@ -27,9 +30,9 @@ const (
 type Options struct {
 	// Notes labels the columns, for a reader of the exported file.
 	Notes bool
-	// LeaveTraffic leaves out the streams that only add to the cost, for the
-	// caller to model. Program.Left lists them.
-	LeaveTraffic bool
+	// Relaxed leaves out terms, and the streams that only add to the cost. Program.Left lists
+	// those streams, for the caller to model.
+	Relaxed bool
 }
 
 // Program is an encoded instance.
@@ -39,7 +42,7 @@ type Program struct {
 	Choices []Choices
 	// Runs gives each operator the column that is 1 if it runs, or Always.
 	Runs []int
-	// Left lists the streams that Options.LeaveTraffic left out.
+	// Left lists the streams that Options.Relaxed left out.
 	Left []int32
 }
 
@@ -59,11 +62,19 @@ func (c Choices) Column(node int32) (int, bool) {
 }
 
 // Encode builds the program. Its error is ctx's, or a *model.InputError that
-// names what is too large or the expression that failed.
+// names a feature beyond Support, what is too large, or the expression that failed.
 func Encode(ctx context.Context, in *instance.Instance, options Options) (*Program, error) {
+	support := Support
+	if options.Relaxed {
+		support.Relaxed = instance.Terms
+	}
+	if err := support.Refuse("a linear program", in); err != nil {
+		return nil, err
+	}
 	e := &encoder{Program: &Program{}, ctx: ctx, in: in, options: options}
 	for _, part := range []func(){e.checkSize, e.admission, e.placement, e.hosting, e.moves, e.streams, e.rules} {
-		if part(); e.stopped() {
+		part()
+		if e.stopped() {
 			return nil, e.err
 		}
 	}
@@ -125,7 +136,7 @@ type encoder struct {
 
 	queryRuns []int // like Runs, by query
 	entries   int
-	place     []int32 // 1 + each column's place in the row being added, else 0
+	position  []int32 // 1 + each column's position in the row being added, else 0
 }
 
 // stopped reports whether the encoding has failed or been cancelled.
@@ -136,8 +147,8 @@ func (e *encoder) stopped() bool {
 	return e.err != nil
 }
 
-// afford reports whether some more entries stay within MaxEntries.
-func (e *encoder) afford(entries float64, what string) bool {
+// withinLimit reports whether some more entries stay within MaxEntries.
+func (e *encoder) withinLimit(entries float64, what string) bool {
 	if e.err == nil && float64(e.entries)+entries > MaxEntries {
 		e.err = &model.InputError{Cause: fmt.Sprintf("the problem is too large for a linear program: %s take it past "+
 			"the limit of %d coefficients; narrow the operators' nodes, or use the solver auto", what, MaxEntries)}
@@ -152,5 +163,5 @@ func (e *encoder) checkSize() {
 		op := &e.in.Operators[i]
 		choices += float64(op.Replicas.Len()) * float64(len(op.Domain.Nodes))
 	}
-	e.afford(choices*float64(1+len(e.in.Resources)), "its operators and nodes")
+	e.withinLimit(choices*float64(1+len(e.in.Resources)), "its operators and nodes")
 }

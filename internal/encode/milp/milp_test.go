@@ -34,7 +34,7 @@ func costOf(t *testing.T, p *milp.Program, s *lp.Solver) float64 {
 			return cost
 		}
 	}
-	return s.Objective()
+	return s.Bound()
 }
 
 // This is stronger than comparing optima: it also catches a wrong cost or a

@@ -67,7 +67,8 @@ func (e *encoder) hosting() {
 	in, resources := e.in, len(e.in.Resources)
 	used := make([]int, len(in.Nodes))
 	for n, node := range in.Nodes {
-		if used[n] = Always; node.FixedCost > 0 {
+		used[n] = Always
+		if node.FixedCost > 0 {
 			used[n] = e.binary(node.FixedCost, func() string { return fmt.Sprintf("%q is used", node.Name) })
 		}
 	}
@@ -140,18 +141,18 @@ func (e *encoder) share(group []int32, load []sum) {
 // moves limits the replicas that run away from home.
 func (e *encoder) moves() {
 	var moved sum
-	housed := 0
+	withHome := 0
 	for replica, home := range e.in.Home {
 		if home == instance.None {
 			continue
 		}
-		housed++
+		withHome++
 		moved = moved.plus(e.Runs[e.in.OperatorOf[replica]], 1)
 		if stays, ok := e.Choices[replica].Column(home); ok {
 			moved = moved.plus(stays, -1)
 		}
 	}
-	if housed > e.in.MaxMoves {
+	if withHome > e.in.MaxMoves {
 		e.atMost(moved, float64(e.in.MaxMoves))
 	}
 }

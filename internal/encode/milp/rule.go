@@ -28,17 +28,17 @@ func (e *encoder) rules() {
 // groupRule writes a rule on the number of replicas in each group. Breaking a
 // soft one loosens its rows by as much as they could need.
 func (e *encoder) groupRule(rule *instance.Rule) {
-	excused := func(s sum, _ float64) sum { return s }
+	loosened := func(s sum, _ float64) sum { return s }
 	if !rule.Hard() {
 		broken := e.binary(rule.Penalty, func() string { return fmt.Sprintf("%q is broken", e.in.RuleName(rule)) })
-		excused = func(s sum, by float64) sum { return s.plus(broken, -by) }
+		loosened = func(s sum, by float64) sum { return s.plus(broken, -by) }
 	}
 	// For each group, the columns of each replica that may be in it.
 	members, replicas := map[int32][]sum{}, 0.0
 	for _, op := range rule.Operators {
 		span := e.in.Operators[op].Replicas
 		replicas += float64(span.Len())
-		for _, group := range clusters(e.Choices[span.First].Nodes, rule.Group) {
+		for _, group := range partition(e.Choices[span.First].Nodes, rule.Group) {
 			for replica := range span.All() {
 				members[group.id] = append(members[group.id], e.count(nil, instance.Span{First: replica, End: replica + 1}, group, 1))
 			}
@@ -49,7 +49,7 @@ func (e *encoder) groupRule(rule *instance.Rule) {
 	case instance.Apart:
 		for _, group := range groups {
 			if most := len(members[group]); most > 1 {
-				e.atMost(excused(slices.Concat(members[group]...), float64(most-1)), 1)
+				e.atMost(loosened(slices.Concat(members[group]...), float64(most-1)), 1)
 			}
 		}
 	case instance.Together:
@@ -61,13 +61,13 @@ func (e *encoder) groupRule(rule *instance.Rule) {
 				e.atMost(member.plus(column, -1), 0)
 			}
 		}
-		e.atMost(excused(used, min(replicas, float64(len(groups)))-1), 1)
+		e.atMost(loosened(used, min(replicas, float64(len(groups)))-1), 1)
 	default:
 		floor := e.continuous(0, replicas)
 		for _, group := range rule.Counted {
 			e.atLeast(slices.Concat(members[group]...).plus(floor, -1), 0)
 			if most := len(members[group]); most > rule.MaxSkew {
-				e.atMost(excused(slices.Concat(members[group]...).plus(floor, -1), float64(most-rule.MaxSkew)), float64(rule.MaxSkew))
+				e.atMost(loosened(slices.Concat(members[group]...).plus(floor, -1), float64(most-rule.MaxSkew)), float64(rule.MaxSkew))
 			}
 		}
 	}
@@ -108,22 +108,22 @@ func (e *encoder) expression(id int32) {
 				"narrow its operators' nodes, or use the solver auto", e.in.RuleName(rule), tuples, maxRuleTuples)
 		return
 	}
-	if !e.afford(tuples*float64(len(choices)), "the tables of "+e.in.RuleName(rule)+" and the rules before it") {
+	if !e.withinLimit(tuples*float64(len(choices)), "the tables of "+e.in.RuleName(rule)+" and the rules before it") {
 		return
 	}
-	margins := make([][]sum, len(choices))
+	marginals := make([][]sum, len(choices))
 	for i, c := range choices {
-		margins[i] = make([]sum, len(c.Nodes))
+		marginals[i] = make([]sum, len(c.Nodes))
 	}
 	var total sum
-	places, nodes := make([]int, len(choices)), make([]int32, len(choices))
+	positions, nodes := make([]int, len(choices)), make([]int32, len(choices))
 	for tuple := range int(tuples) {
 		if tuple%1024 == 0 && e.stopped() {
 			return
 		}
 		for i, c := range choices {
-			places[i], tuple = tuple%len(c.Nodes), tuple/len(c.Nodes)
-			nodes[i] = c.Nodes[places[i]]
+			positions[i], tuple = tuple%len(c.Nodes), tuple/len(c.Nodes)
+			nodes[i] = c.Nodes[positions[i]]
 		}
 		cost := e.in.OverCost(rule, nodes)
 		if math.IsInf(cost, 1) {
@@ -131,8 +131,8 @@ func (e *encoder) expression(id int32) {
 		}
 		column := e.continuous(cost, 1)
 		total = total.plus(column, 1)
-		for i, place := range places {
-			margins[i][place] = margins[i][place].plus(column, 1)
+		for i, position := range positions {
+			marginals[i][position] = marginals[i][position].plus(column, 1)
 		}
 	}
 	least := 0.0
@@ -144,8 +144,8 @@ func (e *encoder) expression(id int32) {
 		e.atLeast(total, float64(1-len(conditions)))
 	}
 	for i, c := range choices {
-		for place, margin := range margins[i] {
-			e.addRow(margin.plus(c.First+place, -1), least, 0, 1)
+		for position, marginal := range marginals[i] {
+			e.addRow(marginal.plus(c.First+position, -1), least, 0, 1)
 		}
 	}
 }

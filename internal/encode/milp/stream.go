@@ -9,42 +9,43 @@ import (
 
 // A stream from one replica to some others is a small transportation problem:
 // a unit for each receiver flows from the sender's node to that receiver's. It
-// stays on one node, or in one site, or crosses between two zones, so its size
-// goes with the square of the zones and not of the nodes.
+// stays on one node, or in one site, or crosses between two site classes, so its
+// size goes with the square of the classes and not of the nodes.
 
-// layout groups an operator's choices by zone and by site.
-type layout struct{ zones, sites []cluster }
+// layout groups an operator's choices by site class and by site.
+type layout struct{ classes, sites []subset }
 
-// cluster is the choices in one zone or site.
-type cluster struct {
-	id     int32
-	node   int32 // one of its nodes
-	places []int // indices into Choices.Nodes
+// subset is an operator's choices in one site class, site, or group of a rule.
+type subset struct {
+	id        int32
+	node      int32 // one of its nodes
+	positions []int // indices into Choices.Nodes
 }
 
-func clusters(nodes []int32, idOf []int32) []cluster {
-	var list []cluster
+// partition splits some nodes by their ids, in ascending order.
+func partition(nodes []int32, idOf []int32) []subset {
+	var list []subset
 	index := map[int32]int{}
 	for k, node := range nodes {
 		i, ok := index[idOf[node]]
 		if !ok {
 			i, index[idOf[node]] = len(list), len(list)
-			list = append(list, cluster{id: idOf[node], node: node})
+			list = append(list, subset{id: idOf[node], node: node})
 		}
-		list[i].places = append(list[i].places, k)
+		list[i].positions = append(list[i].positions, k)
 	}
-	slices.SortFunc(list, func(a, b cluster) int { return int(a.id - b.id) })
+	slices.SortFunc(list, func(a, b subset) int { return int(a.id - b.id) })
 	return list
 }
 
-func find(list []cluster, id int32) (int, bool) {
-	return slices.BinarySearchFunc(list, id, func(c cluster, id int32) int { return int(c.id - id) })
+func find(list []subset, id int32) (int, bool) {
+	return slices.BinarySearchFunc(list, id, func(c subset, id int32) int { return int(c.id - id) })
 }
 
-// count adds factor times the number of some replicas that are in a cluster.
-func (e *encoder) count(s sum, replicas instance.Span, c cluster, factor float64) sum {
+// count adds factor times the number of some replicas that are in a subset.
+func (e *encoder) count(s sum, replicas instance.Span, c subset, factor float64) sum {
 	for replica := range replicas.All() {
-		for _, k := range c.places {
+		for _, k := range c.positions {
 			s = s.plus(e.Choices[replica].First+k, factor)
 		}
 	}
@@ -64,7 +65,7 @@ func (e *encoder) streams() {
 	t := traffic{e, make([]layout, len(in.Operators)), make([]sum, len(network.Links)), make([]int, in.Replicas())}
 	for op := range in.Operators {
 		nodes := e.Choices[in.Operators[op].Replicas.First].Nodes
-		t.layouts[op] = layout{clusters(nodes, network.ClassOf), clusters(nodes, network.SiteOf)}
+		t.layouts[op] = layout{partition(nodes, network.ClassOf), partition(nodes, network.SiteOf)}
 	}
 	var modelled []*instance.Stream
 	entries := 0.0
@@ -72,16 +73,16 @@ func (e *encoder) streams() {
 		s := &in.Streams[id]
 		switch limited := t.query(s).HasLatencyLimit() || network.Split; {
 		case !limited && s.Rate == 0:
-		case !limited && !network.Limited && e.options.LeaveTraffic:
+		case !limited && !network.Limited && e.options.Relaxed:
 			e.Left = append(e.Left, int32(id))
 		default:
 			modelled, entries = append(modelled, s), entries+t.leastEntries(s)
 		}
 	}
-	if !e.afford(entries, "its streams") {
+	if !e.withinLimit(entries, "its streams") {
 		return
 	}
-	t.deadlines()
+	t.addFinishTimes()
 	for _, s := range modelled {
 		t.stream(s)
 	}
@@ -102,14 +103,14 @@ func (t *traffic) leastEntries(s *instance.Stream) float64 {
 	receivers := t.in.Peers(s, senders.First)
 	size := float64(receivers.Len()) * float64(len(t.Choices[receivers.First].Nodes))
 	if !t.in.Network.Split {
-		size += 2 * float64(len(t.layouts[s.From].zones)) * float64(len(t.layouts[s.To].zones))
+		size += 2 * float64(len(t.layouts[s.From].classes)) * float64(len(t.layouts[s.To].classes))
 	}
 	return float64(senders.Len()) * size
 }
 
-// deadlines gives each replica of a query with a latency limit the time at which
+// addFinishTimes gives each replica of a query with a latency limit the time at which
 // it finishes, in units of that limit.
-func (t *traffic) deadlines() {
+func (t *traffic) addFinishTimes() {
 	for q := range t.in.Queries {
 		query := &t.in.Queries[q]
 		if !query.HasLatencyLimit() {
@@ -156,7 +157,7 @@ type flow struct {
 	maxLatency       float64
 	from, to         layout
 	sender, receiver instance.Span
-	out, in          []sum // by place in from.zones and to.zones
+	out, in          []sum // by position in from.classes and to.classes
 	delay            sum
 }
 
@@ -168,7 +169,7 @@ func (t *traffic) transport(s *instance.Stream, sender int32, receivers instance
 		from: t.layouts[s.From], to: t.layouts[s.To],
 		sender: instance.Span{First: sender, End: sender + 1}, receiver: receivers,
 	}
-	f.out, f.in = make([]sum, len(f.from.zones)), make([]sum, len(f.to.zones))
+	f.out, f.in = make([]sum, len(f.from.classes)), make([]sum, len(f.to.classes))
 	for _, site := range f.from.sites {
 		if k, shared := find(f.to.sites, site.id); shared {
 			f.withinSite(site, f.to.sites[k])
@@ -186,16 +187,16 @@ func (t *traffic) transport(s *instance.Stream, sender int32, receivers instance
 		}
 		t.atLeast(total, -f.units)
 	}
-	for i, zone := range f.from.zones {
-		t.addRow(t.count(f.out[i], f.sender, zone, -f.units), least, 0, 1)
+	for i, class := range f.from.classes {
+		t.addRow(t.count(f.out[i], f.sender, class, -f.units), least, 0, 1)
 	}
-	for k, zone := range f.to.zones {
-		t.addRow(t.count(f.in[k], receivers, zone, -1), least, 0, 1)
+	for k, class := range f.to.classes {
+		t.addRow(t.count(f.in[k], receivers, class, -1), least, 0, 1)
 	}
 	return f.delay
 }
 
-// arc adds a way from zone from.zones[i] to zone to.zones[k], unless no plan
+// arc adds a way from class from.classes[i] to class to.classes[k], unless no plan
 // could use it.
 func (f *flow) arc(i, k int, cost, latency float64) (int, bool) {
 	if math.IsInf(cost, 1) || !instance.Within(latency, f.maxLatency) {
@@ -210,15 +211,15 @@ func (f *flow) arc(i, k int, cost, latency float64) (int, bool) {
 }
 
 // withinSite adds the ways that stay in a site where both ends have choices.
-func (f *flow) withinSite(from, to cluster) {
+func (f *flow) withinSite(from, to subset) {
 	network := f.encoder.in.Network
-	zone := network.ClassOf[from.node]
-	i, _ := find(f.from.zones, zone)
-	k, _ := find(f.to.zones, zone)
+	class := network.ClassOf[from.node]
+	i, _ := find(f.from.classes, class)
+	k, _ := find(f.to.classes, class)
 	senders, receivers := f.Choices[f.sender.First], f.Choices[f.receiver.First]
-	// In a zone of one site, the zone's own rows bound what stays in the site.
-	bounded := len(f.from.zones[i].places) == len(from.places) && len(f.to.zones[k].places) == len(to.places)
-	oneNode := len(from.places) == 1 && len(to.places) == 1 && from.node == to.node
+	// In a class of one site, the class's own rows bound what stays in the site.
+	bounded := len(f.from.classes[i].positions) == len(from.positions) && len(f.to.classes[k].positions) == len(to.positions)
+	oneNode := len(from.positions) == 1 && len(to.positions) == 1 && from.node == to.node
 	free := network.WithinCost == 0 && network.WithinLatency == 0
 
 	var local sum
@@ -226,15 +227,15 @@ func (f *flow) withinSite(from, to cluster) {
 		column, _ := f.arc(i, k, 0, 0)
 		local = single(column)
 	} else {
-		for _, place := range from.places {
-			there, shared := receivers.Column(senders.Nodes[place])
+		for _, position := range from.positions {
+			there, shared := receivers.Column(senders.Nodes[position])
 			if !shared {
 				continue
 			}
 			column, _ := f.arc(i, k, 0, 0)
 			local = local.plus(column, 1)
-			f.atMost(single(column).plus(senders.First+place, -f.units), 0)
-			f.atMost(f.count(single(column), f.receiver, cluster{places: []int{there - receivers.First}}, -1), 0)
+			f.atMost(single(column).plus(senders.First+position, -f.units), 0)
+			f.atMost(f.count(single(column), f.receiver, subset{positions: []int{there - receivers.First}}, -1), 0)
 		}
 		if column, ok := f.arc(i, k, network.WithinCost, network.WithinLatency); ok {
 			local = local.plus(column, 1)
@@ -245,7 +246,7 @@ func (f *flow) withinSite(from, to cluster) {
 		f.atMost(f.count(slices.Clone(local), f.receiver, to, -1), 0)
 	}
 	// Where leaving the site would be the better way, staying must be forced.
-	cell := int(zone)*network.SiteClasses + int(zone)
+	cell := int(class)*network.SiteClasses + int(class)
 	if network.ClassCost[cell] < network.WithinCost || network.ClassLatency[cell] < network.WithinLatency {
 		f.atLeast(f.count(f.count(local, f.receiver, to, -1), f.sender, from, -f.units), -f.units)
 	}
@@ -254,12 +255,12 @@ func (f *flow) withinSite(from, to cluster) {
 // betweenSites adds the ways from one site to another.
 func (f *flow) betweenSites() {
 	network := f.encoder.in.Network
-	for i, from := range f.from.zones {
-		if !f.afford(2*float64(i*len(f.to.zones)), "its streams") {
+	for i, from := range f.from.classes {
+		if !f.withinLimit(2*float64(i*len(f.to.classes)), "its streams") {
 			return
 		}
-		for k, to := range f.to.zones {
-			// Only the last zone has more than one site.
+		for k, to := range f.to.classes {
+			// Only the last class has more than one site.
 			if from.id == to.id && int(from.id) != network.SiteClasses-1 {
 				continue
 			}

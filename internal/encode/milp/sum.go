@@ -59,26 +59,26 @@ func unitOf(amount float64) float64 {
 
 // addRow adds lower <= s <= upper, all divided by unit. It overwrites s.
 func (e *encoder) addRow(s sum, lower, upper, unit float64) {
-	if !e.afford(float64(len(s)), "its limits and rules") {
+	if !e.withinLimit(float64(len(s)), "its limits and rules") {
 		return
 	}
 	e.entries += len(s)
-	e.place = append(e.place, make([]int32, len(e.Columns)-len(e.place))...)
+	e.position = append(e.position, make([]int32, len(e.Columns)-len(e.position))...)
 	terms, constant := s[:0], 0.0
 	for _, t := range s {
 		switch {
 		case t.Value == 0:
 		case t.Column == Always:
 			constant += t.Value
-		case e.place[t.Column] > 0:
-			terms[e.place[t.Column]-1].Value += t.Value / unit
+		case e.position[t.Column] > 0:
+			terms[e.position[t.Column]-1].Value += t.Value / unit
 		default:
 			terms = terms.plus(t.Column, t.Value/unit)
-			e.place[t.Column] = int32(len(terms))
+			e.position[t.Column] = int32(len(terms))
 		}
 	}
 	for _, t := range terms {
-		e.place[t.Column] = 0
+		e.position[t.Column] = 0
 	}
 	if len(terms) > 0 || constant < lower || constant > upper {
 		e.Rows = append(e.Rows, lp.Row{Terms: terms, Lower: (lower - constant) / unit, Upper: (upper - constant) / unit})

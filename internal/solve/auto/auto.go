@@ -56,7 +56,7 @@ func newPlanner(presolve *bound.Presolve) planner {
 	}
 	return planner{
 		bound: using(bound.Prove), columns: using(columns.Solve), dive: using(exact.Dive), polish: using(exact.Polish),
-		branch: func(ctx context.Context, run *solve.Run) error { return exact.Finish(ctx, run, presolve) },
+		branch: func(ctx context.Context, run *solve.Run) error { return exact.Branch(ctx, run, presolve) },
 	}
 }
 

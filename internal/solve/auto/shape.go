@@ -6,6 +6,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/internal/solve/columns"
 )
 
 // shape tells what can be made of the bound's prices.
@@ -37,7 +38,7 @@ func shapeOf(run *solve.Run) shape {
 		return other
 	case in.Replicas() <= smallReplicas && choices <= smallChoices:
 		return provable
-	case bound.Separable(in) && len(in.Streams) > 0 && pricesSettle(run, choices):
+	case columns.Suits(in) && len(in.Streams) > 0 && pricesSettle(run, choices):
 		return smallQueries
 	case choices <= mostChoices && plainTrees(in) && pricesSettle(run, 3*choices/2):
 		return largeTrees

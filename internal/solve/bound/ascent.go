@@ -8,111 +8,117 @@ import (
 	"github.com/berth-placement/berth/internal/solve/kernel"
 )
 
-// maxIdle is how long a plane without weight is kept.
-const maxIdle = 15
+const (
+	// maxIdle is for how many steps a plane without weight is kept.
+	maxIdle = 15
+	// The bundle has from fewestPlanes to mostPlanes, and in between about bundleEntries numbers.
+	fewestPlanes, mostPlanes, bundleEntries = 6, 100, 200_000
+)
 
-// Ascent looks for the best multipliers by a proximal bundle method. Each solution
-// of the relaxation is a plane above the bound, as a function of the multipliers.
-// The next multipliers maximise the lowest plane less a fine on their distance
-// from the best so far, and the planes' weights there mix the solutions into a
-// fractional placement.
+// Ascent maximises L by a proximal bundle method (Kiwiel, 1990).
+//
+// L is concave, and each evaluation gives a cutting plane that lies above it. The master
+// problem picks the next multipliers: they maximise the lowest plane, less a quadratic penalty
+// on their distance from the center, which is the best point so far. Its dual gives each plane
+// a weight. With those weights, the planes' solutions add up to a fractional placement.
 type Ascent struct {
 	r *Relaxation
-	// Bound is the best so far, at the multipliers in center.
+	// Bound is L at the center.
 	Bound  float64
 	center []float64
-	// Promise is the gain that the planes predict for the next step.
-	Promise float64
+	// trial is the next point to evaluate, and predicted the gain that the planes predict there.
+	trial     []float64
+	predicted float64
 
-	weights []float64
-	// stride scales a step, which is stride * weights * direction.
-	stride     float64
-	misses     int
-	planes     []*plane
-	unused     []*plane
-	maxPlanes  int
-	trial      []float64
-	direction  []float64 // the weighted sum of the slopes
-	difference []float64 // trial less center
+	// A step is stepSize * scales * direction, where direction is the weighted sum of the
+	// subgradients. difference is trial less center.
+	stepSize                      float64
+	scales, direction, difference []float64
+	// nullSteps counts the steps in a row that gained nothing.
+	nullSteps      int
+	planes, unused []*plane
+	maxPlanes      int
 }
 
 type plane struct {
-	slope []float64
+	subgradient []float64
 	// height is its value at the center.
 	height, weight float64
-	idle           int     // aims since it last had weight
-	at             []int32 // the solution's places
+	idle           int     // steps since it last had weight
+	at             []int32 // the solution's locations
 }
 
-// NewAscent starts from some prices, indexed like Instance.Capacity, or from zero
-// if they are nil.
+// NewAscent starts from some prices, indexed like Instance.Capacity, or from zero if they are nil.
 func (r *Relaxation) NewAscent(prices []float64) *Ascent {
-	center := make([]float64, r.signed)
+	center := make([]float64, r.firstFree)
 	for cell, price := range prices {
-		r.row(center, r.placeOf[cell/r.resources])[cell%r.resources] = price
+		r.row(center, r.locationOf[cell/r.resources])[cell%r.resources] = price
 	}
-	return r.newAscent(center, r.weights)
+	return r.newAscent(center, r.scales)
 }
 
-func (r *Relaxation) newAscent(center, weights []float64) *Ascent {
+func (r *Relaxation) newAscent(center, scales []float64) *Ascent {
 	n := len(center)
 	return &Ascent{
-		r: r, Bound: -inf, Promise: inf, center: center, weights: weights, maxPlanes: max(6, min(n+3, 100, 200_000/max(n, 1))),
+		r: r, Bound: -inf, predicted: inf, center: center, scales: scales, maxPlanes: max(fewestPlanes, min(n+3, mostPlanes, bundleEntries/max(n, 1))),
 		trial: slices.Clone(center), direction: make([]float64, n), difference: make([]float64, n),
 	}
 }
 
-// Packed returns an ascent with a knapsack for each node, which starts from the
-// same prices. The relaxation must be one that can pack.
-func (a *Ascent) Packed() *Ascent {
+// WithKnapsacks returns an ascent in which each node solves a knapsack problem. It starts from
+// the same prices, and needs a relaxation for which KnapsacksHelp.
+func (a *Ascent) WithKnapsacks() *Ascent {
 	r := a.r
-	center, weights := make([]float64, r.size), slices.Repeat([]float64{1}, r.size)
+	center, scales := make([]float64, r.size), slices.Repeat([]float64{1}, r.size)
 	copy(center, a.center)
-	copy(weights, r.weights)
-	r.charge(a.center)
+	copy(scales, r.scales)
+	r.setMultipliers(a.center)
 	for id := range r.vertices {
-		if v := &r.vertices[id]; v.lone && len(v.options) > 0 {
-			r.costs(int32(id), r.valuesOf(v))
-			center[v.slot], _ = cheapest(r.valuesOf(v))
+		if v := &r.vertices[id]; v.isolated && len(v.options) > 0 {
+			r.optionCosts(int32(id), r.valuesOf(v))
+			center[v.multiplier], _ = cheapest(r.valuesOf(v))
 		}
 	}
-	return r.newAscent(center, weights)
+	return r.newAscent(center, scales)
 }
 
-// Prices returns what a unit of each capacity is worth, indexed like
-// Instance.Capacity.
-func (a *Ascent) Prices() []float64 {
+// prices returns the multipliers of capacity, indexed like Instance.Capacity.
+func (a *Ascent) prices() []float64 {
 	prices := make([]float64, 0, len(a.r.in.Capacity))
-	for _, place := range a.r.placeOf {
-		prices = append(prices, a.r.row(a.center, place)...)
+	for _, location := range a.r.locationOf {
+		prices = append(prices, a.r.row(a.center, location)...)
 	}
 	return prices
 }
 
-// Restart must follow a change of options. It keeps the multipliers, and the
-// planes whose solutions are still allowed.
+// Restart must follow a change of options. It keeps the center, and the planes whose solutions
+// are still allowed.
 func (a *Ascent) Restart() {
 	// With these, fixing a replica changes what the same solution uses or costs.
-	changed := len(a.center) > a.r.signed || a.r.features.Has(instance.Sharing|instance.FixedCosts)
-	a.drop(func(p *plane) bool { return changed || !a.r.allows(p.at) })
-	a.Bound, a.Promise, a.misses = -inf, inf, 0
+	outdated := len(a.center) > a.r.firstFree || a.r.features.Has(instance.Sharing|instance.FixedCosts)
+	a.drop(func(p *plane) bool { return outdated || !a.r.allows(p.at) })
+	a.Bound, a.predicted, a.nullSteps = -inf, inf, 0
 	copy(a.trial, a.center)
 }
 
-// Position is a copy of an ascent's multipliers.
-type Position struct {
-	center []float64
-	stride float64
+// Checkpoint is the state of an ascent and of its relaxation's options.
+type Checkpoint struct {
+	center   []float64
+	stepSize float64
+	trail    int
 }
 
-// Position returns where the ascent is.
-func (a *Ascent) Position() Position { return Position{slices.Clone(a.center), a.stride} }
+// Save returns a checkpoint.
+func (a *Ascent) Save() Checkpoint {
+	return Checkpoint{slices.Clone(a.center), a.stepSize, len(a.r.trail)}
+}
 
-// Resume goes back to a position, and restarts.
-func (a *Ascent) Resume(p Position) {
-	copy(a.trial, p.center)
+// Restore goes back to a checkpoint. Propagate must follow.
+func (a *Ascent) Restore(c Checkpoint) {
+	a.r.undo(c.trail)
+	copy(a.trial, c.center)
 	a.recenter()
-	a.stride = p.stride
+	a.stepSize = c.stepSize
 	a.Restart()
 }
 
@@ -126,11 +132,11 @@ func (a *Ascent) drop(test func(*plane) bool) {
 	})
 }
 
-// Step solves the relaxation once. It reports false if no more than tolerance can
-// be gained by going on, or the context has ended.
+// Step evaluates L once, and picks the next trial. It reports false if going on can gain no
+// more than tolerance, or the context has ended.
 func (a *Ascent) Step(tolerance float64) bool {
 	p, before := a.newPlane(), a.r.work
-	value := a.r.evaluate(a.trial, p.slope)
+	value := a.r.evaluate(a.trial, p.subgradient)
 	work := a.r.work - before
 	if math.IsInf(value, 0) {
 		a.Bound, a.unused = max(a.Bound, value), append(a.unused, p)
@@ -138,84 +144,92 @@ func (a *Ascent) Step(tolerance float64) bool {
 	}
 	copy(p.at, a.r.at)
 	if a.Bound == -inf {
-		// Planes from before a restart may belong to pieces that no longer fit.
+		// A plane from before a restart may lie below L, if its pieces no longer fit.
 		a.drop(func(old *plane) bool { return old.height < value })
 		a.Bound, p.height = value, value
 	} else {
-		p.height = value - dot(p.slope, a.difference)
-		a.adapt(value-a.Bound, p.height-a.Bound)
+		p.height = value - dot(p.subgradient, a.difference)
+		a.adaptStepSize(value-a.Bound, p.height-a.Bound)
 	}
-	if a.planes = append(a.planes, p); value > a.Bound {
+	a.planes = append(a.planes, p)
+	if value > a.Bound {
 		a.Bound = value
 		a.recenter()
 	}
-	if a.r.Sharpen(a.Bound) == inf {
+	if a.r.RoundUp(a.Bound) == inf {
 		a.Bound = inf
 		return false
 	}
-	if a.stride == 0 {
-		a.stride = a.firstStride(p.slope)
+	if a.stepSize == 0 {
+		a.stepSize = a.firstStepSize(p.subgradient)
 	}
-	// A short stride promises little even far from the top.
-	tolerance = max(tolerance, 10*roundoff*a.r.magnitude)
-	stride := a.stride
-	for range 3 {
-		if a.aim(work); a.Promise > tolerance {
+	// A small step predicts little even far from the maximum, so larger ones are tried too.
+	const tries, growth = 3, 8
+	stepSize := a.stepSize
+	for range tries {
+		a.solveMaster(work)
+		if a.predicted > max(tolerance, 10*roundoff*a.r.magnitude) {
 			return true
 		}
-		a.stride *= 8
+		a.stepSize *= growth
 	}
-	a.stride = stride
+	a.stepSize = stepSize
 	return false
 }
 
-// firstStride aims at a gain of a few per cent of the costs at stake.
-func (a *Ascent) firstStride(slope []float64) float64 {
+// firstStepSize aims at a gain of a few per cent of the costs at stake. Knapsacks start from
+// good prices, so they aim lower.
+func (a *Ascent) firstStepSize(subgradient []float64) float64 {
+	const shareOfBound, shareOfRange, knapsackDivisor = 0.05, 1e-3, 20
 	norm := 0.0
-	for i, g := range slope {
-		if g > 0 || a.center[i] > 0 || i >= a.r.signed {
-			norm += a.weights[i] * g * g
+	for i, g := range subgradient {
+		if g > 0 || a.center[i] > 0 || i >= a.r.firstFree {
+			norm += a.scales[i] * g * g
 		}
 	}
 	if norm == 0 {
 		return 0
 	}
-	gain := 0.05 * max(math.Abs(a.Bound), 1e-3*(a.r.Ceiling-a.r.Floor), 1e-9)
-	if len(slope) > a.r.signed {
-		gain /= 20
+	gain := shareOfBound * max(math.Abs(a.Bound), shareOfRange*(a.r.ceiling-a.r.Floor), 1e-9)
+	if len(subgradient) > a.r.firstFree {
+		gain /= knapsackDivisor
 	}
 	return gain / norm
 }
 
-// adapt lengthens the stride after a step that gained as promised, and shortens
-// it after some that landed on planes far above the center.
-func (a *Ascent) adapt(gain, excess float64) {
+// adaptStepSize grows the step after one that gained about as predicted. It shrinks it after
+// null steps whose planes lie far above the center, by excess: those steps went too far.
+func (a *Ascent) adaptStepSize(gain, excess float64) {
+	const good, fair, patience = 0.5, 0.1, 3
+	const afterGood, afterFair, afterNull = 2, 1.2, 0.7
 	switch {
-	case gain > 0.5*a.Promise:
-		a.stride, a.misses = a.stride*2, 0
-	case gain > 0.1*a.Promise:
-		a.stride, a.misses = a.stride*1.2, 0
+	case gain > good*a.predicted:
+		a.stepSize, a.nullSteps = a.stepSize*afterGood, 0
+	case gain > fair*a.predicted:
+		a.stepSize, a.nullSteps = a.stepSize*afterFair, 0
 	case gain > 0:
-		a.misses = 0
-	case excess > a.Promise:
-		if a.misses++; a.misses >= 3 {
-			a.stride, a.misses = a.stride*0.7, 0
+		a.nullSteps = 0
+	case excess > a.predicted:
+		a.nullSteps++
+		if a.nullSteps >= patience {
+			a.stepSize, a.nullSteps = a.stepSize*afterNull, 0
 		}
 	}
 }
 
 // recenter moves the center to the trial.
 func (a *Ascent) recenter() {
-	for i, x := range a.trial {
-		a.difference[i], a.center[i] = x-a.center[i], x
+	for i, u := range a.trial {
+		a.difference[i], a.center[i] = u-a.center[i], u
 	}
 	for _, p := range a.planes {
-		p.height += dot(p.slope, a.difference)
+		p.height += dot(p.subgradient, a.difference)
 	}
 	a.r.work += len(a.planes) * len(a.center)
 }
 
-// newPlane returns a plane to fill, after making room for it.
+// newPlane returns a plane to fill. In a full bundle, it first aggregates the two planes with
+// the least weight.
 func (a *Ascent) newPlane() *plane {
 	if len(a.planes) >= a.maxPlanes {
 		slices.SortStableFunc(a.planes, func(p, q *plane) int {
@@ -227,29 +241,32 @@ func (a *Ascent) newPlane() *plane {
 		kept, last := a.planes[len(a.planes)-2], a.planes[len(a.planes)-1]
 		if last.weight > 0 {
 			share := last.weight / (kept.weight + last.weight)
-			for i, g := range last.slope {
-				kept.slope[i] += share * (g - kept.slope[i])
+			for i, g := range last.subgradient {
+				kept.subgradient[i] += share * (g - kept.subgradient[i])
 			}
-			kept.height, kept.weight = kept.height+share*(last.height-kept.height), kept.weight+last.weight
+			kept.height += share * (last.height - kept.height)
+			kept.weight += last.weight
 		}
 		a.drop(func(p *plane) bool { return p == last })
 	}
 	if len(a.unused) == 0 {
-		return &plane{slope: make([]float64, len(a.center)), at: make([]int32, len(a.r.at))}
+		return &plane{subgradient: make([]float64, len(a.center)), at: make([]int32, len(a.r.at))}
 	}
 	p := a.unused[len(a.unused)-1]
 	p.weight, p.idle, a.unused = 0, 0, a.unused[:len(a.unused)-1]
 	return p
 }
 
-// aim sets the next trial. It solves the dual of the proximal problem, over the
-// planes' weights, by moving weight from the highest plane to the lowest.
-// It takes about the given work at most.
-func (a *Ascent) aim(work int) {
+// solveMaster sets the next trial, within about some work. It solves the dual of the master
+// problem by pairwise steps, each of which moves weight from the plane that is highest at the
+// trial to the lowest, until the lowest is near the weighted mean.
+func (a *Ascent) solveMaster(work int) {
+	const fewestRounds, mostRounds, near = 8, 300, 0.1
 	total := 0.0
 	a.drop(func(p *plane) bool { return p.idle > maxIdle })
 	for _, p := range a.planes {
-		if p.idle++; p.weight > 0 {
+		p.idle++
+		if p.weight > 0 {
 			p.idle = 0
 		}
 		total += p.weight
@@ -260,58 +277,61 @@ func (a *Ascent) aim(work int) {
 	clear(a.direction)
 	for _, p := range a.planes {
 		p.weight /= total
-		kernel.AddScaled(a.direction, p.slope, p.weight)
+		kernel.AddScaled(a.direction, p.subgradient, p.weight)
 	}
-	size := (len(a.planes) + 6) * (len(a.center) + 8)
-	for rounds := max(8, min(300, work/size/2)); ; rounds-- {
-		a.r.work += size
+	roundWork := (len(a.planes) + 6) * (len(a.center) + 8)
+	for rounds := max(fewestRounds, min(mostRounds, work/roundWork/2)); ; rounds-- {
+		a.r.work += roundWork
+		a.setTrial()
 		var lowest, highest *plane
 		low, high, mean := inf, -inf, 0.0
-		a.place()
 		for _, p := range a.planes {
-			gain := max(0, p.height-a.Bound) + dot(p.slope, a.difference)
-			if mean += p.weight * gain; gain < low {
+			gain := max(0, p.height-a.Bound) + dot(p.subgradient, a.difference)
+			mean += p.weight * gain
+			if gain < low {
 				lowest, low = p, gain
 			}
 			if gain > high && p.weight > 0 {
 				highest, high = p, gain
 			}
 		}
-		if a.Promise = mean; rounds == 0 || !(mean-low > 0.1*mean) || highest == lowest {
+		a.predicted = mean
+		if rounds == 0 || !(mean-low > near*mean) || highest == lowest {
 			return
 		}
-		a.shift(highest, lowest, high-low)
+		a.moveWeight(highest, lowest, high-low)
 	}
 }
 
-// place sets the trial from the direction.
-func (a *Ascent) place() {
+// setTrial steps from the center along the direction, and keeps prices from becoming negative.
+func (a *Ascent) setTrial() {
 	for i, d := range a.direction {
-		step := a.stride * a.weights[i] * d
-		if i < a.r.signed && step < -a.center[i] {
+		step := a.stepSize * a.scales[i] * d
+		if i < a.r.firstFree && step < -a.center[i] {
 			step = -a.center[i]
 		}
 		a.difference[i], a.trial[i] = step, a.center[i]+step
 	}
 }
 
-// shift moves the weight that closes a gap between two planes.
-func (a *Ascent) shift(from, to *plane, gap float64) {
+// moveWeight moves as much weight as closes the gap between two planes at the trial.
+func (a *Ascent) moveWeight(from, to *plane, gap float64) {
 	curvature := 0.0
-	for i, g := range to.slope {
-		if d := g - from.slope[i]; i >= a.r.signed || a.trial[i] > 0 || a.direction[i]+from.weight*d > 0 {
-			curvature += a.weights[i] * d * d
+	for i, g := range to.subgradient {
+		if d := g - from.subgradient[i]; i >= a.r.firstFree || a.trial[i] > 0 || a.direction[i]+from.weight*d > 0 {
+			curvature += a.scales[i] * d * d
 		}
 	}
-	moved := min(from.weight, gap/(a.stride*curvature))
+	moved := min(from.weight, gap/(a.stepSize*curvature))
 	if math.IsNaN(moved) {
 		return
 	}
 	from.weight, to.weight = from.weight-moved, to.weight+moved
-	kernel.AddScaled(a.direction, to.slope, moved)
-	kernel.AddScaled(a.direction, from.slope, -moved)
+	kernel.AddScaled(a.direction, to.subgradient, moved)
+	kernel.AddScaled(a.direction, from.subgradient, -moved)
 }
 
+// dot keeps four sums, so that the additions overlap.
 func dot(a, b []float64) float64 {
 	var s0, s1, s2, s3 float64
 	b = b[:len(a)]

@@ -3,7 +3,6 @@ package bound
 import (
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -13,18 +12,18 @@ import (
 
 // variants are the ways to relax one instance, each of which must be valid.
 var variants = map[string]struct {
-	keys          func(*instance.Instance) []int32
-	merge, packed bool
-	method        method
+	keys             func(*instance.Instance) []int32
+	merge, knapsacks bool
+	algorithm        algorithm
 }{
-	"fine":          {},
-	"fine, packed":  {packed: true},
-	"tree":          {method: byTreeOnly},
-	"pieces":        {method: byPieces},
-	"merged":        {merge: true},
-	"merged pieces": {merge: true, method: byPieces},
-	"sites":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.SiteOf }},
-	"zones":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.ClassOf }},
+	"fine":            {},
+	"fine, knapsacks": {knapsacks: true},
+	"tree":            {algorithm: byTreeOnly},
+	"pieces":          {algorithm: byPieces},
+	"merged":          {merge: true},
+	"merged pieces":   {merge: true, algorithm: byPieces},
+	"sites":           {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.SiteOf }},
+	"classes":         {merge: true, keys: func(in *instance.Instance) []int32 { return in.Network.ClassOf }},
 }
 
 func presolve(t *testing.T, in *instance.Instance) *Presolve {
@@ -36,13 +35,13 @@ func presolve(t *testing.T, in *instance.Instance) *Presolve {
 	return s
 }
 
-func top(a *Ascent, steps int) float64 {
+func maximise(a *Ascent, steps int) float64 {
 	for range steps {
 		if !a.Step(0) {
 			break
 		}
 	}
-	return a.r.Sharpen(a.Bound)
+	return a.r.RoundUp(a.Bound)
 }
 
 func TestNoVariantPassesTheOptimum(t *testing.T) {
@@ -55,22 +54,22 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 		in := c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
 		s, best := presolve(t, in), -inf
-		if s.Floor > optimum+1e-9 || optimum < inf && s.Ceiling < optimum-1e-9 {
-			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Floor, s.Ceiling, c)
+		if s.Floor > optimum+1e-9 || optimum < inf && s.ceiling < optimum-1e-9 {
+			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Floor, s.ceiling, c)
 		}
 		for name, variant := range variants {
 			var keys []int32
 			if variant.keys != nil {
 				keys = variant.keys(in)
 			}
-			r := compile(t.Context(), s, newPlaces(len(in.Nodes), keys), variant.merge, 1)
+			r := compile(t.Context(), s, newLocations(len(in.Nodes), keys), variant.merge, 1)
 			for i := range r.queries {
-				r.queries[i].method = variant.method
+				r.queries[i].algorithm = variant.algorithm
 			}
 			a := r.NewAscent(nil)
-			lower := top(a, 40)
-			if variant.packed && r.canPack() && lower < inf {
-				lower = top(a.Packed(), 100)
+			lower := maximise(a, 40)
+			if variant.knapsacks && r.size > r.firstFree && lower < inf {
+				lower = maximise(a.WithKnapsacks(), 100)
 			}
 			if best = max(best, lower); !(lower <= optimum+1e-9) || lower == -inf {
 				t.Fatalf("seed %d, %s: bound %v, optimum %v\n%v", seed, name, lower, optimum, c)
@@ -85,7 +84,7 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 	}
 }
 
-func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
+func TestReducedCostFixingKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 	narrowed := 0
 	for seed := range testkit.Count(120) {
 		c := testkit.Tiny(seed)
@@ -96,8 +95,8 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 		}
 		r := NewFine(t.Context(), presolve(t, in), 1)
 		a := r.NewAscent(nil)
-		top(a, 20)
-		if a.Narrow(optimum + 1) {
+		maximise(a, 20)
+		if a.FixByReducedCost(optimum + 1) {
 			narrowed++
 		}
 		r.Propagate()
@@ -105,7 +104,7 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 			at := make([]int32, len(plan))
 			for i, node := range plan {
 				if at[i] = node; node == none {
-					at[i] = r.off
+					at[i] = r.nowhere
 				}
 			}
 			if e := in.Evaluate(plan); e.Feasible() && e.Cost <= optimum+1 && !r.allows(at) {
@@ -118,7 +117,7 @@ func TestNarrowKeepsEveryPlanWithinTheCutoff(t *testing.T) {
 	}
 }
 
-func TestFixingAnOptimalPlanEndsAtItsCost(t *testing.T) {
+func TestTakingAnOptimalPlanEndsAtItsCost(t *testing.T) {
 	for seed := range testkit.Count(120) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
@@ -126,51 +125,55 @@ func TestFixingAnOptimalPlanEndsAtItsCost(t *testing.T) {
 		if best == nil {
 			continue
 		}
-		f, err := NewFixing(t.Context(), in)
-		if err != nil {
-			t.Fatal(err)
+		r := NewFine(t.Context(), presolve(t, in), 1)
+		a := r.NewAscent(nil)
+		take := func(replica int, node int32, steps int) float64 {
+			r.Take(Choice{Replica: int32(replica), Node: node})
+			r.Propagate()
+			a.Restart()
+			return maximise(a, steps)
 		}
 		for replica, node := range best {
-			f.Fix(int32(replica), 0)
-			f.Solve(2)
-			f.Release(int32(replica))
-			if f.Fix(int32(replica), node); !f.Solve(5) || f.Bound > optimum+1e-9 {
-				t.Fatalf("seed %d: bound %v after %d replicas, optimum %v\n%v", seed, f.Bound, replica+1, optimum, c)
+			checkpoint := a.Save()
+			take(replica, 0, 2)
+			a.Restore(checkpoint)
+			if lower := take(replica, node, 5); lower > optimum+1e-9 {
+				t.Fatalf("seed %d: bound %v after %d replicas, optimum %v\n%v", seed, lower, replica+1, optimum, c)
 			}
-			if shares := f.Shares(nil, int32(replica)); len(shares) != 1 || shares[0].Node != node || math.Abs(shares[0].Part-1) > 1e-9 {
-				t.Fatalf("seed %d: replica %d is fixed on %d, and has the shares %v", seed, replica, node, shares)
+			if at := a.Fractions(nil, int32(replica)); len(at) != 1 || at[0].Node != node || math.Abs(at[0].Part-1) > 1e-9 {
+				t.Fatalf("seed %d: replica %d is fixed on %d, and has the fractions %v", seed, replica, node, at)
 			}
 		}
-		if f.Solve(200); math.Abs(f.Bound-optimum) > 1e-2*(1+math.Abs(optimum)) {
-			t.Errorf("seed %d: bound %v with all fixed, cost %v\n%v", seed, f.Bound, optimum, c)
+		if lower := maximise(a, 200); math.Abs(lower-optimum) > 1e-2*(1+math.Abs(optimum)) {
+			t.Errorf("seed %d: bound %v with all fixed, cost %v\n%v", seed, lower, optimum, c)
 		}
 	}
 }
 
-func TestGrain(t *testing.T) {
+func TestDivisor(t *testing.T) {
 	for _, c := range []struct {
 		numbers []float64
-		want    grain
+		want    divisor
 	}{
-		{nil, grain{}},
-		{[]float64{0, 6, -9}, grain{units: 3e6}},
-		{[]float64{0.25, 0.1}, grain{units: 50_000}},
-		{[]float64{1.0 / 3, 1}, grain{broken: true}},
-		{[]float64{1e-9}, grain{broken: true}},
-		{[]float64{1e300}, grain{broken: true}},
+		{nil, divisor{}},
+		{[]float64{0, 6, -9}, divisor{units: 3e6}},
+		{[]float64{0.25, 0.1}, divisor{units: 50_000}},
+		{[]float64{1.0 / 3, 1}, divisor{unknown: true}},
+		{[]float64{1e-9}, divisor{unknown: true}},
+		{[]float64{1e300}, divisor{unknown: true}},
 	} {
-		var g grain
+		var g divisor
 		for _, x := range c.numbers {
 			g.add(x)
 		}
 		if g != c.want {
-			t.Errorf("the grain of %v is %+v, want %+v", c.numbers, g, c.want)
+			t.Errorf("the divisor of %v is %+v, want %+v", c.numbers, g, c.want)
 		}
 	}
 }
 
-// Nodes that no operator may use put the tables by zone.
-func TestTablesByZoneHold(t *testing.T) {
+// Nodes that no operator may use put the tables by site class.
+func TestTablesBySiteClassHold(t *testing.T) {
 	for seed := range testkit.Count(60) {
 		c := testkit.Tiny(seed)
 		in := c.Instance(t)
@@ -182,7 +185,7 @@ func TestTablesByZoneHold(t *testing.T) {
 				}
 			}
 		}
-		for i := range maxOwnZones {
+		for i := range MaxRouted {
 			spare := c.Problem.Nodes[0]
 			spare.Site, _ = spare.Label("site")
 			spare.Name = fmt.Sprint("spare", i)
@@ -190,12 +193,12 @@ func TestTablesByZoneHold(t *testing.T) {
 		}
 		in = c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
-		for _, method := range []method{byEnumeration, byPieces} {
+		for _, algorithm := range []algorithm{byEnumeration, byPieces} {
 			r := NewFine(t.Context(), presolve(t, in), 1)
 			for i := range r.queries {
-				r.queries[i].method = method
+				r.queries[i].algorithm = algorithm
 			}
-			if lower := top(r.NewAscent(nil), 15); r.ownZones() || !(lower <= optimum+1e-9) {
+			if lower := maximise(r.NewAscent(nil), 15); r.classPerLocation() || !(lower <= optimum+1e-9) {
 				t.Fatalf("seed %d: bound %v, optimum %v\n%v", seed, lower, optimum, c)
 			}
 		}
@@ -239,20 +242,7 @@ func TestMergedReplicasWithAShuffleBesideForwardStreams(t *testing.T) {
 	}
 	in := testkit.Case{Problem: problem}.Instance(t)
 	_, optimum := testkit.BruteForce(in)
-	if lower := top(newCoarse(t.Context(), presolve(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
+	if lower := maximise(newCoarse(t.Context(), presolve(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
 		t.Errorf("bound %v and optimum %v, want 2", lower, optimum)
-	}
-}
-
-func TestFixingRefusesBandwidthThatItCannotPrice(t *testing.T) {
-	problem := &model.Problem{
-		Network: &model.Network{Links: []model.Link{{Between: []string{"0", "1"}, Bandwidth: new(model.Quantity(1))}}},
-		Queries: []model.Query{{Name: "q", Operators: []model.Operator{{Name: "a"}, {Name: "b"}}, Streams: []model.Stream{{From: "a", To: "b", Rate: 2}}}},
-	}
-	for i := range maxOwnZones + 1 {
-		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint("n", i), Site: fmt.Sprint(i % 2)})
-	}
-	if _, err := NewFixing(t.Context(), testkit.Case{Problem: problem}.Instance(t)); err == nil || !strings.Contains(err.Error(), "bandwidth") {
-		t.Errorf("error %v", err)
 	}
 }

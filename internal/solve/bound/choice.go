@@ -6,8 +6,8 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// Choice puts a replica on a node, or with None stops its operator. It needs a
-// fine relaxation.
+// Choice is a decision to branch on, in a fine relaxation. It puts a replica on a node or,
+// with None, stops its operator.
 type Choice struct {
 	Replica, Node int32
 	// Reject makes it the choice to reject the replica's whole query.
@@ -22,33 +22,34 @@ func (r *Relaxation) Take(c Choice) {
 		r.allow(v.query, false, true)
 	case c.Node == none:
 		for id := range r.verticesOf[v.op].All() {
-			r.keep(id, func(o option) bool { return o.place == r.off })
+			r.keep(id, func(o option) bool { return o.location == r.nowhere })
 		}
 	default:
-		r.keep(c.Replica, func(o option) bool { return o.place == c.Node })
-		r.Refuse(Choice{Replica: c.Replica, Node: none})
+		r.keep(c.Replica, func(o option) bool { return o.location == c.Node })
+		r.Forbid(Choice{Replica: c.Replica, Node: none})
 	}
 }
 
-// Refuse removes the options that agree with a choice. Propagate must follow.
-func (r *Relaxation) Refuse(c Choice) {
+// Forbid removes the options that agree with a choice. Propagate must follow.
+func (r *Relaxation) Forbid(c Choice) {
 	v := &r.vertices[c.Replica]
 	if !c.Reject && c.Node != none {
-		r.keep(c.Replica, func(o option) bool { return o.place != c.Node })
+		r.keep(c.Replica, func(o option) bool { return o.location != c.Node })
 		return
 	}
-	if r.allow(v.query, true, false); !c.Reject && r.in.Operators[v.op].Optional {
+	r.allow(v.query, true, false)
+	if !c.Reject && r.in.Operators[v.op].Optional {
 		for id := range r.verticesOf[v.op].All() {
-			r.keep(id, func(o option) bool { return o.place != r.off })
+			r.keep(id, func(o option) bool { return o.location != r.nowhere })
 		}
 	}
 }
 
-// Confine removes the nodes on which none of some plans has a replica. Propagate must follow.
-func (r *Relaxation) Confine(plans []instance.Assignment) {
+// RestrictTo leaves each replica only the nodes that some plans give it. Propagate must follow.
+func (r *Relaxation) RestrictTo(plans []instance.Assignment) {
 	for id := range int32(len(r.vertices)) {
 		r.keep(id, func(o option) bool {
-			return o.place == r.off || slices.ContainsFunc(plans, func(plan instance.Assignment) bool { return plan[id] == o.place })
+			return o.location == r.nowhere || slices.ContainsFunc(plans, func(plan instance.Assignment) bool { return plan[id] == o.location })
 		})
 	}
 }
@@ -64,9 +65,9 @@ func (r *Relaxation) allows(at []int32) bool {
 			return false
 		}
 		for id := range q.vertices.All() {
-			options := r.vertices[id].options
-			r.work += 3 + len(options)/2
-			if !slices.ContainsFunc(options, func(o option) bool { return o.place == at[id] }) {
+			v := &r.vertices[id]
+			r.work += 3 + len(v.options)/2
+			if v.positionOf(at[id]) < 0 {
 				return false
 			}
 		}
@@ -74,53 +75,58 @@ func (r *Relaxation) allows(at []int32) bool {
 	return true
 }
 
-func (r *Relaxation) rejects(q *query, at []int32) bool {
-	return !slices.ContainsFunc(at[q.vertices.First:q.vertices.End], func(place int32) bool { return place != r.off })
+// positionOf returns the position of a location among the options that are left, or -1.
+func (v *vertex) positionOf(location int32) int {
+	return slices.IndexFunc(v.options, func(o option) bool { return o.location == location })
 }
 
-// Share is the part of a replica that a mix of solutions puts on a node, or None.
-type Share struct {
+// rejects reports whether a solution runs no vertex of a query.
+func (r *Relaxation) rejects(q *query, at []int32) bool {
+	return !slices.ContainsFunc(at[q.vertices.First:q.vertices.End], func(location int32) bool { return location != r.nowhere })
+}
+
+// Fraction is the part of a replica, above 0 and up to 1, that is on a node, or on None.
+type Fraction struct {
 	Node int32
 	Part float64
 }
 
-// Shares appends to a buffer where the fractional placement puts a replica.
-func (a *Ascent) Shares(buffer []Share, replica int32) []Share {
-	first := len(buffer)
+// Fractions overwrites a buffer with where the fractional placement puts a replica.
+func (a *Ascent) Fractions(buffer []Fraction, replica int32) []Fraction {
+	buffer = buffer[:0]
 	for _, p := range a.planes {
 		if p.weight == 0 {
 			continue
 		}
 		node := a.r.nodeOf[p.at[replica]]
-		if i := slices.IndexFunc(buffer[first:], func(s Share) bool { return s.Node == node }); i >= 0 {
-			buffer[first+i].Part += p.weight
+		if i := slices.IndexFunc(buffer, func(f Fraction) bool { return f.Node == node }); i >= 0 {
+			buffer[i].Part += p.weight
 		} else {
-			buffer = append(buffer, Share{node, p.weight})
+			buffer = append(buffer, Fraction{node, p.weight})
 		}
 	}
 	a.r.work += 4 * len(a.planes)
 	return buffer
 }
 
-// Candidate is a choice that is still open, and the part of the fractional
-// placement that takes it.
+// Candidate is a choice that is still open, and the part of the fractional placement that takes it.
 type Candidate struct {
 	Choice
 	Part float64
 }
 
-// Candidates appends the likeliest open choice of each replica, or of its query
-// while that may be rejected. If there is none, the options left are one plan.
+// Candidates appends the rejection of each query that is undecided, and the likeliest option of
+// each replica that has several. If there is no candidate, the options left are one plan.
 func (a *Ascent) Candidates(candidates []Candidate) []Candidate {
 	r := a.r
-	var shares []Share
+	var fractions []Fraction
 	for i := range r.queries {
 		q := &r.queries[i]
 		if !q.mayRun {
 			continue
 		}
 		if q.mayReject {
-			c := Candidate{Choice: Choice{q.vertices.First, none, true}}
+			c := Candidate{Choice: Choice{Replica: q.vertices.First, Node: none, Reject: true}}
 			for _, p := range a.planes {
 				if r.rejects(q, p.at) {
 					c.Part += p.weight
@@ -133,16 +139,11 @@ func (a *Ascent) Candidates(candidates []Candidate) []Candidate {
 			if len(options) < 2 {
 				continue
 			}
-			c := Candidate{Choice: Choice{Replica: id, Node: r.nodeOf[options[0].place]}}
-			r.locate(options)
-			shares = a.Shares(shares[:0], id)
-			for _, s := range shares {
-				place := s.Node
-				if place == none {
-					place = r.off
-				}
-				if s.Part > c.Part && r.find(options, place) >= 0 {
-					c.Node, c.Part = s.Node, s.Part
+			c := Candidate{Choice: Choice{Replica: id, Node: r.nodeOf[options[0].location]}}
+			fractions = a.Fractions(fractions, id)
+			for _, f := range fractions {
+				if f.Part > c.Part && slices.ContainsFunc(options, func(o option) bool { return r.nodeOf[o.location] == f.Node }) {
+					c.Node, c.Part = f.Node, f.Part
 				}
 			}
 			candidates = append(candidates, c)
@@ -151,12 +152,12 @@ func (a *Ascent) Candidates(candidates []Candidate) []Candidate {
 	return candidates
 }
 
-// Remainder returns the plan that takes the first option left to every replica.
-func (r *Relaxation) Remainder() instance.Assignment {
+// FirstOptions returns the plan that gives every replica the first option that it has left.
+func (r *Relaxation) FirstOptions() instance.Assignment {
 	a := r.in.Empty()
 	for id := range r.vertices {
 		if v := &r.vertices[id]; r.queries[v.query].mayRun {
-			a[id] = r.nodeOf[v.options[0].place]
+			a[id] = r.nodeOf[v.options[0].location]
 		}
 	}
 	return a

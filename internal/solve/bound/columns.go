@@ -11,27 +11,18 @@ import (
 type Column struct {
 	// Nodes has an entry for each of the query's replicas.
 	Nodes instance.Assignment
-	// Regret is how much more it costs than the query's best, with capacity priced.
-	Regret float64
+	// ReducedCost is how much more it costs than the query's best, with capacity priced.
+	ReducedCost float64
 }
 
-// Separable reports whether an instance is many small queries that bear on each
-// other through capacity alone.
-func Separable(in *instance.Instance) bool {
-	const fewest = 12
-	return len(in.Queries) >= fewest && len(in.Problem.Rules) == 0 &&
-		!in.Features().Has(instance.Sharing|instance.FixedCosts|instance.Bandwidths|instance.MoveLimit) &&
-		!slices.ContainsFunc(in.Queries, func(q instance.Query) bool { return q.Replicas.Len() > maxEnumerated })
-}
-
-// Columns returns, for each query of a Separable instance, up to about some number
-// of its best columns at some prices, best first. It returns nil if it finds none
+// Columns returns, for each query, up to about some number of its best columns at some prices,
+// best first. No query may have over SmallQuery replicas. It returns nil if it finds no column
 // for some query.
 func (r *Relaxation) Columns(prices []float64, most int) [][]Column {
-	r.charge(r.NewAscent(prices).center)
+	r.setMultipliers(r.NewAscent(prices).center)
 	columns := make([][]Column, len(r.queries))
-	r.eachQuery(func(hand *Relaxation, id int32) bool {
-		columns[id] = hand.enumerator.columns(&r.queries[id], most)
+	r.eachQuery(func(worker *Relaxation, id int32) bool {
+		columns[id] = worker.enumerator.columns(&r.queries[id], most)
 		return columns[id] != nil
 	})
 	if r.ended || slices.ContainsFunc(columns, func(c []Column) bool { return c == nil }) {
@@ -48,30 +39,31 @@ func (e *enumerator) columns(q *query, most int) []Column {
 			e.extend(0, estimate, false)
 		}
 	}
-	if e.wanted = 0; q.mayReject {
+	e.wanted = 0
+	if q.mayReject {
 		e.found = append(e.found, Column{slices.Repeat(instance.Assignment{none}, q.Replicas.Len()), q.loss})
 	}
-	sortColumns(e.found)
+	slices.SortStableFunc(e.found, byReducedCost)
 	for j := len(e.found) - 1; j >= 0; j-- {
-		e.found[j].Regret -= e.found[0].Regret
+		e.found[j].ReducedCost -= e.found[0].ReducedCost
 	}
 	return e.found
 }
 
-func sortColumns(columns []Column) {
-	slices.SortStableFunc(columns, func(a, b Column) int { return cmp.Compare(a.Regret, b.Regret) })
-}
+func byReducedCost(a, b Column) int { return cmp.Compare(a.ReducedCost, b.ReducedCost) }
 
-// collect keeps a whole trial as a column, with its cost for a regret.
-func (e *enumerator) collect(cost float64) {
+// addColumn keeps a complete trial, with its whole cost in ReducedCost for now. Once it has a
+// quarter more than are wanted, it drops the dearest and looks only for cheaper ones.
+func (e *enumerator) addColumn(cost float64) {
 	c := Column{make(instance.Assignment, 0, len(e.q.order)), cost}
 	for id := range e.q.vertices.All() {
-		c.Nodes = append(c.Nodes, e.nodeOf[e.option(id).place])
+		c.Nodes = append(c.Nodes, e.nodeOf[e.option(id).location])
 	}
-	if e.found = append(e.found, c); len(e.found) > e.wanted+e.wanted/4 {
-		sortColumns(e.found)
+	e.found = append(e.found, c)
+	if len(e.found) > e.wanted+e.wanted/4 {
+		slices.SortStableFunc(e.found, byReducedCost)
 		e.found = e.found[:e.wanted]
-		e.best = e.found[e.wanted-1].Regret
+		e.best = e.found[e.wanted-1].ReducedCost
 	}
 	e.work += 200
 }

@@ -7,24 +7,22 @@ const (
 	maxLabels = 4 << 20
 )
 
-// label is a way to place a subtree: its cost, and the load of the connected
-// piece that holds its root.
+// label is a way to place a subtree: its cost, and the load of the piece that holds its root.
 type label struct {
 	load, cost float64
-	// before is the label without the last child, and child that child's label, or
-	// None if it is at another place.
+	// before is the label without the last child. child is that child's label, or None if the
+	// child is at another location.
 	before, child int32
 }
 
-// front is a run of labels with rising load and falling cost.
+// front is a Pareto front: a range of labels with rising load and falling cost.
 type front struct{ first, end int32 }
 
-// pieces solves a forest in which each connected piece on a place must fit its
-// scarce resource.
+// pieces is the scratch space of solvePieces.
 type pieces struct {
 	labels []label
-	// inside has a front for each cell of values, and outside one for the rest of
-	// the tree.
+	// inside and outside are indexed like Relaxation.values. They hold the front of a vertex's
+	// subtree, and that of the rest of its tree.
 	inside, outside []front
 	merged, spare   []label
 	// picked is, by rank, the label of a vertex that is in its parent's piece.
@@ -41,7 +39,8 @@ func (p *pieces) least(f front) float64 {
 	return p.labels[f.end-1].cost
 }
 
-func (p *pieces) single(load, cost, room float64) front {
+// singleton returns a front of one label, or of none if that does not fit.
+func (p *pieces) singleton(load, cost, room float64) front {
 	first := int32(len(p.labels))
 	if cost == inf || load > room {
 		return front{}
@@ -50,21 +49,22 @@ func (p *pieces) single(load, cost, room float64) front {
 	return front{first, first + 1}
 }
 
-// join returns the front of a piece with one more neighbour, which is either at
-// another place for the cost cut, or in the piece with a label of its own front.
-func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
-	for neighbour.first < neighbour.end && p.labels[neighbour.first].cost >= cut {
+// join returns the front of a piece with one more neighbour, and the work done. The neighbour
+// is either at another location, for the cost apart, or in the piece with one of its own labels.
+func (p *pieces) join(piece, neighbour front, apart, room float64) (front, int) {
+	for neighbour.first < neighbour.end && p.labels[neighbour.first].cost >= apart {
 		neighbour.first++
 	}
 	if piece.end-piece.first == 1 && neighbour.end-neighbour.first < maxFront {
-		return p.extend(piece.first, neighbour, cut, room)
+		return p.joinToOne(piece.first, neighbour, apart, room)
 	}
 	merged, others, work := p.merged[:0], p.of(neighbour), 12
 	for i := piece.first; i < piece.end; i++ {
+		// Merge the labels that extend label i into those found so far, by rising load.
 		a, old, k, least := p.labels[i], merged, 0, inf
 		merged = p.spare[:0]
 		for j := -1; j < len(others); j++ {
-			next := label{a.load, a.cost + cut, i, none}
+			next := label{a.load, a.cost + apart, i, none}
 			if j >= 0 {
 				next = label{a.load + others[j].load, a.cost + others[j].cost, i, neighbour.first + int32(j)}
 			}
@@ -85,7 +85,8 @@ func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
 				merged = append(merged, old[k])
 			}
 		}
-		p.spare, work = old, work+4*(2+len(old)+len(others))
+		p.spare = old
+		work += 4 * (2 + len(old) + len(others))
 	}
 	p.merged = merged
 	first := int32(len(p.labels))
@@ -93,22 +94,22 @@ func (p *pieces) join(piece, neighbour front, cut, room float64) (front, int) {
 	return front{first, int32(len(p.labels))}, work
 }
 
-// extend is join for a piece with one label, which needs no merging.
-func (p *pieces) extend(piece int32, neighbour front, cut, room float64) (front, int) {
+// joinToOne is join for a piece with one label, which needs no merging.
+func (p *pieces) joinToOne(piece int32, neighbour front, apart, room float64) (front, int) {
 	a, labels := p.labels[piece], p.labels
-	if cut < inf {
-		labels = append(labels, label{a.load, a.cost + cut, piece, none})
+	if apart < inf {
+		labels = append(labels, label{a.load, a.cost + apart, piece, none})
 	}
 	for j := neighbour.first; j < neighbour.end && a.load+labels[j].load <= room; j++ {
 		labels = append(labels, label{a.load + labels[j].load, a.cost + labels[j].cost, piece, j})
 	}
-	extended := front{int32(len(p.labels)), int32(len(labels))}
+	joined := front{int32(len(p.labels)), int32(len(labels))}
 	p.labels = labels
-	return extended, 12 + 4*int(extended.end-extended.first)
+	return joined, 12 + 4*int(joined.end-joined.first)
 }
 
-// thin gives neighbouring labels the lesser load and the lesser cost of both,
-// which can only lower the bound, until they are few enough.
+// thin replaces pairs of labels by one with the lesser load and the lesser cost, until they are
+// few enough. That can only lower the bound.
 func thin(labels []label) []label {
 	for len(labels) > maxFront {
 		kept := labels[:0]

@@ -2,24 +2,25 @@ package bound
 
 import "slices"
 
-// applyLatency finds head and tail, and removes the options on no path that is
-// short enough.
-func (r *Relaxation) applyLatency(q *query) {
+// propagateLatency computes head and tail, and removes the options through which every path is
+// too long.
+func (r *Relaxation) propagateLatency(q *query) {
 	q.stale = false
 	for _, op := range q.Order {
 		for id := range r.verticesOf[op].All() {
-			r.time(id, true, q.MaxLatency)
+			r.leastLatency(id, true, q.MaxLatency)
 		}
 	}
 	for _, op := range slices.Backward(q.Order) {
 		for id := range r.verticesOf[op].All() {
-			r.time(id, false, q.MaxLatency)
+			r.leastLatency(id, false, q.MaxLatency)
 		}
 	}
 }
 
-// time finds a vertex's head from its senders', or its tail from its receivers'.
-func (r *Relaxation) time(id int32, forward bool, limit float64) {
+// leastLatency computes a vertex's head from those of its senders or, if not forward, its tail
+// from those of its receivers. Each of them is taken to be at its best option.
+func (r *Relaxation) leastLatency(id int32, forward bool, limit float64) {
 	v := &r.vertices[id]
 	if v.head == nil {
 		v.head, v.tail = make([]float64, cap(v.options)), make([]float64, cap(v.options))
@@ -36,17 +37,18 @@ func (r *Relaxation) time(id int32, forward bool, limit float64) {
 		}
 		other := &r.vertices[e.other(id)]
 		for j, o := range other.options {
-			if values[j] = other.head[o.index]; !forward && o.place != r.off {
+			values[j] = other.head[o.index]
+			if !forward && o.location != r.nowhere {
 				values[j] = other.tail[o.index] + r.in.Operators[other.op].Latency
 			}
 		}
-		r.reach(transfer{&r.latency, forward, 1, other.options, v.options}, values, r.spare)
+		r.minPlus(arc{&r.latency, forward, 1, other.options, v.options}, values, r.spare)
 		for j, o := range v.options {
 			times[o.index] = max(times[o.index], r.spare[j])
 		}
 	}
 	for _, o := range v.options {
-		if o.place == r.off {
+		if o.location == r.nowhere {
 			times[o.index] = 0
 		} else if forward {
 			times[o.index] += r.in.Operators[v.op].Latency

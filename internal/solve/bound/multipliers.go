@@ -6,51 +6,54 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// layout places the multipliers in one vector: those of capacity, by place and
-// resource, then of links, then of moves, all never negative; then of packing.
+// layout says where each multiplier is in the vector u. Those of capacity come first, by cell.
+// Those of links begin at firstLink, and that of the limit on moves, if any, is at moves. These
+// are never negative. Those of the knapsacks, from firstFree up to size, may have any sign.
 type layout struct {
-	firstLink, moves, signed, size int
-	// weights scale the steps of the multipliers that are never negative, so that
-	// they do not depend on units.
-	weights []float64
-	// links lists those with a bandwidth; routes gives, by pair of places, the
-	// multipliers on the way.
+	firstLink, moves, firstFree, size int
+	// scales make the steps of the multipliers before firstFree independent of units.
+	scales []float64
+	// links lists those with a bandwidth. routes gives, for each pair of locations, the
+	// multipliers of the links between them.
 	links  []int32
 	routes [][]int32
 }
 
+func (l *layout) limitsMoves() bool { return l.moves < l.firstFree }
+
 func (r *Relaxation) addMultipliers() {
 	in := r.in
-	weigh := func(limit, typical float64) {
-		weight := 0.0
-		if typical > 0 {
-			weight = 1 / (max(limit, typical) * typical)
+	add := func(limit, typicalUse float64) {
+		scale := 0.0
+		if typicalUse > 0 {
+			scale = 1 / (max(limit, typicalUse) * typicalUse)
 		}
-		r.weights = append(r.weights, weight)
+		r.scales = append(r.scales, scale)
 	}
-	for cell, capacity := range r.capacity[:int(r.off)*r.resources] {
-		weigh(capacity, r.demand[cell%r.resources]/float64(in.Replicas()))
+	for cell, capacity := range r.capacity[:int(r.nowhere)*r.resources] {
+		add(capacity, r.demand[cell%r.resources]/float64(in.Replicas()))
 	}
-	r.firstLink = len(r.weights)
-	if r.features.Has(instance.Bandwidths) && r.ownZones() {
-		rate := 0.0
+	r.firstLink = len(r.scales)
+	if r.features.Has(instance.Bandwidths) && r.classPerLocation() {
+		meanRate := 0.0
 		for _, e := range r.edges {
-			rate += e.rate / float64(len(r.edges))
+			meanRate += e.rate / float64(len(r.edges))
 		}
 		r.addRoutes()
 		for _, link := range r.links {
-			weigh(in.Network.Links[link].Bandwidth, rate)
+			add(in.Network.Links[link].Bandwidth, meanRate)
 		}
 	}
-	r.moves = len(r.weights)
+	r.moves = len(r.scales)
 	if r.features.Has(instance.MoveLimit) {
-		weigh(float64(in.MaxMoves), 1)
+		add(float64(in.MaxMoves), 1)
 	}
-	r.signed, r.size = len(r.weights), len(r.weights)
+	r.firstFree, r.size = len(r.scales), len(r.scales)
 	for i := range r.vertices {
 		v := &r.vertices[i]
-		v.lone = len(v.edges)+len(v.rules) == 0 && r.moves == r.signed && !in.Operators[v.op].Optional && !r.queries[v.query].Optional
-		if v.slot = int32(r.size); v.lone {
+		v.isolated = len(v.edges)+len(v.rules) == 0 && !r.limitsMoves() && !in.Operators[v.op].Optional && !r.queries[v.query].Optional
+		v.multiplier = int32(r.size)
+		if v.isolated {
 			r.size++
 		} else {
 			r.size += len(v.options)
@@ -60,9 +63,9 @@ func (r *Relaxation) addMultipliers() {
 
 func (r *Relaxation) addRoutes() {
 	net, multiplier := r.in.Network, map[int32]int32{}
-	r.routes = make([][]int32, r.zones*r.zones)
-	for a, from := range r.nodeOf[:r.off] {
-		for b, to := range r.nodeOf[:r.off] {
+	r.routes = make([][]int32, r.classes*r.classes)
+	for a, from := range r.nodeOf[:r.nowhere] {
+		for b, to := range r.nodeOf[:r.nowhere] {
 			if net.SiteOf[from] == net.SiteOf[to] || net.Cost(from, to) == inf {
 				continue
 			}
@@ -73,27 +76,27 @@ func (r *Relaxation) addRoutes() {
 				if _, known := multiplier[link]; !known {
 					multiplier[link], r.links = int32(r.firstLink+len(r.links)), append(r.links, link)
 				}
-				r.routes[a*r.zones+b] = append(r.routes[a*r.zones+b], multiplier[link])
+				r.routes[a*r.classes+b] = append(r.routes[a*r.classes+b], multiplier[link])
 			}
 		}
 	}
-	r.tariff = table{slices.Clone(r.cost.forward), slices.Clone(r.cost.backward), r.cost.most}
+	r.pricedCost = table{slices.Clone(r.cost.forward), slices.Clone(r.cost.backward), r.cost.most}
 }
 
-// charge puts multipliers into the tolls and tariffs.
-func (r *Relaxation) charge(multipliers []float64) {
-	r.multipliers, r.packing = multipliers, len(multipliers) > r.signed
-	for cell, x := range multipliers[:r.firstLink] {
-		r.toll[cell] = r.price[cell] + x
+// setMultipliers adds multipliers to the prices of capacity and to the costs of routes.
+func (r *Relaxation) setMultipliers(multipliers []float64) {
+	r.multipliers, r.withKnapsacks = multipliers, len(multipliers) > r.firstFree
+	for cell, u := range multipliers[:r.firstLink] {
+		r.dualPrice[cell] = r.price[cell] + u
 	}
-	r.tariff.most = r.cost.most
+	r.pricedCost.most = r.cost.most
 	for pair, route := range r.routes {
 		if len(route) > 0 {
-			tariff := r.cost.forward[pair]
+			cost := r.cost.forward[pair]
 			for _, link := range route {
-				tariff += multipliers[link]
+				cost += multipliers[link]
 			}
-			r.tariff.set(r.zones, pair/r.zones, pair%r.zones, tariff)
+			r.pricedCost.set(r.classes, pair/r.classes, pair%r.classes, cost)
 		}
 	}
 	r.work += 100 + 2*len(multipliers) + 5*len(r.routes)

@@ -7,29 +7,34 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// maxTable is the most combinations of nodes on which an expression is tried.
-const maxTable = 1 << 20
+// maxCombinations is the most combinations of nodes on which an expression is tried.
+const maxCombinations = 1 << 20
 
-// Presolve is what one reading of an instance's figures says of every plan's cost.
+// Presolve holds what one pass over an instance's figures shows about the cost of every plan.
 type Presolve struct {
-	// Floor and Ceiling enclose the cost of every feasible plan.
-	Floor, Ceiling float64
+	// Floor is the sum of the least costs of all operators and rules.
+	Floor float64
 
 	in *instance.Instance
-	// grain divides every term of the cost.
-	grain grain
+	// ceiling is the most that a feasible plan can cost, without its terms.
+	ceiling float64
+	// costDivisor divides every part of that cost.
+	costDivisor divisor
 	// least is the least that each rule can cost in a running query.
 	least []float64
-	// gains adds up the magnitudes of those that are negative. A query's value starts
-	// from them, so it bears their rounding error even if it ends near zero.
+	// gains adds up the magnitudes of the negative entries of least. A query's value includes
+	// them, so it has their rounding error even if it is near zero.
 	gains float64
 	// demand is, by resource, the most that all replicas together can take.
 	demand []float64
 }
 
-// NewPresolve reads an instance. The error is ctx's, or a *model.InputError that
-// names an expression with too many combinations to find its least cost.
+// NewPresolve reads an instance. The error is ctx's, or a *model.InputError that names a feature
+// beyond Support or an expression with too many combinations of nodes.
 func NewPresolve(ctx context.Context, in *instance.Instance) (*Presolve, error) {
+	if err := Support.Refuse("the bound", in); err != nil {
+		return nil, err
+	}
 	s := &Presolve{in: in, least: make([]float64, len(in.Rules)), demand: make([]float64, len(in.Resources))}
 	for i := range in.Rules {
 		if err := s.readRule(ctx, int32(i)); err != nil {
@@ -51,37 +56,34 @@ func NewPresolve(ctx context.Context, in *instance.Instance) (*Presolve, error) 
 		if query.Optional {
 			running = min(running, loss(in, query))
 		}
-		s.grain.add(query.Value)
+		s.costDivisor.add(query.Value)
 		s.Floor += running
 	}
-	s.Ceiling += in.TotalValue
+	s.ceiling += in.TotalValue
 	s.readStreams()
 	if !math.IsInf(magnitude, 1) {
 		s.Floor -= roundoff * magnitude
 	}
-	s.Floor = s.Sharpen(s.Floor)
+	s.Floor = s.RoundUp(s.Floor)
 	return s, nil
 }
 
-// Sharpen raises a lower bound to the next cost that a plan can have.
-func (s *Presolve) Sharpen(bound float64) float64 {
-	if bound > s.Ceiling+1e-6*(1+math.Abs(s.Ceiling)) {
+// RoundUp raises a bound from the relaxation to the next multiple of CostStep. A bound above
+// the cost of every plan proves that there is none, and becomes +Inf.
+func (s *Presolve) RoundUp(bound float64) float64 {
+	if bound > s.ceiling+1e-6*(1+math.Abs(s.ceiling)) {
 		return inf
 	}
-	step := s.Step()
+	step := s.CostStep()
 	if step == 0 || math.Abs(bound) > 1e9*step {
 		return bound
 	}
-	return max(bound, math.Ceil(bound/step-1e-4)*float64(s.grain.units)/grainScale) + 0 // never -0
+	return max(bound, math.Ceil(bound/step-1e-4)*float64(s.costDivisor.units)/millionths) + 0 // never -0
 }
 
-// Step returns the least difference between two plans' costs, or 0 if unknown.
-func (s *Presolve) Step() float64 {
-	if s.grain.broken {
-		return 0
-	}
-	return float64(s.grain.units) / grainScale
-}
+// CostStep returns an amount of which every plan's cost, without its terms, is a multiple. It
+// is 0 if none is known.
+func (s *Presolve) CostStep() float64 { return s.costDivisor.value() }
 
 // loss returns what rejecting a query costs.
 func loss(in *instance.Instance, query *instance.Query) float64 {
@@ -92,21 +94,21 @@ func loss(in *instance.Instance, query *instance.Query) float64 {
 	return lost
 }
 
-// spread is the range and the grain of some figures.
-type spread struct {
+// summary is the range and the divisor of some figures.
+type summary struct {
 	least, most float64
-	grain       grain
+	divisor     divisor
 }
 
-func newSpread() spread { return spread{least: inf, most: -inf} }
+func newSummary() summary { return summary{least: inf, most: -inf} }
 
-func (s *spread) add(x float64) {
+func (s *summary) add(x float64) {
 	s.least, s.most = min(s.least, x), max(s.most, x)
-	s.grain.add(x)
+	s.divisor.add(x)
 }
 
-func spreadOf(f instance.Figure, d *instance.Domain) spread {
-	s := newSpread()
+func summarise(f instance.Figure, d *instance.Domain) summary {
+	s := newSummary()
 	if x, uniform := f.Uniform(); uniform {
 		s.add(x)
 		return s
@@ -117,44 +119,44 @@ func spreadOf(f instance.Figure, d *instance.Domain) spread {
 	return s
 }
 
-// readCluster returns the spread of each resource's price.
-func (s *Presolve) readCluster() []spread {
-	prices := make([]spread, len(s.in.Resources))
+// readCluster returns the summary of each resource's price.
+func (s *Presolve) readCluster() []summary {
+	prices := make([]summary, len(s.in.Resources))
 	for k := range prices {
-		prices[k] = newSpread()
+		prices[k] = newSummary()
 	}
 	for cell, price := range s.in.Price {
 		prices[cell%len(prices)].add(price)
 	}
 	for _, node := range s.in.Nodes {
-		s.grain.add(node.FixedCost)
-		s.Ceiling += node.FixedCost
+		s.costDivisor.add(node.FixedCost)
+		s.ceiling += node.FixedCost
 	}
 	return prices
 }
 
 // readOperator returns the least that an operator costs in a running query.
-func (s *Presolve) readOperator(op *instance.Operator, prices []spread) float64 {
+func (s *Presolve) readOperator(op *instance.Operator, prices []summary) float64 {
 	least := inf
 	if len(op.Domain.Nodes) > 0 {
 		count := float64(op.Replicas.Len())
-		cost, utility := spreadOf(op.Cost, op.Domain), spreadOf(op.Utility, op.Domain)
-		s.grain.join(cost.grain)
-		s.grain.join(utility.grain)
-		s.grain.add(op.MoveCost)
+		cost, utility := summarise(op.Cost, op.Domain), summarise(op.Utility, op.Domain)
+		s.costDivisor.join(cost.divisor)
+		s.costDivisor.join(utility.divisor)
+		s.costDivisor.add(op.MoveCost)
 		least = cost.least - utility.most
 		most, part := cost.most-utility.least+op.MoveCost, 1/sharers(s.in, op.Replicas)
 		for k, figure := range op.Demand {
-			demand := spreadOf(figure, op.Domain)
+			demand := summarise(figure, op.Domain)
 			least += prices[k].least * demand.least * part
 			most += prices[k].most * demand.most
 			s.demand[k] += count * demand.most
-			s.grain.join(demand.grain.times(prices[k].grain))
+			s.costDivisor.join(demand.divisor.times(prices[k].divisor))
 		}
 		least *= count
-		s.Ceiling += count * max(0, most)
+		s.ceiling += count * max(0, most)
 	}
-	s.grain.add(op.Value)
+	s.costDivisor.add(op.Value)
 	if op.Optional {
 		return min(least, op.Value)
 	}
@@ -173,19 +175,19 @@ func sharers(in *instance.Instance, replicas instance.Span) float64 {
 }
 
 func (s *Presolve) readStreams() {
-	in, hops := s.in, newSpread()
+	in, hops := s.in, newSummary()
 	hops.add(in.Network.WithinCost)
 	for _, cost := range in.Network.ClassCost {
 		if cost < inf {
 			hops.add(cost)
 		}
 	}
-	var rates grain
+	var rates divisor
 	for i := range in.Streams {
 		rates.add(in.Streams[i].Rate)
-		s.Ceiling += hops.most * in.Streams[i].Rate * pairs(in, &in.Streams[i])
+		s.ceiling += hops.most * in.Streams[i].Rate * pairs(in, &in.Streams[i])
 	}
-	s.grain.join(rates.times(hops.grain))
+	s.costDivisor.join(rates.times(hops.divisor))
 }
 
 // pairs returns the number of pairs of replicas that a stream joins.
@@ -200,8 +202,9 @@ func pairs(in *instance.Instance, s *instance.Stream) float64 {
 	return senders * float64(in.Operators[s.To].Replicas.Len())
 }
 
+// readRule finds the least and the greatest cost of a rule.
 func (s *Presolve) readRule(ctx context.Context, i int32) error {
-	rule, costs := &s.in.Rules[i], newSpread()
+	rule, costs := &s.in.Rules[i], newSummary()
 	note := func(cost float64) {
 		if cost < inf {
 			costs.add(cost)
@@ -227,13 +230,13 @@ func (s *Presolve) readRule(ctx context.Context, i int32) error {
 		}
 	}
 	s.least[i], s.gains = costs.least, s.gains+max(0, -costs.least)
-	s.Ceiling += max(0, costs.most)
-	s.grain.join(costs.grain)
+	s.ceiling += max(0, costs.most)
+	s.costDivisor.join(costs.divisor)
 	return nil
 }
 
-// Affordable reports whether a presolve's tables of expressions are within some
-// effort, or no larger together than one may be.
+// Affordable reports whether NewPresolve can try every expression within some effort. It
+// always can if they have maxCombinations in all.
 func Affordable(in *instance.Instance, effort int) bool {
 	const triesPerEffort = 2000
 	total := 0.0
@@ -242,7 +245,7 @@ func Affordable(in *instance.Instance, effort int) bool {
 			total += combinations(in, &in.Rules[i])
 		}
 	}
-	return total <= max(maxTable, triesPerEffort*float64(effort))
+	return total <= max(maxCombinations, triesPerEffort*float64(effort))
 }
 
 func combinations(in *instance.Instance, rule *instance.Rule) float64 {
@@ -253,13 +256,13 @@ func combinations(in *instance.Instance, rule *instance.Rule) float64 {
 	return size
 }
 
-// tabulate notes an expression's cost on every combination of nodes.
+// tabulate calls note with an expression's cost on every combination of nodes.
 func (s *Presolve) tabulate(ctx context.Context, i int32, note func(float64)) error {
 	in, rule := s.in, &s.in.Rules[i]
 	size := combinations(in, rule)
-	if size > maxTable {
+	if size > maxCombinations {
 		return instance.Errorf(in.Problem, in.RulePointer(i),
-			"rule %s has %.0f combinations of nodes, and a bound needs them all; the limit is %d", in.RuleName(rule), size, maxTable)
+			"rule %s has %.0f combinations of nodes, and a bound needs them all; the limit is %d", in.RuleName(rule), size, maxCombinations)
 	}
 	nodes := make([]int32, len(rule.Operators))
 	for combination := range int(size) {

@@ -6,30 +6,28 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// change is an entry of the trail: a vertex's number of options before it lost
-// some or, with a vertex of None, a query's outcomes before it lost one.
+// change is an entry of the trail, by which removals are undone. It holds a vertex's number of
+// options before it lost some or, with a vertex of None, a query's outcomes before it lost one.
 type change struct {
 	vertex, query, options int32
 	mayRun, mayReject      bool
 }
 
-// Mark returns a point that Undo can go back to.
-func (r *Relaxation) Mark() int { return len(r.trail) }
-
-// Undo brings back the options removed since a Mark. Propagate must follow.
-func (r *Relaxation) Undo(mark int) {
-	for _, c := range slices.Backward(r.trail[mark:]) {
+// undo brings back what was removed since the trail had some length.
+func (r *Relaxation) undo(length int) {
+	for _, c := range slices.Backward(r.trail[length:]) {
 		q := &r.queries[c.query]
-		if q.stale = true; c.vertex == none {
+		q.stale = true
+		if c.vertex == none {
 			q.mayRun, q.mayReject = c.mayRun, c.mayReject
 		} else {
 			r.vertices[c.vertex].options = r.vertices[c.vertex].options[:c.options]
 		}
 	}
-	r.trail = r.trail[:mark]
+	r.trail = r.trail[:length]
 }
 
-// keep removes the options of a vertex that fail a test.
+// keep removes the options of a vertex that fail a test, by swapping them past the list's end.
 func (r *Relaxation) keep(id int32, test func(option) bool) {
 	v := &r.vertices[id]
 	r.work += 5 * len(v.options)
@@ -37,8 +35,8 @@ func (r *Relaxation) keep(id int32, test func(option) bool) {
 	if kept < 0 {
 		return
 	}
-	if v.borrowed {
-		v.options, v.borrowed = slices.Clip(slices.Clone(v.options)), false
+	if v.sharedList {
+		v.options, v.sharedList = slices.Clip(slices.Clone(v.options)), false
 	}
 	for i := kept + 1; i < len(v.options); i++ {
 		if test(v.options[i]) {
@@ -48,80 +46,74 @@ func (r *Relaxation) keep(id int32, test func(option) bool) {
 	}
 	r.trail = append(r.trail, change{vertex: id, query: v.query, options: int32(len(v.options))})
 	v.options, r.queries[v.query].stale = v.options[:kept], true
-	if kept == 0 {
-		r.allow(v.query, false, true)
-	}
+	r.allow(v.query, kept > 0, true)
 }
 
 // allow removes the outcomes of a query that are given as false.
 func (r *Relaxation) allow(id int32, run, reject bool) {
-	q := &r.queries[id]
-	if run, reject = run && q.mayRun, reject && q.mayReject; run != q.mayRun || reject != q.mayReject {
+	if q := &r.queries[id]; q.mayRun && !run || q.mayReject && !reject {
 		r.trail = append(r.trail, change{vertex: none, query: id, mayRun: q.mayRun, mayReject: q.mayReject})
-		q.mayRun, q.mayReject = run, reject
+		q.mayRun, q.mayReject = q.mayRun && run, q.mayReject && reject
 	}
 }
 
-// Propagate removes the options that the fixed vertices rule out, and reports
-// false if that leaves no plan.
+// Propagate removes the options that capacity, rules and latency limits rule out, until nothing
+// changes. It reports false if that leaves no plan.
 func (r *Relaxation) Propagate() bool {
-	for mark := -1; mark != len(r.trail) && !r.interrupted(); {
-		mark, r.empty = len(r.trail), false
-		r.hold()
-		r.applyRules()
+	for length := -1; length != len(r.trail) && !r.interrupted(); {
+		length, r.infeasible = len(r.trail), false
+		r.propagateCapacity()
+		r.propagateRules()
 		if r.features.Has(instance.LatencyLimits) {
-			r.eachQuery(func(hand *Relaxation, id int32) bool {
-				if q := &r.queries[id]; q.stale && q.mayRun && q.HasLatencyLimit() && !hand.interrupted() {
-					hand.applyLatency(q)
+			r.eachQuery(func(worker *Relaxation, id int32) bool {
+				if q := &r.queries[id]; q.stale && q.mayRun && q.HasLatencyLimit() && !worker.interrupted() {
+					worker.propagateLatency(q)
 				}
 				return true
 			})
 		}
 		for i := range r.queries {
 			q := &r.queries[i]
-			if r.idle(q) {
-				r.allow(int32(i), false, true)
-			}
-			r.empty = r.empty || !q.mayRun && !q.mayReject
+			r.allow(int32(i), r.anyMayRun(q), true)
+			r.infeasible = r.infeasible || !q.mayRun && !q.mayReject
 		}
-		if r.empty {
+		if r.infeasible {
 			return false
 		}
 	}
 	return true
 }
 
-// idle reports whether no vertex of a query can run.
-func (r *Relaxation) idle(q *query) bool {
+// anyMayRun reports whether some vertex of a query has an option other than nowhere.
+func (r *Relaxation) anyMayRun(q *query) bool {
 	for id := range q.vertices.All() {
-		if options := r.vertices[id].options; len(options) > 1 || len(options) == 1 && options[0].place != r.off {
-			return false
+		if options := r.vertices[id].options; len(options) > 1 || len(options) == 1 && options[0].location != r.nowhere {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
-// hold takes the fixed vertices' demands off the capacity, and removes the
-// options that then do not fit.
-func (r *Relaxation) hold() {
-	clear(r.held)
-	clear(r.open)
+// propagateCapacity finds the fixed vertices, takes their demands off the capacity, and removes
+// the options that then do not fit.
+func (r *Relaxation) propagateCapacity() {
+	clear(r.fixedLoad)
+	clear(r.inUse)
 	for i := range r.queries {
-		r.queries[i].free, r.queries[i].settled = r.queries[i].vertices.Len(), false
+		r.queries[i].free, r.queries[i].solved = r.queries[i].vertices.Len(), false
 	}
 	for id := range r.vertices {
 		v := &r.vertices[id]
 		q := &r.queries[v.query]
-		if len(v.options) == 0 {
-			r.allow(v.query, false, true)
-		}
-		v.fixed, v.load = len(v.options) == 1 && v.count == 1 && q.mayRun && !q.mayReject, v.demand
+		r.allow(v.query, len(v.options) > 0, true)
+		v.fixed = len(v.options) == 1 && v.count == 1 && q.mayRun && !q.mayReject
+		v.load = v.demand
 		switch {
 		case v.fixed:
 			q.free--
-			r.open[v.options[0].place], v.load = true, amounts{values: r.zeros}
+			r.inUse[v.options[0].location], v.load = true, amounts{values: r.zeros}
 			if v.sharers == 1 {
-				addTo(r.row(r.held, v.options[0].place), v.demand.at(v.options[0], r.resources))
+				addTo(r.row(r.fixedLoad, v.options[0].location), v.demand.at(v.options[0], r.resources))
 			}
 		case v.sharers > 1:
 			v.load.values = slices.Clone(v.demand.values)
@@ -130,88 +122,75 @@ func (r *Relaxation) hold() {
 			}
 		}
 	}
-	r.holdShares()
-	tightest := slices.Repeat([]float64{inf}, r.resources)
-	for cell, held := range r.held {
-		r.room[cell] = r.capacity[cell] - held
-		tightest[cell%r.resources] = min(tightest[cell%r.resources], r.room[cell])
-		r.empty = r.empty || r.room[cell] < 0
+	r.addFixedShares()
+	leastRoom := slices.Repeat([]float64{inf}, r.resources)
+	for cell, load := range r.fixedLoad {
+		r.room[cell] = r.capacity[cell] - load
+		leastRoom[cell%r.resources] = min(leastRoom[cell%r.resources], r.room[cell])
+		r.infeasible = r.infeasible || r.room[cell] < 0
 	}
 	for id := range int32(len(r.vertices)) {
 		v := &r.vertices[id]
-		if r.queries[v.query].mayRun && (v.load.stride != 0 || v.sharers > 1 || !fits(v.load.values, tightest)) {
+		if r.queries[v.query].mayRun && (v.load.stride != 0 || v.sharers > 1 || !fits(v.load.values, leastRoom)) {
 			r.keep(id, func(o option) bool { return r.fitsAlone(v, o) })
 		}
 	}
-	r.work += 30*len(r.vertices) + 5*len(r.held)
+	r.work += 30*len(r.vertices) + 5*len(r.fixedLoad)
 }
 
+// fitsAlone reports whether there is room for one replica of a vertex, without its sharers' help.
 func (r *Relaxation) fitsAlone(v *vertex, o option) bool {
-	room, whole := r.row(r.room, o.place), v.sharers
+	room, parts := r.row(r.room, o.location), v.sharers
 	if v.count > 1 {
-		whole = 1 // its sharers may be among the fixed
+		parts = 1 // the sharers of a merged vertex may be among the fixed
 	}
 	for k, load := range v.load.at(o, r.resources) {
-		if load*whole > room[k] {
+		if load*parts > room[k] {
 			return false
 		}
 	}
 	return true
 }
 
-func addTo(sum, terms []float64) {
-	for k, x := range terms {
-		sum[k] += x
-	}
-}
-
-// holdShares counts each group's fixed members once on a place, and leaves the
-// others only what they need beyond that.
-func (r *Relaxation) holdShares() {
+// addFixedShares counts the fixed members of a share group once at each location. The other
+// members' loads become what they need beyond that.
+func (r *Relaxation) addFixedShares() {
 	largest := r.enumerator.used
-	var members []*vertex
+	var fixed, free []*vertex
 	for _, group := range r.in.Shares {
-		members = members[:0]
-		anyFixed := false
+		fixed, free = fixed[:0], free[:0]
 		for _, replica := range group {
 			op := r.in.OperatorOf[replica]
 			vertices := r.verticesOf[op]
 			v := &r.vertices[min(vertices.First+replica-r.in.Operators[op].Replicas.First, vertices.End-1)]
-			members, anyFixed = append(members, v), anyFixed || v.fixed
-		}
-		if !anyFixed {
-			continue
-		}
-		for _, v := range members {
-			if v.fixed {
-				row := r.row(largest, v.options[0].place)
-				for k, demand := range v.demand.at(v.options[0], r.resources) {
-					row[k] = max(row[k], demand)
-				}
-			}
-		}
-		for _, v := range members {
 			if !v.fixed {
-				r.discount(v, largest)
+				free = append(free, v)
+				continue
+			}
+			fixed = append(fixed, v)
+			row := r.row(largest, v.options[0].location)
+			for k, demand := range v.demand.at(v.options[0], r.resources) {
+				row[k] = max(row[k], demand)
 			}
 		}
-		for _, v := range members {
-			if v.fixed {
-				addTo(r.row(r.held, v.options[0].place), r.row(largest, v.options[0].place))
-				clear(r.row(largest, v.options[0].place))
-			}
+		for i := 0; i < len(free) && len(fixed) > 0; i++ {
+			r.discount(free[i], largest)
+		}
+		for _, v := range fixed {
+			addTo(r.row(r.fixedLoad, v.options[0].location), r.row(largest, v.options[0].location))
+			clear(r.row(largest, v.options[0].location))
 		}
 	}
 }
 
-// discount lowers a vertex's load by what its share group holds at each place.
-func (r *Relaxation) discount(v *vertex, held []float64) {
+// discount lowers a vertex's load by its part of what its share group already has in each cell.
+func (r *Relaxation) discount(v *vertex, present []float64) {
 	before := v.load
 	v.load = amounts{make([]float64, cap(v.options)*r.resources), int32(r.resources)}
 	for _, o := range v.options {
 		load := v.load.at(o, r.resources)
 		for k, x := range before.at(o, r.resources) {
-			load[k] = max(0, x-r.row(held, o.place)[k]/v.sharers)
+			load[k] = max(0, x-r.row(present, o.location)[k]/v.sharers)
 		}
 	}
 	r.work += 50 + 10*len(v.options)

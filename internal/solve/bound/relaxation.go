@@ -1,14 +1,3 @@
-// Package bound proves lower bounds on the cost of a plan by Lagrangian
-// relaxation.
-//
-// Capacity, bandwidth and the limit on moves are replaced by prices, which leaves
-// each query to be solved alone. A small query is solved whole, by enumeration
-// (enumerate.go). A large one is solved on a spanning forest of its streams
-// (tree.go), with each connected piece on a node made to fit that node
-// (pieces.go). Where it pays, each node also solves a knapsack for the replicas
-// that it would like (packing.go). Whatever none of these holds is counted at its
-// least cost. Any prices give a valid bound, and a bundle method looks for the
-// best (ascent.go). Threads share each pass (crew.go).
 package bound
 
 import (
@@ -22,38 +11,41 @@ const (
 	none = instance.None
 	// roundoff is the error allowed for in a sum, relative to its terms' magnitudes.
 	roundoff = 1e-12
-	// WorkPerEffort is the counted work in about a millisecond.
+	// WorkPerEffort is the counted work in about a millisecond. Each loop adds its rough cost
+	// to the count, which unlike time is the same in every run.
 	WorkPerEffort = 700_000
 )
 
 var inf = math.Inf(1)
 
-// Relaxation is an instance with its coupling limits priced. It is not safe for
-// concurrent use.
+// Relaxation computes L(u) for an instance. It is not safe for concurrent use, but has
+// workers of its own: Relaxations with the same shared data and their own scratch space.
 type Relaxation struct {
-	*relaxed
-	crew          crew
-	trail         []change
+	*shared
+	pool  pool
+	trail []change
+	// checked is the work at which the context was last looked at, and ended what was seen.
 	work, checked int
 	ended         bool
 
-	// Work space.
-	values, messages, byZone, spare []float64
-	position                        []int32
-	enumerator                      enumerator
-	pieces                          pieces
-	packers                         []packer // by place
+	// The rest is scratch space.
+	values, messages, byClass, spare []float64
+	position                         []int32
+	enumerator                       enumerator
+	pieces                           pieces
+	knapsacks                        []knapsack // by location
 }
 
-// relaxed is what a relaxation shares with its crew. During a pass each member writes
-// only to the entries of its own queries or vertices.
-type relaxed struct {
+// shared is the data that all workers see. Each writes only to the entries of its own queries
+// or vertices.
+type shared struct {
 	*Presolve
-	places
-	ctx       context.Context
-	features  instance.Features
-	resources int
-	cells     int
+	locations
+	layout
+	ctx         context.Context
+	features    instance.Features
+	resources   int
+	optionCount int // of all vertices, before any was removed
 
 	vertices   []vertex
 	verticesOf []instance.Span // by operator
@@ -61,36 +53,33 @@ type relaxed struct {
 	queries    []query
 	rules      []rule
 
-	// By place and resource. capacity includes the tolerance; held is taken by
-	// fixed vertices, and room is the rest; toll is price plus the multiplier.
-	price, capacity, held, room, toll []float64
-	// open says, by place, that a fixed vertex is there; scarce is the resource
-	// that pieces must fit.
-	open   []bool
-	scarce []int
-	// empty says that propagation has ruled out every plan.
-	empty bool
+	// These are indexed by cell: a location and a resource. capacity includes the tolerance.
+	// room is capacity less fixedLoad, which the fixed vertices take. dualPrice is price plus
+	// the cell's multiplier.
+	price, capacity, fixedLoad, room, dualPrice []float64
+	// inUse says, by location, that its fixed cost must be paid.
+	inUse []bool
+	// scarcest is, by location, the resource with the least capacity for its total demand.
+	scarcest []int
+	// infeasible says that propagation has ruled out every plan.
+	infeasible bool
 
-	layout
-	// multipliers are those of the pass under way.
-	multipliers []float64
-	packing     bool
-
-	// at and chosen give each vertex's place in the last solution, and the
-	// position of that option.
+	// multipliers are those of the evaluation under way, and withKnapsacks says that they
+	// include those of the knapsacks.
+	multipliers   []float64
+	withKnapsacks bool
+	// at and chosen give each vertex's location in the last solution, and the position of
+	// that option in its list.
 	at, chosen []int32
-	// sum and magnitude add up the last solution's terms.
+	// sum adds up the last solution's terms, and magnitude their absolute values.
 	sum, magnitude float64
 
-	zeros []float64
+	zeros []float64           // by resource
 	nodes instance.Assignment // None between uses
 }
 
-// Work counts the steps taken so far. Unlike time, it is the same in every run.
+// Work returns the work counted so far.
 func (r *Relaxation) Work() int { return r.work }
-
-// fine reports whether vertices are replicas and places are nodes.
-func (r *Relaxation) fine() bool { return r.single && len(r.vertices) == r.in.Replicas() }
 
 // interrupted looks at the context about once a millisecond.
 func (r *Relaxation) interrupted() bool {
@@ -100,54 +89,56 @@ func (r *Relaxation) interrupted() bool {
 	return r.ended
 }
 
-// row returns a place's cells in an array by place and resource.
-func (r *Relaxation) row(cells []float64, place int32) []float64 {
-	return cells[int(place)*r.resources:][:r.resources]
+// row returns a location's part of an array that is indexed by cell.
+func (r *Relaxation) row(cells []float64, location int32) []float64 {
+	return cells[int(location)*r.resources:][:r.resources]
 }
 
-// limit returns the most of a resource that a node can be asked for and give.
+// limit returns the most of resource k that a feasible plan can use on a node.
 func (r *Relaxation) limit(node, k int) float64 {
 	return min(r.in.Capacity[node*r.resources+k], r.demand[k]) * (1 + instance.Tolerance + roundoff)
 }
 
+// addCapacity gives each location the capacity of all its nodes, at the least of their prices.
 func (r *Relaxation) addCapacity() {
-	size := int(r.off+1) * r.resources
-	for _, cells := range []*[]float64{&r.price, &r.capacity, &r.held, &r.room, &r.toll} {
+	size := len(r.nodeOf) * r.resources
+	for _, cells := range []*[]float64{&r.price, &r.capacity, &r.fixedLoad, &r.room, &r.dualPrice} {
 		*cells = make([]float64, size)
 	}
-	r.open, r.scarce, r.zeros = make([]bool, r.off+1), make([]int, r.off+1), make([]float64, r.resources)
+	r.inUse, r.scarcest = make([]bool, len(r.nodeOf)), make([]int, len(r.nodeOf))
+	r.zeros = make([]float64, r.resources)
 	fill(r.price[:size-r.resources], inf)
-	fill(r.row(r.capacity, r.off), inf)
-	for node, place := range r.placeOf {
+	fill(r.row(r.capacity, r.nowhere), inf)
+	for node, location := range r.locationOf {
 		for k := range r.resources {
-			cell := int(place)*r.resources + k
+			cell := int(location)*r.resources + k
 			r.price[cell] = min(r.price[cell], r.in.Price[node*r.resources+k])
 			r.capacity[cell] += r.limit(node, k)
 		}
 	}
-	for place := range r.off {
+	for location := range r.nowhere {
 		least := inf
-		for k, capacity := range r.row(r.capacity, place) {
+		for k, capacity := range r.row(r.capacity, location) {
 			if share := capacity / r.demand[k]; share < least && share > 0 {
-				least, r.scarce[place] = share, k
+				least, r.scarcest[location] = share, k
 			}
 		}
 	}
 }
 
-// evaluate solves the relaxation at some multipliers, which include those of
-// packing if there are enough, and sets slope to a subgradient. It returns a lower
-// bound on every plan within the options that are left; -Inf if ctx has ended.
-func (r *Relaxation) evaluate(multipliers, slope []float64) float64 {
-	if r.empty {
+// evaluate returns L at some multipliers, less an allowance for rounding, and sets subgradient
+// to Ax - b. The result bounds the plans within the options that are left. It is -Inf if the
+// context has ended.
+func (r *Relaxation) evaluate(multipliers, subgradient []float64) float64 {
+	if r.infeasible {
 		return inf
 	}
-	r.charge(multipliers)
+	r.setMultipliers(multipliers)
 	r.sum, r.magnitude = 0, r.gains
-	clear(slope)
-	r.eachQuery(func(hand *Relaxation, id int32) bool {
-		hand.solve(&hand.queries[id])
-		return hand.queries[id].value < inf
+	clear(subgradient)
+	r.eachQuery(func(worker *Relaxation, id int32) bool {
+		worker.solve(&r.queries[id])
+		return r.queries[id].value < inf
 	})
 	if r.interrupted() {
 		return -inf
@@ -158,18 +149,18 @@ func (r *Relaxation) evaluate(multipliers, slope []float64) float64 {
 			return inf
 		}
 		r.add(q.value)
-		r.tally(q, slope)
+		r.addUsage(q, subgradient)
 	}
-	if r.packing {
-		r.pack(slope)
+	if r.withKnapsacks {
+		r.solveKnapsacks(subgradient)
 	} else {
-		r.sell(slope)
+		r.creditCapacity(subgradient)
 	}
 	for i, link := range r.links {
-		r.credit(r.firstLink+i, r.in.Network.Links[link].Bandwidth*(1+instance.Tolerance), slope)
+		r.credit(r.firstLink+i, r.in.Network.Links[link].Bandwidth*(1+instance.Tolerance), subgradient)
 	}
-	if r.moves < r.signed {
-		r.credit(r.moves, float64(r.in.MaxMoves), slope)
+	if r.limitsMoves() {
+		r.credit(r.moves, float64(r.in.MaxMoves), subgradient)
 	}
 	if bound := r.sum - roundoff*r.magnitude; !math.IsNaN(bound) && !r.ended {
 		return bound
@@ -182,28 +173,27 @@ func (r *Relaxation) add(term float64) {
 	r.magnitude += math.Abs(term)
 }
 
-// credit gives back the price of an amount that a limit allows.
-func (r *Relaxation) credit(multiplier int, amount float64, slope []float64) {
-	r.add(-r.multipliers[multiplier] * amount)
-	slope[multiplier] -= amount
+// credit adds the term -u·b of one limit.
+func (r *Relaxation) credit(multiplier int, limit float64, subgradient []float64) {
+	r.add(-r.multipliers[multiplier] * limit)
+	subgradient[multiplier] -= limit
 }
 
-// tally adds what a query's solution uses to the slope.
-func (r *Relaxation) tally(q *query, slope []float64) {
+// addUsage sets at from a query's solution, and adds its part of Ax to the subgradient.
+func (r *Relaxation) addUsage(q *query, subgradient []float64) {
 	for id := q.vertices.First; id < q.vertices.End; id++ {
 		v := &r.vertices[id]
-		if r.at[id] = r.off; q.rejected {
+		if q.rejected || v.options[r.chosen[id]].location == r.nowhere {
+			r.at[id] = r.nowhere
 			continue
 		}
 		o := v.options[r.chosen[id]]
-		if r.at[id] = o.place; o.place == r.off {
-			continue
-		}
-		if r.moves < r.signed && v.home != none && v.home != o.place {
-			slope[r.moves]++
+		r.at[id] = o.location
+		if r.limitsMoves() && v.home != none && v.home != o.location {
+			subgradient[r.moves]++
 		}
 		if !v.fixed {
-			r.use(v, o, 1, slope)
+			r.addLoad(v, o, 1, subgradient)
 		}
 	}
 	r.work += 15 * q.vertices.Len()
@@ -211,55 +201,57 @@ func (r *Relaxation) tally(q *query, slope []float64) {
 		return
 	}
 	for i := range q.edges.All() {
-		if e := &r.edges[i]; q.whole || r.vertices[e.from].up == i || r.vertices[e.to].up == i || r.folded(e) {
-			for _, link := range r.routes[int(r.at[e.from])*r.zones+int(r.at[e.to])] {
-				slope[link] += e.rate
+		if e := &r.edges[i]; q.chordsPaid || r.vertices[e.from].up == i || r.vertices[e.to].up == i || r.hasFixedEnd(e) {
+			for _, link := range r.routes[int(r.at[e.from])*r.classes+int(r.at[e.to])] {
+				subgradient[link] += e.rate
 			}
 		}
 	}
 }
 
-// use adds to the slope that an option is taken, or with a sign of -1 provided.
-func (r *Relaxation) use(v *vertex, o option, sign float64, slope []float64) {
-	if r.packing {
-		if v.lone {
-			slope[v.slot] += sign
+// addLoad adds an option's load to the subgradient. The sign is 1 where a query takes the
+// option, and -1 where a knapsack does.
+func (r *Relaxation) addLoad(v *vertex, o option, sign float64, subgradient []float64) {
+	if r.withKnapsacks {
+		if v.isolated {
+			subgradient[v.multiplier] += sign
 			return
 		}
-		slope[v.slot+o.index] += sign
+		subgradient[v.multiplier+o.index] += sign
 	}
-	row := r.row(slope, o.place)
+	row := r.row(subgradient, o.location)
 	for k, load := range v.load.at(o, r.resources) {
 		row[k] += sign * v.count * load
 	}
 }
 
-// sell has each node sell all its capacity, if that pays for its fixed cost.
-func (r *Relaxation) sell(slope []float64) {
-	for cell, held := range r.held[:r.firstLink] {
-		r.add(r.toll[cell] * held)
-		slope[cell] += held
+// creditCapacity solves each node's subproblem. A node either stays unused, or pays its fixed
+// cost and is credited its whole capacity at the multipliers, whichever is cheaper.
+func (r *Relaxation) creditCapacity(subgradient []float64) {
+	for cell, load := range r.fixedLoad[:r.firstLink] {
+		r.add(r.dualPrice[cell] * load)
+		subgradient[cell] += load
 	}
-	for node, place := range r.placeOf {
-		income := 0.0
-		for k, x := range r.row(r.multipliers, place) {
-			income += x * r.limit(node, k)
+	for node, location := range r.locationOf {
+		worth := 0.0
+		for k, u := range r.row(r.multipliers, location) {
+			worth += u * r.limit(node, k)
 		}
-		if cost := r.in.Nodes[node].FixedCost; income >= cost || r.single && r.open[place] {
+		if cost := r.in.Nodes[node].FixedCost; worth >= cost || r.unpooled && r.inUse[location] {
 			r.add(cost)
 			for k := range r.resources {
-				r.credit(int(place)*r.resources+k, r.limit(node, k), slope)
+				r.credit(int(location)*r.resources+k, r.limit(node, k), subgradient)
 			}
 		}
 	}
-	r.work += (5 + 12*r.resources) * len(r.placeOf)
+	r.work += (5 + 12*r.resources) * len(r.locationOf)
 }
 
 // Assignment returns the last solution of a fine relaxation. It may break limits.
 func (r *Relaxation) Assignment() instance.Assignment {
 	a := make(instance.Assignment, len(r.at))
-	for id, place := range r.at {
-		a[id] = r.nodeOf[place]
+	for id, location := range r.at {
+		a[id] = r.nodeOf[location]
 	}
 	return a
 }

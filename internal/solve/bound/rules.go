@@ -6,89 +6,94 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// rule is a rule with what is known of it.
+// rule is a rule with what the relaxation knows of it.
 type rule struct {
 	*instance.Rule
-	// members is nil if the vertices or places are too coarse to evaluate it.
+	// members are its vertices. They are nil if merging or pooling hides where its replicas
+	// are, and it then counts at its least cost.
 	members []int32
 	least   float64
 	// decided says that each member has one option, so that the cost is known.
 	decided bool
 }
 
-// excludes reports whether some of the members can break the rule for all.
-func (r *rule) excludes() bool { return r.Hard() && r.Kind <= instance.Together }
+// pairwise reports whether the rule is a hard Apart or Together, which two members can break
+// wherever the others are.
+func (r *rule) pairwise() bool { return r.Hard() && r.Kind <= instance.Together }
 
 func (r *Relaxation) addRules() {
 	r.rules, r.nodes = make([]rule, len(r.in.Rules)), r.in.Empty()
 	for i := range r.rules {
-		rule, replicas := rule{Rule: &r.in.Rules[i], least: r.least[i]}, 0
+		r.rules[i] = rule{Rule: &r.in.Rules[i], least: r.least[i]}
+		rule, replicas := &r.rules[i], 0
 		for _, op := range rule.Operators {
 			rule.members = slices.AppendSeq(rule.members, r.verticesOf[op].All())
 			replicas += r.in.Operators[op].Replicas.Len()
 		}
-		if !r.single || replicas != len(rule.members) {
+		if !r.unpooled || replicas != len(rule.members) {
 			rule.members = nil
 		}
-		if r.rules[i] = rule; rule.Query == none {
-			continue
-		}
 		for _, id := range rule.members {
-			if v := &r.vertices[id]; !slices.Contains(v.rules, int32(i)) {
+			if v := &r.vertices[id]; rule.Query != none && !slices.Contains(v.rules, int32(i)) {
 				v.rules = append(v.rules, int32(i))
 			}
 		}
 	}
 }
 
-// applyRules charges the rules that are decided, and removes the options that
-// would break a hard one.
-func (r *Relaxation) applyRules() {
+// propagateRules sets each query's ruleCost, and removes the options that would break a hard rule.
+func (r *Relaxation) propagateRules() {
 	for i := range r.queries {
-		r.queries[i].constant = 0
+		r.queries[i].ruleCost = 0
 	}
 	for i := range r.rules {
 		rule := &r.rules[i]
-		if rule.Query != none && !r.queries[rule.Query].mayRun {
-			continue
-		}
-		free, last := 0, none
-		for _, id := range rule.members {
-			v := &r.vertices[id]
-			switch q := &r.queries[v.query]; {
-			case !q.mayRun:
-			case len(v.options) == 1 && (rule.Query != none || !q.mayReject):
-				r.nodes[v.replicas.First] = r.nodeOf[v.options[0].place]
-			default:
-				free, last = free+1, id
-			}
-		}
-		cost := rule.least
-		switch rule.decided = free == 0 && rule.members != nil; {
-		case rule.decided:
-			cost = r.in.RuleCost(rule.Rule, r.nodes)
-		case rule.members != nil && rule.excludes():
-			cost = r.exclude(rule)
-		case free == 1 && rule.Hard() && (rule.Query != none || !r.queries[r.vertices[last].query].mayReject):
-			r.keep(last, func(o option) bool {
-				r.nodes[r.vertices[last].replicas.First] = r.nodeOf[o.place]
-				return r.in.RuleCost(rule.Rule, r.nodes) < inf
-			})
-		}
-		for _, id := range rule.members {
-			r.nodes[r.vertices[id].replicas.First] = none
-		}
-		if r.work += 80 + 20*len(rule.members); rule.Query == none {
-			r.empty = r.empty || cost == inf
-		} else if r.queries[rule.Query].constant += cost; cost == inf {
-			r.allow(rule.Query, false, true)
+		if rule.Query == none {
+			r.infeasible = r.propagateRule(rule) == inf || r.infeasible
+		} else if q := &r.queries[rule.Query]; q.mayRun {
+			q.ruleCost += r.propagateRule(rule)
+			r.allow(rule.Query, q.ruleCost < inf, true)
 		}
 	}
 }
 
-// exclude applies a hard Apart or Together, given the members in nodes, and
-// returns what those cost.
-func (r *Relaxation) exclude(rule *rule) float64 {
+// propagateRule returns a lower bound on a rule's cost.
+func (r *Relaxation) propagateRule(rule *rule) float64 {
+	// A rule across queries binds a member only if the member's query is sure to run.
+	binds := func(v *vertex) bool { return rule.Query != none || !r.queries[v.query].mayReject }
+	free, last := 0, none
+	for _, id := range rule.members {
+		switch v := &r.vertices[id]; {
+		case !r.queries[v.query].mayRun:
+		case len(v.options) == 1 && binds(v):
+			r.nodes[v.replicas.First] = r.nodeOf[v.options[0].location]
+		default:
+			free, last = free+1, id
+		}
+	}
+	cost := rule.least
+	rule.decided = free == 0 && rule.members != nil
+	switch {
+	case rule.decided:
+		cost = r.in.RuleCost(rule.Rule, r.nodes)
+	case rule.members != nil && rule.pairwise():
+		cost = r.propagatePairwise(rule)
+	case free == 1 && rule.Hard() && binds(&r.vertices[last]):
+		r.keep(last, func(o option) bool {
+			r.nodes[r.vertices[last].replicas.First] = r.nodeOf[o.location]
+			return r.in.RuleCost(rule.Rule, r.nodes) < inf
+		})
+	}
+	for _, id := range rule.members {
+		r.nodes[r.vertices[id].replicas.First] = none
+	}
+	r.work += 80 + 20*len(rule.members)
+	return cost
+}
+
+// propagatePairwise keeps the free members out of, or in, the groups of the members in nodes.
+// It returns the rule's cost among the latter.
+func (r *Relaxation) propagatePairwise(rule *rule) float64 {
 	taken := map[int32]bool{}
 	for _, id := range rule.members {
 		if node := r.nodes[r.vertices[id].replicas.First]; node != none {
@@ -101,7 +106,7 @@ func (r *Relaxation) exclude(rule *rule) float64 {
 	for _, id := range rule.members {
 		if v := &r.vertices[id]; r.nodes[v.replicas.First] == none && r.queries[v.query].mayRun {
 			r.keep(id, func(o option) bool {
-				return o.place == r.off || taken[rule.Group[o.place]] == (rule.Kind == instance.Together)
+				return o.location == r.nowhere || taken[rule.Group[o.location]] == (rule.Kind == instance.Together)
 			})
 		}
 	}

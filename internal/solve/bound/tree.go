@@ -2,12 +2,12 @@ package bound
 
 import "slices"
 
-// method is how a query is solved. A query goes on to a later one when it finds
-// that to be stronger.
-type method uint8
+// algorithm is how a query's subproblem is solved. A query changes to byPieces once that has
+// given a higher value.
+type algorithm uint8
 
 const (
-	byEnumeration method = iota
+	byEnumeration algorithm = iota
 	byTree
 	byPieces
 	byTreeOnly // pieces took too much memory
@@ -15,23 +15,24 @@ const (
 
 // solve finds the cheaper of running a query and rejecting it.
 func (r *Relaxation) solve(q *query) {
-	if q.settled {
+	if q.solved {
 		return
 	}
-	q.running, q.whole = inf, false
+	q.running, q.chordsPaid = inf, false
 	if q.mayRun {
-		q.running = r.run(q)
+		q.running = r.solveRunning(q)
 	}
-	q.settled = q.free == 0 && r.firstLink == r.signed && !r.ended
-	if q.value, q.rejected = q.running, q.mayReject && q.loss <= q.running; q.rejected {
+	q.solved = q.free == 0 && r.firstLink == r.firstFree && !r.ended
+	q.value, q.rejected = q.running, q.mayReject && q.loss <= q.running
+	if q.rejected {
 		q.value = q.loss
 	}
 }
 
-// run returns a lower bound on the cost of running a query, and sets chosen.
-func (r *Relaxation) run(q *query) float64 {
-	if q.method == byPieces {
-		if value, ok := r.solvePieces(q, q.limbs); ok {
+// solveRunning returns a lower bound on the cost of running a query, and sets chosen.
+func (r *Relaxation) solveRunning(q *query) float64 {
+	if q.algorithm == byPieces {
+		if value, ok := r.solvePieces(q, q.subtrees); ok {
 			r.choosePieces(q, value)
 			return value
 		}
@@ -40,75 +41,80 @@ func (r *Relaxation) run(q *query) float64 {
 	if value == inf || q.mayReject && value >= q.loss || r.ended {
 		return value
 	}
-	r.chooseTree(q)
-	if q.method == byEnumeration && len(q.order)+q.Rules.Len() > 1 {
-		var complete bool
-		if value, complete = r.enumerator.solve(q, value); complete {
-			return value
-		}
+	for _, id := range q.order {
+		_, i := cheapest(r.givenParent(id, r.chosen, r.spare))
+		r.chosen[id] = int32(i)
 	}
-	if q.method == byTreeOnly || !r.overflows(q) {
+	exact := false
+	if q.algorithm == byEnumeration && len(q.order)+q.Rules.Len() > 1 {
+		value, exact = r.enumerator.solve(q, value)
+	}
+	if exact || q.algorithm == byTreeOnly || !r.overflows(q) {
 		return value
 	}
-	if fitted, ok := r.solvePieces(q, q.limbs); ok && fitted > value {
+	if fitted, ok := r.solvePieces(q, q.subtrees); ok && fitted > value {
 		r.choosePieces(q, fitted)
-		q.method, q.whole = byPieces, false
+		q.algorithm, q.chordsPaid = byPieces, false
 		return fitted
 	}
 	return value
 }
 
+// valuesOf holds, for each option of a vertex, the least cost of its subtree.
 func (r *Relaxation) valuesOf(v *vertex) []float64 { return r.values[v.row:][:len(v.options)] }
 
+// messageOf holds, for each option of a vertex's parent, the least cost of the vertex's subtree
+// with the edge between the two.
 func (r *Relaxation) messageOf(v *vertex) []float64 {
 	return r.messages[v.message:][:len(r.vertices[v.parent].options)]
 }
 
-// upward describes the edge from a vertex to its parent.
-func (r *Relaxation) upward(id int32) transfer {
+func (r *Relaxation) toParent(id int32) arc {
 	v := &r.vertices[id]
 	e := &r.edges[v.up]
-	return transfer{&r.tariff, e.from == id, e.rate, v.options, r.vertices[v.parent].options}
+	return arc{&r.pricedCost, e.from == id, e.rate, v.options, r.vertices[v.parent].options}
 }
 
-// rent returns what an option pays for capacity.
-func (r *Relaxation) rent(v *vertex, o option) (rent float64) {
-	if r.packing && !v.fixed && o.place != r.off {
-		if v.lone {
-			return r.multipliers[v.slot] - v.base - o.own
+// charge returns what an option pays for capacity. An isolated vertex has no subproblem of its
+// own beside the knapsacks: every option costs it its one multiplier in all.
+func (r *Relaxation) charge(v *vertex, o option) (charge float64) {
+	if r.withKnapsacks && !v.fixed && o.location != r.nowhere {
+		if v.isolated {
+			return r.multipliers[v.multiplier] - v.baseCost - o.cost
 		}
-		rent = r.multipliers[v.slot+o.index]
+		charge = r.multipliers[v.multiplier+o.index]
 	}
-	toll := r.row(r.toll, o.place)
+	prices := r.row(r.dualPrice, o.location)
 	for k, load := range v.load.at(o, r.resources) {
-		rent += v.count * load * toll[k]
+		charge += v.count * load * prices[k]
 	}
-	return rent
+	return charge
 }
 
-// costs sets what each option of a vertex costs, apart from the forest's edges.
-func (r *Relaxation) costs(id int32, out []float64) {
+// optionCosts sets what each option of a vertex costs, apart from the forest's edges: its own
+// cost, its charge, the multiplier of a move, and the chords whose other end is fixed.
+func (r *Relaxation) optionCosts(id int32, out []float64) {
 	v := &r.vertices[id]
-	if r.packing || v.load.stride != 0 {
+	if r.withKnapsacks || v.load.stride != 0 {
 		for i, o := range v.options {
-			out[i] = v.base + o.own + r.rent(v, o)
+			out[i] = v.baseCost + o.cost + r.charge(v, o)
 		}
 		r.work += 4 * len(out)
-	} else {
+	} else { // the same, in tighter loops
 		for i, o := range v.options {
-			out[i] = v.base + o.own
+			out[i] = v.baseCost + o.cost
 		}
 		for k, load := range v.load.values[:r.resources] {
-			load, toll := load*v.count, r.toll[k:]
+			load, prices := load*v.count, r.dualPrice[k:]
 			for i, o := range v.options {
-				out[i] += load * toll[int(o.place)*r.resources]
+				out[i] += load * prices[int(o.location)*r.resources]
 			}
 		}
 	}
 	r.work += 20 + len(out)*(1+r.resources) + 3*len(v.chords)
-	if r.moves < r.signed && v.home != none {
+	if r.limitsMoves() && v.home != none {
 		for i, o := range v.options {
-			if o.place != v.home && o.place != r.off {
+			if o.location != v.home && o.location != r.nowhere {
 				out[i] += r.multipliers[r.moves]
 			}
 		}
@@ -116,46 +122,42 @@ func (r *Relaxation) costs(id int32, out []float64) {
 	for _, chord := range v.chords {
 		e := &r.edges[chord]
 		other := r.vertices[e.other(id)].options
-		if len(other) != 1 || len(v.options) == 1 && e.from != id {
+		if len(other) != 1 || len(v.options) == 1 && e.from != id { // of two fixed ends, the sender pays
 			continue
 		}
-		rows := r.tariff.rows(e.from != id)
+		rows := r.pricedCost.rows(e.from != id)
 		for i, o := range v.options {
-			out[i] += r.hop(rows, other[0].place, o.place, e.rate)
+			out[i] += r.between(rows, other[0].location, o.location, e.rate)
 		}
 		r.work += 3 * len(out)
 	}
 }
 
-// solveTree returns the least cost of a query's forest, and leaves that of each
-// subtree in values and messages.
+// solveTree returns the least cost of a query's forest, by min-sum message passing from the
+// leaves to the roots. It sets values and messages.
 func (r *Relaxation) solveTree(q *query) float64 {
-	trunk := q.order
-	if q.limbs != nil {
-		if trunk = q.trunk; !r.eachLimb(q, (*Relaxation).growTree) {
-			return inf
-		}
+	top, ok := q.order, true
+	if q.subtrees != nil {
+		top, ok = q.top, r.eachSubtree(q, (*Relaxation).passValuesUp)
 	}
-	if !r.growTree(trunk) {
+	if !ok || !r.passValuesUp(top) {
 		return inf
 	}
 	return r.total(q)
 }
 
-// growTree sets the values and messages of some vertices, from the last. It reports
-// false if it was interrupted.
-func (r *Relaxation) growTree(vertices []int32) bool {
+// passValuesUp sets the values and messages of some vertices, children first. It reports false
+// if it was interrupted.
+func (r *Relaxation) passValuesUp(vertices []int32) bool {
 	for _, id := range slices.Backward(vertices) {
 		v := &r.vertices[id]
 		values := r.valuesOf(v)
-		r.costs(id, values)
+		r.optionCosts(id, values)
 		for _, child := range v.children {
-			for i, x := range r.messageOf(&r.vertices[child]) {
-				values[i] += x
-			}
+			addTo(values, r.messageOf(&r.vertices[child]))
 		}
 		if v.parent != none {
-			r.reach(r.upward(id), values, r.messageOf(v))
+			r.minPlus(r.toParent(id), values, r.messageOf(v))
 		}
 		if r.interrupted() {
 			return false
@@ -164,9 +166,9 @@ func (r *Relaxation) growTree(vertices []int32) bool {
 	return true
 }
 
-// total adds up the least values of a query's roots.
+// total adds up a query's ruleCost and the least values of its roots.
 func (r *Relaxation) total(q *query) float64 {
-	total := q.constant
+	total := q.ruleCost
 	for _, id := range slices.Backward(q.order) {
 		if v := &r.vertices[id]; v.parent == none {
 			least, _ := cheapest(r.valuesOf(v))
@@ -176,26 +178,18 @@ func (r *Relaxation) total(q *query) float64 {
 	return total
 }
 
-// given returns the cost of a vertex's subtree for each of its options, with the
-// edge to the option chosen for its parent.
-func (r *Relaxation) given(id int32, chosen []int32, out []float64) []float64 {
+// givenParent returns, in out, the cost of a vertex's subtree for each of its options, with the
+// edge to the option that is chosen for its parent.
+func (r *Relaxation) givenParent(id int32, chosen []int32, out []float64) []float64 {
 	v := &r.vertices[id]
 	out = out[:copy(out, r.valuesOf(v))]
 	if v.parent != none {
-		t := r.upward(id)
-		rows, from := r.tariff.rows(!t.forward), t.to[chosen[v.parent]].place
+		up := r.toParent(id)
+		rows, parent := r.pricedCost.rows(!up.forward), up.to[chosen[v.parent]].location
 		for i, o := range v.options {
-			out[i] += r.hop(rows, from, o.place, t.scale)
+			out[i] += r.between(rows, parent, o.location, up.scale)
 		}
 	}
 	r.work += 20 + 4*len(out)
 	return out
-}
-
-// chooseTree reads the solution of solveTree.
-func (r *Relaxation) chooseTree(q *query) {
-	for _, id := range q.order {
-		_, i := cheapest(r.given(id, r.chosen, r.spare))
-		r.chosen[id] = int32(i)
-	}
 }

@@ -1,23 +1,32 @@
-// Package columns finds plans for many small queries that compete for capacity.
-// At the bound's prices each query has few placements, or columns, worth a look.
-// Choosing one for each query is a knapsack problem whose moves take nanoseconds,
-// and annealing solves it far more closely than a search that places replicas.
+// Package columns finds plans for many small queries that compete for capacity alone.
 //
-// Nodes are of two kinds. On a small one each change of load costs much, so its
-// queries are chosen together and exactly (repack.go). On a large one many queries
-// are all but indifferent, so its capacity is at first little more than a price, and
-// hardens as the anneal cools (annealer.go).
+// A column is a whole placement of one query. At the bound's prices each query has few columns of
+// low reduced cost, and what is left is a multiple-choice multidimensional knapsack problem:
+//
+//	minimise the reduced costs of the chosen columns + the price of the unused capacity,
+//	with one column for each query, and no capacity exceeded.
+//
+// Simulated annealing solves it, with a penalty on overload (annealer.go). A move takes
+// nanoseconds, so it comes far closer than a search that places replicas.
+//
+// A bin is a node that the columns can fill. Any change to a small bin's load costs much, so its
+// queries are chosen together, by branch and bound (repack.go). A large bin has many queries that
+// can leave it for little, so its capacity starts as hardly more than a price, and becomes a
+// limit as the temperature falls.
 package columns
 
 import (
 	"context"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
 )
 
 const (
+	// Below fewestQueries the search does as well.
+	fewestQueries = 12
 	// workPerEffort is the counted work in about a millisecond, and workPerTurn about
 	// that of one query in one sweep.
 	workPerEffort, workPerTurn = 200_000, 60
@@ -27,11 +36,21 @@ const (
 	firstSweeps, firstShare = 300, 0.4
 	// A search ends after this many cycles in a row without a better plan.
 	patience = 5
-	// roundEffort is an annealer's between merges.
+	// roundEffort is the effort of each annealer between two merges.
 	roundEffort = 20
 )
 
-// Solve offers plans for a bound.Separable instance, from the run's prices, until
+// Support leaves out the features that tie queries together other than by capacity.
+var Support = instance.Support{Exact: instance.Core &^ (instance.Sharing | instance.FixedCosts | instance.Bandwidths | instance.MoveLimit)}
+
+// Suits reports whether an instance is many small queries that affect each other through
+// capacity alone.
+func Suits(in *instance.Instance) bool {
+	return len(in.Queries) >= fewestQueries && len(in.Problem.Rules) == 0 && Support.Models(in) &&
+		!slices.ContainsFunc(in.Queries, func(q instance.Query) bool { return q.Replicas.Len() > bound.SmallQuery })
+}
+
+// Solve offers plans for an instance that it Suits, from the run's prices, until
 // its effort or time is used, it stalls, or it stays behind the run's best plan.
 func Solve(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	prices := run.Prices()
@@ -46,7 +65,7 @@ func Solve(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	if found == nil {
 		return
 	}
-	if t := newTable(run.Instance, found, prices, run.Options.Threads); len(t.hosts) > 0 && t.typical > 0 {
-		newTeam(run, t, r.Work()/bound.WorkPerEffort).search(ctx)
+	if t := newTable(run.Instance, found, prices, run.Options.Threads); len(t.bins) > 0 && t.meanUsePrice > 0 {
+		newPool(run, t, r.Work()/bound.WorkPerEffort).search(ctx)
 	}
 }

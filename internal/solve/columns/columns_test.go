@@ -38,17 +38,17 @@ func TestRepackAgreesWithBruteForce(t *testing.T) {
 	in := solvetest.Pipelines(t, 0, 1, queries)
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		table := &table{in: in, typical: 2, limits: []limit{{capacity: 12.5, price: 2, fine: 1e6}, {}}}
+		table := &table{in: in, meanUsePrice: 2, limits: []limit{{capacity: 12.5, price: 2, penalty: 1e6}, {}}}
 		for range queries {
 			table.options = append(table.options, []column{
 				{0, []use{{0, 1 + 4*random.Float64()}}}, {3 * random.Float64(), []use{{0, 3 * random.Float64()}}}, {3 + 5*random.Float64(), nil},
 			})
 		}
-		table.shortlist()
-		table.addHosts(1)
+		table.dropDearColumns()
+		table.addBins(1)
 		a, least := newAnnealer(table, seed), math.Inf(1)
-		a.adapt(1)
-		a.repack(table.hosts[0], 0)
+		a.adaptPenalties(1)
+		a.repack(table.bins[0], 0)
 		for code := range int(math.Pow(each, queries)) {
 			cost, load := 0.0, 0.0
 			for _, columns := range table.options {
@@ -56,7 +56,7 @@ func TestRepackAgreesWithBruteForce(t *testing.T) {
 				for _, u := range c.uses {
 					load += u.load
 				}
-				cost, code = cost+c.regret, code/each
+				cost, code = cost+c.reducedCost, code/each
 			}
 			if load <= 12.5 {
 				least = min(least, cost-2*load)

@@ -10,37 +10,35 @@ import (
 )
 
 const (
-	// mostRegret is that of a column worth keeping, in typical uses.
-	mostRegret = 6
-	// firstFine is the least fine on an overload, as a share of about its price.
-	firstFine = 0.6
-	// fewRivals is how many must be willing to change a node's load for it to be soft.
-	fewRivals = 6
+	// maxReducedCost is that of a column worth keeping, in units of meanUsePrice.
+	maxReducedCost = 6
+	// firstPenalty is the least penalty on an overload, as a share of about its price.
+	firstPenalty = 0.6
+	// fewUsers is about how many it takes to trim a bin's load to its capacity.
+	fewUsers = 6
 )
 
-// table is the problem of choosing a column for each query. With capacity priced, a
-// choice costs a constant, plus its regrets, plus the price of what it leaves unused.
-// It is read-only once built.
+// table is the knapsack problem of the package's comment. It is read-only once built.
 type table struct {
 	in *instance.Instance
-	// found and options hold each query's columns, with rising regret.
+	// found and options hold each query's columns, by rising reduced cost.
 	found   [][]bound.Column
 	options [][]column
 	// limits is indexed by cell: a node and a resource, like Instance.Capacity.
 	limits []limit
-	hosts  []*host
-	// hostOf is by node, and nil for one that no choice of columns bears on.
-	hostOf []*host
-	// open lists the queries with more than one column.
-	open []int32
-	// typical is the mean price of a use that has one.
-	typical float64
+	bins   []*bin
+	// binOf is by node, and nil for one that is not a bin.
+	binOf []*bin
+	// undecided lists the queries with more than one column.
+	undecided []int32
+	// meanUsePrice is the mean price of a use that has one.
+	meanUsePrice float64
 }
 
 // column is what the search needs of a bound.Column.
 type column struct {
-	regret float64
-	uses   []use
+	reducedCost float64
+	uses        []use
 }
 
 // use is a load on a cell.
@@ -52,32 +50,31 @@ type use struct {
 // limit is what never changes about a cell.
 type limit struct {
 	capacity, price float64
-	// fine is the least that is paid for a unit of overload.
-	fine float64
+	// penalty is the least that is paid for a unit of overload.
+	penalty float64
 }
 
-// host is a node that the columns can fill.
-type host struct {
+// bin is a node that the columns can fill.
+type bin struct {
 	cells instance.Span
-	// rivals are the queries that can change its load, the most willing first.
-	rivals []rival
-	// stiffness is the regret within which a few rivals can. It is small on a node
-	// with many, whose load can be trimmed to fit at any time.
-	stiffness float64
+	// users are the queries that can change its load, by rising changeCost.
+	users []user
+	// changeCost is the greatest among its first fewUsers. It is small on a bin with many users.
+	changeCost float64
 }
 
-// rival is a query's columns, grouped by what they put on one node.
-type rival struct {
-	query  int32
-	pieces []piece // with rising least regret
-	// pieceOf is by column.
-	pieceOf []uint8
-	// reluctance is the least regret of the second piece.
-	reluctance float64
+// user is a query's columns, grouped by the load that they put on one bin.
+type user struct {
+	query   int32
+	classes []loadClass // by rising least reduced cost
+	// classOf is by column.
+	classOf []uint8
+	// changeCost is the least reduced cost in its second class.
+	changeCost float64
 }
 
-// piece is the columns that put one load on a node.
-type piece struct {
+// loadClass is the columns that put one load on a bin.
+type loadClass struct {
 	load    []float64 // by resource
 	columns []int32
 }
@@ -91,13 +88,13 @@ func newTable(in *instance.Instance, found [][]bound.Column, prices []float64, t
 		for j, c := range columns {
 			first := len(uses)
 			uses = appendUses(uses, in, &in.Queries[q], c.Nodes)
-			t.options[q][j] = column{c.Regret, uses[first:]}
+			t.options[q][j] = column{c.ReducedCost, uses[first:]}
 		}
 	})
 	t.addLimits(prices)
 	t.scale()
-	t.shortlist()
-	t.addHosts(threads)
+	t.dropDearColumns()
+	t.addBins(threads)
 	return t
 }
 
@@ -146,7 +143,7 @@ func (t *table) addLimits(prices []float64) {
 	}
 }
 
-// scale finds the price of a typical use, and sets the fines from it.
+// scale finds the price of a typical use, and sets the penalties from it.
 func (t *table) scale() {
 	total, count := 0.0, 0.0
 	loads, uses := make([]float64, len(t.limits)), make([]float64, len(t.limits))
@@ -161,64 +158,64 @@ func (t *table) scale() {
 			}
 		}
 	}
-	t.typical = total / max(count, 1)
+	t.meanUsePrice = total / max(count, 1)
 	for i := range t.limits {
 		if l := &t.limits[i]; uses[i] > 0 {
-			l.fine = firstFine * (0.1*t.typical*uses[i]/loads[i] + l.price)
+			l.penalty = firstPenalty * (0.1*t.meanUsePrice*uses[i]/loads[i] + l.price)
 		}
 	}
 }
 
-// shortlist drops the columns that no saving of capacity can repay.
-func (t *table) shortlist() {
+// dropDearColumns drops the columns that cost more than any saving of capacity can repay.
+func (t *table) dropDearColumns() {
 	for q, columns := range t.options {
-		if end := slices.IndexFunc(columns, func(c column) bool { return c.regret > mostRegret*t.typical }); end > 0 {
+		if end := slices.IndexFunc(columns, func(c column) bool { return c.reducedCost > maxReducedCost*t.meanUsePrice }); end > 0 {
 			t.options[q] = columns[:end]
 		}
 		if len(t.options[q]) > 1 {
-			t.open = append(t.open, int32(q))
+			t.undecided = append(t.undecided, int32(q))
 		}
 	}
 }
 
-func (t *table) addHosts(threads int) {
+func (t *table) addBins(threads int) {
 	resources := int32(len(t.in.Resources))
-	users := make([][]int32, len(t.in.Nodes))
-	for _, q := range t.open {
+	queries := make([][]int32, len(t.in.Nodes))
+	for _, q := range t.undecided {
 		for _, c := range t.options[q] {
 			for _, u := range c.uses {
-				if list := &users[u.cell/resources]; len(*list) == 0 || (*list)[len(*list)-1] != q {
+				if list := &queries[u.cell/resources]; len(*list) == 0 || (*list)[len(*list)-1] != q {
 					*list = append(*list, q)
 				}
 			}
 		}
 	}
-	t.hostOf = make([]*host, len(users))
-	parallel.For(threads, len(users), func(_, node int) {
+	t.binOf = make([]*bin, len(queries))
+	parallel.For(threads, len(queries), func(_, node int) {
 		first := int32(node) * resources
-		t.hostOf[node] = t.newHost(instance.Span{First: first, End: first + resources}, users[node])
+		t.binOf[node] = t.newBin(instance.Span{First: first, End: first + resources}, queries[node])
 	})
-	t.hosts = slices.DeleteFunc(slices.Clone(t.hostOf), func(h *host) bool { return h == nil })
+	t.bins = slices.DeleteFunc(slices.Clone(t.binOf), func(h *bin) bool { return h == nil })
 }
 
-// newHost returns nil if none of a node's users can change its load.
-func (t *table) newHost(cells instance.Span, users []int32) *host {
-	h := &host{cells: cells}
-	for _, q := range users {
-		if r := newRival(q, t.options[q], cells); len(r.pieces) > 1 {
-			h.rivals = append(h.rivals, r)
+// newBin returns nil if none of some queries can change a node's load.
+func (t *table) newBin(cells instance.Span, queries []int32) *bin {
+	h := &bin{cells: cells}
+	for _, q := range queries {
+		if r := newUser(q, t.options[q], cells); len(r.classes) > 1 {
+			h.users = append(h.users, r)
 		}
 	}
-	if len(h.rivals) == 0 {
+	if len(h.users) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(h.rivals, func(a, b rival) int { return cmp.Compare(a.reluctance, b.reluctance) })
-	h.stiffness = h.rivals[min(fewRivals, len(h.rivals))-1].reluctance
+	slices.SortStableFunc(h.users, func(a, b user) int { return cmp.Compare(a.changeCost, b.changeCost) })
+	h.changeCost = h.users[min(fewUsers, len(h.users))-1].changeCost
 	return h
 }
 
-func newRival(q int32, columns []column, cells instance.Span) rival {
-	r, load := rival{query: q, pieceOf: make([]uint8, len(columns))}, make([]float64, cells.Len())
+func newUser(q int32, columns []column, cells instance.Span) user {
+	r, load := user{query: q, classOf: make([]uint8, len(columns))}, make([]float64, cells.Len())
 	for j, c := range columns {
 		clear(load)
 		for _, u := range c.uses {
@@ -226,13 +223,14 @@ func newRival(q int32, columns []column, cells instance.Span) rival {
 				load[u.cell-cells.First] = u.load
 			}
 		}
-		i := slices.IndexFunc(r.pieces, func(p piece) bool { return slices.Equal(p.load, load) })
+		i := slices.IndexFunc(r.classes, func(p loadClass) bool { return slices.Equal(p.load, load) })
 		if i < 0 {
-			if i, r.pieces = len(r.pieces), append(r.pieces, piece{load: slices.Clone(load)}); i == 1 {
-				r.reluctance = c.regret
+			i, r.classes = len(r.classes), append(r.classes, loadClass{load: slices.Clone(load)})
+			if i == 1 {
+				r.changeCost = c.reducedCost
 			}
 		}
-		r.pieces[i].columns, r.pieceOf[j] = append(r.pieces[i].columns, int32(j)), uint8(i)
+		r.classes[i].columns, r.classOf[j] = append(r.classes[i].columns, int32(j)), uint8(i)
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package exact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,15 +16,18 @@ import (
 // maxCopied bounds the nodes and links that are compiled anew for all components.
 const maxCopied = 200_000
 
+// decomposable are the features whose ties between queries components can see.
+var decomposable = instance.Support{Exact: instance.Core &^ (instance.Bandwidths | instance.MoveLimit)}
+
 // errFault says that an expression failed in a component. Only the whole instance
 // can tell the user which, since a component numbers its queries anew.
 var errFault = errors.New("an expression failed in a component")
 
-// components groups the queries so that no group bears on another: they have no
-// rule or share key in common, and no node that can fill or has a fixed cost.
+// components groups the queries so that no group affects another: they have no rule or share key
+// in common, and no node that can fill or has a fixed cost. It returns nil if it cannot tell.
 func components(in *instance.Instance) [][]int32 {
 	most := maxCopied / (1 + len(in.Nodes) + len(in.Network.Links) + len(in.Network.ClassCost)/16)
-	if len(in.Queries) < 2 || most < 2 || in.Features().Has(instance.Bandwidths|instance.MoveLimit) {
+	if len(in.Queries) < 2 || most < 2 || !decomposable.Models(in) {
 		return nil
 	}
 	sets := disjoint.New(len(in.Queries))
@@ -37,23 +41,20 @@ func components(in *instance.Instance) [][]int32 {
 			sets.Join(in.Operator(group[0]).Query, in.Operator(replica).Query)
 		}
 	}
-	joinRivals(in, sets)
-	var groups [][]int32
-	groupOf := map[int32]int{}
+	joinCompetitors(in, sets)
+	groups, groupOf := make([][]int32, most), map[int32]int{}
 	for q := range int32(len(in.Queries)) {
 		root := sets.Find(q)
 		if root == q {
-			if groupOf[q] = len(groupOf) % most; len(groups) < most {
-				groups = append(groups, nil)
-			}
+			groupOf[q] = len(groupOf) % most
 		}
 		groups[groupOf[root]] = append(groups[groupOf[root]], q)
 	}
-	return groups
+	return groups[:min(most, len(groupOf))]
 }
 
-// joinRivals joins the queries that may use a node that can fill or has a fixed cost.
-func joinRivals(in *instance.Instance, sets disjoint.Sets) {
+// joinCompetitors joins the queries that may use a node that can fill or has a fixed cost.
+func joinCompetitors(in *instance.Instance, sets disjoint.Sets) {
 	resources := len(in.Resources)
 	load, contested := make([]float64, len(in.Capacity)), make([]bool, len(in.Nodes))
 	for i := range in.Operators {
@@ -93,9 +94,7 @@ func extract(in *instance.Instance, queries []int32) (*instance.Instance, []int3
 	var replicas []int32
 	for _, q := range queries {
 		problem.Queries, inside[q] = append(problem.Queries, in.Problem.Queries[q]), true
-		for replica := range in.Queries[q].Replicas.All() {
-			replicas = append(replicas, replica)
-		}
+		replicas = slices.AppendSeq(replicas, in.Queries[q].Replicas.All())
 	}
 	for i, rule := range in.Rules[len(in.Rules)-len(in.Problem.Rules):] {
 		if len(rule.Operators) > 0 && inside[in.Operators[rule.Operators[0]].Query] {
@@ -106,11 +105,12 @@ func extract(in *instance.Instance, queries []int32) (*instance.Instance, []int3
 	if err != nil {
 		return nil, nil, err
 	}
-	part.Home = gather(in.Home, replicas)
+	part.Home = project(in.Home, replicas)
 	return part, replicas, nil
 }
 
-func gather(a instance.Assignment, replicas []int32) instance.Assignment {
+// project returns the nodes of some replicas.
+func project(a instance.Assignment, replicas []int32) instance.Assignment {
 	part := make(instance.Assignment, len(replicas))
 	for i, replica := range replicas {
 		part[i] = a[replica]
@@ -118,26 +118,26 @@ func gather(a instance.Assignment, replicas []int32) instance.Assignment {
 	return part
 }
 
-// proveApart solves every component's root before it branches on any, so that an
+// proveComponents solves every component's root before it branches on any, so that an
 // early end leaves a plan and a good bound.
-func (p *prover) proveApart(run *solve.Run, presolve *bound.Presolve, groups [][]int32) error {
+func (p *prover) proveComponents(run *solve.Run, presolve *bound.Presolve, groups [][]int32) error {
 	var parts []component
 	for _, queries := range groups {
 		in, replicas, err := extract(run.Instance, queries)
 		if err != nil {
 			return err
 		}
-		partSurvey, err := bound.NewPresolve(p.ctx, in)
+		partPresolve, err := bound.NewPresolve(p.ctx, in)
 		if err != nil {
 			return solve.UnlessEnded(p.ctx, err)
 		}
 		_, partRun := solve.Start(context.WithoutCancel(p.ctx), in, model.Options{Seed: run.Options.Seed, Threads: run.Options.Threads})
 		defer partRun.Stop()
-		partRun.Raise(partSurvey.Floor)
+		partRun.Raise(partPresolve.Floor)
 		if best, _ := run.Best(); best != nil {
-			partRun.Offer(gather(best, replicas))
+			partRun.Offer(project(best, replicas))
 		}
-		t := p.newTree(partRun, partSurvey)
+		t := p.newTree(partRun, partPresolve)
 		if t == nil {
 			return p.tooLarge(run, presolve)
 		}
@@ -149,28 +149,26 @@ func (p *prover) proveApart(run *solve.Run, presolve *bound.Presolve, groups [][
 		if !cancels {
 			part.run.Options.Gap = run.Options.Gap
 		}
-		part.plant()
+		part.solveRoot()
 	}
-	if run.Timed() && p.improve != nil {
+	if run.Timed() && p.searches {
 		for _, part := range parts {
 			if best, _ := part.run.Best(); best == nil && part.err == nil {
 				part.err = p.search(part.run, 1, 0)
 			}
 		}
 	}
-	err := report(run, parts)
+	err := sumComponents(run, parts)
 	for _, part := range parts {
 		if err == nil && !run.Settled() && !part.run.Settled() {
-			if err = part.finish(); err == nil {
-				err = report(run, parts)
-			}
+			err = cmp.Or(part.finish(), sumComponents(run, parts))
 		}
 	}
 	return err
 }
 
-// report adds up the components' bounds and plans.
-func report(run *solve.Run, parts []component) error {
+// sumComponents adds up the components' bounds and plans.
+func sumComponents(run *solve.Run, parts []component) error {
 	whole, lower, complete, proved := run.Instance.Empty(), 0.0, true, true
 	for _, part := range parts {
 		if part.run.Instance.Fault() != nil {

@@ -14,31 +14,29 @@ import (
 // diveSteps is the most steps of ascent after a batch of decisions.
 const diveSteps = 10
 
-// Dive rounds the relaxation to plans, on one thread. After each it looks for the best
-// mix of the last few: they err in different places, and branching is quick among so
-// few options. It ends when the run's effort or time is used or, to leave time to
-// others, when that has not paid for a while.
+// Dive rounds the relaxation to plans, on one thread. After each dive it recombines the last few
+// plans: it branches among only the nodes that they use, which is quick. It ends when the run's
+// effort or time is used or, with a deadline, after some dives in a row without a better plan.
 func Dive(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
-	const patience, kept, mixingWork = 8, 6, 20 * bound.WorkPerEffort
+	const patience, kept, recombinationWork = 8, 6, 20 * bound.WorkPerEffort
 	t := newProver(ctx, run).newTree(run, presolve)
-	if t == nil || !t.core() {
+	if t == nil || !t.reduceToCore() {
 		return
 	}
 	var plans []instance.Assignment
 	random := run.Random(0)
 	for idle := 0; (idle < patience || !run.Timed()) && !t.stopped(); idle++ {
 		_, before := run.Best()
-		t.aside(func() {
-			if plan := t.dive(random); plan != nil {
-				run.Offer(plan)
-				plans = append(plans[max(0, len(plans)-kept):], plan)
-			}
-		})
+		root := t.ascent.Save()
+		if plan := t.dive(random); plan != nil {
+			run.Offer(plan)
+			plans = append(plans[max(0, len(plans)-kept):], plan)
+		}
+		t.ascent.Restore(root)
 		if best, _ := run.Best(); best != nil && plans != nil {
-			t.aside(func() {
-				t.r.Confine(append(slices.Clip(plans), best))
-				t.exploreFor(mixingWork)
-			})
+			t.r.RestrictTo(append(slices.Clip(plans), best))
+			t.exploreFor(recombinationWork)
+			t.ascent.Restore(root)
 		}
 		if _, now := run.Best(); now < before {
 			idle = -1
@@ -46,20 +44,21 @@ func Dive(ctx context.Context, run *solve.Run, presolve *bound.Presolve) {
 	}
 }
 
-// core drops the options that lose more than about what the relaxation adds to a
-// replica's least cost, so the tree can prove nothing afterwards. It reports false if
-// the prices tell too few options apart to guide a dive.
-func (t *tree) core() bool {
+// reduceToCore removes the options whose reduced cost is more than about what the relaxation adds
+// to a replica's least cost. The optimum may need them, so the tree proves nothing afterwards. It
+// reports false if over half of the options are left, as the prices are then a poor guide.
+func (t *tree) reduceToCore() bool {
 	const slack = 1.2
 	a, before := t.ascent, t.r.Options()
-	if a.Step(0); t.hopeless(a.Bound) || t.stopped() {
+	a.Step(0)
+	if t.prunes(a.Bound) || t.stopped() {
 		return false
 	}
-	a.Narrow(a.Bound + slack*(a.Bound-t.r.Floor)/float64(t.run.Instance.Replicas()))
+	a.FixByReducedCost(a.Bound + slack*(a.Bound-t.r.Floor)/float64(t.run.Instance.Replicas()))
 	return 2*t.r.Options() < before && t.r.Propagate()
 }
 
-// decision is a choice to take or refuse, and how sure the relaxation is of that.
+// decision is a choice to take or to forbid, and the part of the fractional placement that agrees.
 type decision struct {
 	bound.Choice
 	take      bool
@@ -70,18 +69,19 @@ func (t *tree) decide(d decision) {
 	if d.take {
 		t.r.Take(d.Choice)
 	} else {
-		t.r.Refuse(d.Choice)
+		t.r.Forbid(d.Choice)
 	}
 }
 
-// dive makes the surest decisions, a batch at a time, and lets the prices follow. It
-// returns nil if that leads to no plan.
+// dive makes the most certain decisions, a batch at a time, and solves the relaxation again after
+// each batch. Noise makes the dives differ. It returns nil if it reaches no plan.
 func (t *tree) dive(random *rand.Rand) instance.Assignment {
 	const batchShare, leastBatch, noise = 0.15, 4, 0.15
 	var decisions []decision
-	for going := t.settle(); going && !t.stopped(); {
-		if t.candidates = t.ascent.Candidates(t.candidates[:0]); len(t.candidates) == 0 {
-			return t.r.Remainder()
+	for going := t.resolve(); going && !t.stopped(); {
+		t.candidates = t.ascent.Candidates(t.candidates[:0])
+		if len(t.candidates) == 0 {
+			return t.r.FirstOptions()
 		}
 		decisions = decisions[:0]
 		for _, c := range t.candidates {
@@ -98,26 +98,25 @@ func (t *tree) dive(random *rand.Rand) instance.Assignment {
 	return nil
 }
 
-// commit makes as many of some decisions, from the first, as leave a plan in sight, or
-// else the opposite of the first. It reports false if that leaves none either.
+// commit makes a batch of decisions. While that is infeasible it tries the first half instead, and
+// at last the opposite of the first decision. It reports false if that is infeasible too.
 func (t *tree) commit(batch []decision) bool {
-	mark, position := t.r.Mark(), t.ascent.Position()
+	checkpoint := t.ascent.Save()
 	for size := len(batch); size > 0 && !t.stopped(); size /= 2 {
 		for _, d := range batch[:size] {
 			t.decide(d)
 		}
-		if t.settle() {
+		if t.resolve() {
 			return true
 		}
-		t.r.Undo(mark)
-		t.ascent.Resume(position)
+		t.ascent.Restore(checkpoint)
 	}
 	t.decide(decision{Choice: batch[0].Choice, take: !batch[0].take})
-	return t.settle()
+	return t.resolve()
 }
 
-// settle lets the prices follow a change of options, and reports whether a plan may be left.
-func (t *tree) settle() bool {
+// resolve solves the relaxation after a change of options, and reports whether a plan may be left.
+func (t *tree) resolve() bool {
 	if !t.r.Propagate() {
 		return false
 	}

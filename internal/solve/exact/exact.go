@@ -1,6 +1,13 @@
-// Package exact proves a plan optimal, or a problem infeasible, by branch and
-// bound on the relaxation of package bound. The same branching also finds plans for
-// large trees (dive.go, polish.go).
+// Package exact proves a plan optimal, or a problem infeasible, by depth-first branch and bound
+// (Land and Doig, 1960) on the Lagrangian relaxation of package bound.
+//
+// Each branch takes or forbids one choice, such as a replica's node, picked by pseudocosts
+// (pseudocost.go). A branch ends when its bound reaches the best plan's cost, or when one plan
+// is left, which the evaluator then costs. So the proof holds whatever the relaxation leaves
+// out. Queries that do not affect each other get separate trees (components.go).
+//
+// Two heuristics use the same tree to find plans for large problems: diving (dive.go) and
+// large neighbourhood search (polish.go).
 package exact
 
 import (
@@ -9,19 +16,22 @@ import (
 	"math"
 	"time"
 
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/model"
 )
 
+// Support includes terms: the bound leaves them out, and the evaluator adds them at the leaves.
+var Support = instance.Support{Exact: instance.Core | instance.Terms}
+
 var inf = math.Inf(1)
 
-// Solve is a solve.Method. It runs to the proof, or until ctx ends, whatever the
-// effort. Between stretches of branching it calls the search for better plans, so
-// an easy problem never pays for one.
+// Solve is a solve.Method. It runs to the proof, or until ctx ends, whatever the effort. It calls
+// the search for better plans between stretches of branching, so an easy problem needs none.
 func Solve(ctx context.Context, run *solve.Run) error {
-	p := &prover{ctx: ctx, budget: math.MaxInt, improve: search.Solve}
+	p := &prover{ctx: ctx, budget: math.MaxInt, searches: true}
 	// A large problem's relaxation may take all the time there is, so a plan comes first.
 	const large = 250 // replicas
 	if best, _ := run.Best(); best == nil && run.Timed() && run.Instance.Replicas() > large {
@@ -37,19 +47,9 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	return p.prove(run, presolve)
 }
 
-// Finish tries for a proof within the run's effort or time, on one thread. It
-// leaves the finding of good plans to others.
-func Finish(ctx context.Context, run *solve.Run, presolve *bound.Presolve) error {
+// Branch tries for a proof within the run's effort or time, on one thread. It does not call the search.
+func Branch(ctx context.Context, run *solve.Run, presolve *bound.Presolve) error {
 	return newProver(ctx, run).prove(run, presolve)
-}
-
-// newProver returns a prover that keeps to a run's effort.
-func newProver(ctx context.Context, run *solve.Run) *prover {
-	p := &prover{ctx: ctx, budget: math.MaxInt}
-	if !run.Timed() {
-		p.budget = min(run.Options.Effort, p.budget/bound.WorkPerEffort) * bound.WorkPerEffort
-	}
-	return p
 }
 
 // prover holds what the trees of one solve share.
@@ -57,8 +57,13 @@ type prover struct {
 	ctx context.Context
 	// budget is the work that is left.
 	budget int
-	// improve, if set, looks for plans.
-	improve solve.Method
+	// searches says that it calls the search for plans.
+	searches bool
+}
+
+// newProver returns a prover that keeps to a run's effort.
+func newProver(ctx context.Context, run *solve.Run) *prover {
+	return &prover{ctx: ctx, budget: bound.Budget(run)}
 }
 
 func (p *prover) prove(run *solve.Run, presolve *bound.Presolve) error {
@@ -66,7 +71,7 @@ func (p *prover) prove(run *solve.Run, presolve *bound.Presolve) error {
 		return nil
 	}
 	if groups := components(run.Instance); len(groups) > 1 {
-		if err := p.proveApart(run, presolve, groups); !errors.Is(err, errFault) {
+		if err := p.proveComponents(run, presolve, groups); !errors.Is(err, errFault) {
 			return err
 		}
 	}
@@ -74,28 +79,29 @@ func (p *prover) prove(run *solve.Run, presolve *bound.Presolve) error {
 	if t == nil {
 		return p.tooLarge(run, presolve)
 	}
-	t.plant()
+	t.solveRoot()
 	return t.finish()
 }
 
-// search runs improve with some effort, and within a timed run's deadline.
+// search calls the search with some effort. The prover's context still holds it to any deadline.
 func (p *prover) search(run *solve.Run, effort int, seed uint64) error {
 	part := *run
 	part.Deadline, part.Options.Effort, part.Options.Seed = time.Time{}, effort, run.Options.Seed+seed
-	return p.improve(p.ctx, &part)
+	return search.Solve(p.ctx, &part)
 }
 
-// tooLarge gives a problem that cannot be branched on a plan and a bound, if a
-// deadline says that those will do.
+// tooLarge handles a problem that cannot be branched on. With a deadline it gets a plan and a
+// bound. Without one the user has asked for a proof, so it is refused.
 func (p *prover) tooLarge(run *solve.Run, presolve *bound.Presolve) error {
+	const boundShare = 0.25
 	switch {
-	case p.improve == nil || p.ctx.Err() != nil:
+	case !p.searches || p.ctx.Err() != nil:
 		return nil
 	case !run.Timed():
 		return &model.InputError{Cause: "the problem has too many replicas, nodes or streams for the solver exact; use auto, or give a time"}
 	}
-	ctx, part, release := run.Part(p.ctx, 0.25)
+	ctx, part, release := run.Part(p.ctx, boundShare)
 	defer release()
 	bound.Prove(ctx, part, presolve)
-	return p.improve(p.ctx, run)
+	return search.Solve(p.ctx, run)
 }

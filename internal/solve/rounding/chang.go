@@ -16,16 +16,17 @@ import (
 //	h[t,p] >= 0,   h[t,p] >= S[t,p] - B[t,p] (1 - x[t,p]),
 //
 // where B is the most that S can be. Each end of a stream bears half of it:
-// charging one end alone leaves the other blind, and rounds far worse. A row
-// can be broken only where x is not 0, so rows are added as that happens.
+// if one end bore it all, nothing would draw the other, and rounding would be far
+// worse. A row can be broken only where x is not 0, so rows are added as
+// that happens.
 type chang struct {
 	*polytope
 	// By the column of x[t,p]: B, and the column of h/B. Both are 0 until needed.
 	most []float64
 	h    []int
 
-	terms []lp.Term
-	place map[int]int // of each column in terms, if a peer has several streams
+	terms  []lp.Term
+	offset map[int]int // of each column in terms, if a peer has several streams
 }
 
 // rowTolerance is how far, as a share of B, a row may be broken and not added.
@@ -36,7 +37,7 @@ func newChang(ctx context.Context, in *instance.Instance) (*chang, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &chang{polytope: p, most: make([]float64, len(p.owner)), h: make([]int, len(p.owner)), place: map[int]int{}}, nil
+	return &chang{polytope: p, most: make([]float64, len(p.replicaOf)), h: make([]int, len(p.replicaOf)), offset: map[int]int{}}, nil
 }
 
 func (c *chang) Solve(ctx context.Context) (bool, error) {
@@ -47,27 +48,27 @@ func (c *chang) Bound() float64 { return c.solver.Bound() }
 
 // separate adds the rows that the solver's optimum breaks.
 func (c *chang) separate() (added bool) {
-	c.readShares(c.solver.Nonzeros())
-	for r, shares := range c.shares {
+	c.readFractions(c.solver.Nonzeros())
+	for r, fractions := range c.fractions {
 		replica := int32(r)
-		for _, share := range shares {
-			if share.Node == instance.None {
+		for _, f := range fractions {
+			if f.Node == instance.None {
 				continue
 			}
-			x, _ := c.program.Choices[replica].Column(share.Node)
-			traffic := c.pull(replica, share.Node) / 2
+			x, _ := c.program.Choices[replica].Column(f.Node)
+			traffic := c.trafficOn(replica, f.Node) / 2
 			if traffic == 0 {
 				continue
 			}
 			if c.most[x] == 0 {
-				c.most[x] = c.mostTraffic(replica, share.Node)
+				c.most[x] = c.mostTraffic(replica, f.Node)
 			}
-			excess := traffic/c.most[x] - (1 - share.Part)
+			excess := traffic/c.most[x] - (1 - f.Part)
 			if c.h[x] != 0 {
 				excess -= c.solver.Value(c.h[x])
 			}
 			if excess > rowTolerance {
-				c.addRow(replica, share.Node, x)
+				c.addRow(replica, f.Node, x)
 				added = true
 			}
 		}
@@ -80,13 +81,13 @@ func (c *chang) mostTraffic(replica, node int32) (total float64) {
 	op := c.in.OperatorOf[replica]
 	for _, s := range c.left[op] {
 		peers := c.in.Peers(s, replica)
-		total += float64(peers.Len()) * c.dearest(s, op, node, peers.First) / 2
+		total += float64(peers.Len()) * c.mostPairCost(s, op, node, peers.First) / 2
 	}
 	return total
 }
 
-// dearest returns the most that a stream to one peer can cost.
-func (c *chang) dearest(s *instance.Stream, op, node, peer int32) (cost float64) {
+// mostPairCost returns the most that a stream to one peer can cost.
+func (c *chang) mostPairCost(s *instance.Stream, op, node, peer int32) (cost float64) {
 	for _, peerNode := range c.program.Choices[peer].Nodes {
 		cost = max(cost, c.pairCost(s, op, node, peerNode))
 	}
@@ -101,13 +102,13 @@ func (c *chang) addRow(replica, node int32, x int) {
 		c.h[x] = c.solver.AddColumn(lp.Column{Cost: most, Upper: math.Inf(1)})
 	}
 	c.terms = append(c.terms[:0], lp.Term{Column: c.h[x], Value: 1}, lp.Term{Column: x, Value: -1})
-	clear(c.place)
-	// run returns the terms of some consecutive columns, which it adds at 0 if
+	clear(c.offset)
+	// termsOf returns the terms of some consecutive columns, which it adds at 0 if
 	// no earlier stream has.
-	run := func(first, count int) []lp.Term {
-		at, ok := c.place[first]
+	termsOf := func(first, count int) []lp.Term {
+		at, ok := c.offset[first]
 		if !ok {
-			at, c.place[first] = len(c.terms), len(c.terms)
+			at, c.offset[first] = len(c.terms), len(c.terms)
 			for k := range count {
 				c.terms = append(c.terms, lp.Term{Column: first + k})
 			}
@@ -117,17 +118,17 @@ func (c *chang) addRow(replica, node int32, x int) {
 	lower := 0.0
 	for _, s := range c.left[op] {
 		peers := c.in.Peers(s, replica)
-		dearest := c.dearest(s, op, node, peers.First)
+		dearest := c.mostPairCost(s, op, node, peers.First)
 		for peer := range peers.All() {
 			choices := c.program.Choices[peer]
 			if len(choices.Nodes) > 0 {
-				terms := run(choices.First, len(choices.Nodes))
+				terms := termsOf(choices.First, len(choices.Nodes))
 				for k, peerNode := range choices.Nodes {
 					terms[k].Value += (dearest - c.pairCost(s, op, node, peerNode)) / (2 * most)
 				}
 			}
 			if runs := c.program.Runs[s.Other(op)]; runs != milp.Always {
-				run(runs, 1)[0].Value -= dearest / (2 * most)
+				termsOf(runs, 1)[0].Value -= dearest / (2 * most)
 				lower -= dearest / (2 * most)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/encode/milp"
 	"github.com/berth-placement/berth/internal/instance"
@@ -12,16 +13,15 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// polytope is the linear relaxation of the exact encoding, less the cost of the
-// streams that no limit depends on. It holds every other feature of the model;
-// chang and quadratic differ in how they add that cost.
+// polytope is the linear relaxation of package milp's program, without the cost of the streams
+// that no limit depends on. chang and quadratic differ in how they add that cost.
 type polytope struct {
-	in      *instance.Instance
-	program *milp.Program
-	solver  *lp.Solver
-	left    [][]*instance.Stream // by operator, the streams whose cost is left out
-	owner   []int32              // each column's replica, or None
-	shares  [][]portion
+	in        *instance.Instance
+	program   *milp.Program
+	solver    *lp.Solver
+	left      [][]*instance.Stream // by operator, the streams whose cost is left out
+	replicaOf []int32              // each column's replica, or None
+	fractions [][]fraction
 }
 
 const (
@@ -30,14 +30,14 @@ const (
 	// maxRows keeps the hundreds of solves to a matter of minutes, and
 	// maxFlowRows does so where streams are flows, which take far more steps.
 	maxRows, maxFlowRows = 20_000, 5_000
-	// flows are the features that need streams as flows.
-	flows = instance.LatencyLimits | instance.Bandwidths | instance.MissingRoutes
+	// flowFeatures make the encoding model streams as flows.
+	flowFeatures = instance.LatencyLimits | instance.Bandwidths | instance.MissingRoutes
 )
 
 // checkRows refuses a program that would take the simplex too long.
 func checkRows(in *instance.Instance, rows int) error {
 	with, limit := "", maxRows
-	if features := in.Features() & flows; features != 0 {
+	if features := in.Features() & flowFeatures; features != 0 {
 		with, limit = fmt.Sprintf(" with %v", features), maxFlowRows
 	}
 	if rows <= limit {
@@ -48,7 +48,7 @@ func checkRows(in *instance.Instance, rows int) error {
 }
 
 func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) {
-	program, err := milp.Encode(ctx, in, milp.Options{LeaveTraffic: true})
+	program, err := milp.Encode(ctx, in, milp.Options{Relaxed: true})
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) 
 	}
 	p := &polytope{
 		in: in, program: program, left: make([][]*instance.Stream, len(in.Operators)),
-		owner: make([]int32, len(program.Columns)), shares: make([][]portion, in.Replicas()),
+		replicaOf: slices.Repeat([]int32{instance.None}, len(program.Columns)), fractions: make([][]fraction, in.Replicas()),
 	}
 	entries := 0.0
 	for _, id := range program.Left {
@@ -73,14 +73,11 @@ func newPolytope(ctx context.Context, in *instance.Instance) (*polytope, error) 
 		return nil, &model.InputError{Cause: fmt.Sprintf("the problem is too large for rounding: its streams would take about "+
 			"%.0f coefficients, past the limit of %d; use the solver auto", rowsPerReplica*entries, milp.MaxEntries)}
 	}
-	for j := range p.owner {
-		p.owner[j] = instance.None
-	}
 	for replica, c := range program.Choices {
 		for k := range c.Nodes {
 			// The replica's own row implies the bound, and the simplex takes
 			// fewer steps if it has none to flip to.
-			p.owner[c.First+k], program.Columns[c.First+k].Upper = int32(replica), math.Inf(1)
+			p.replicaOf[c.First+k], program.Columns[c.First+k].Upper = int32(replica), math.Inf(1)
 		}
 	}
 	p.solver = lp.NewSolver(&program.Problem)
@@ -106,29 +103,29 @@ func (p *polytope) Release(replica int32) {
 	}
 }
 
-func (p *polytope) Shares(replica int32) []portion { return p.shares[replica] }
+func (p *polytope) Fractions(replica int32) []fraction { return p.fractions[replica] }
 
-// readShares sets shares from the values of the columns that are not 0.
-func (p *polytope) readShares(values iter.Seq2[int, float64]) {
-	for replica := range p.shares {
-		p.shares[replica] = p.shares[replica][:0]
+// readFractions sets fractions from the values of the columns that are not 0.
+func (p *polytope) readFractions(values iter.Seq2[int, float64]) {
+	for replica := range p.fractions {
+		p.fractions[replica] = p.fractions[replica][:0]
 	}
 	for j, part := range values {
-		if j < len(p.owner) && p.owner[j] != instance.None && part > negligible {
-			c := p.program.Choices[p.owner[j]]
-			p.shares[p.owner[j]] = append(p.shares[p.owner[j]], portion{c.Nodes[j-c.First], part})
+		if j < len(p.replicaOf) && p.replicaOf[j] != instance.None && part > negligible {
+			c := p.program.Choices[p.replicaOf[j]]
+			p.fractions[p.replicaOf[j]] = append(p.fractions[p.replicaOf[j]], fraction{Node: c.Nodes[j-c.First], Part: part})
 		}
 	}
-	for replica, shares := range p.shares {
+	for replica, fractions := range p.fractions {
 		if p.program.Runs[p.in.OperatorOf[replica]] == milp.Always {
 			continue
 		}
 		rest := 1.0
-		for _, share := range shares {
-			rest -= share.Part
+		for _, f := range fractions {
+			rest -= f.Part
 		}
 		if rest > 10*negligible {
-			p.shares[replica] = append(shares, portion{instance.None, rest})
+			p.fractions[replica] = append(fractions, fraction{Node: instance.None, Part: rest})
 		}
 	}
 }
@@ -142,16 +139,16 @@ func (p *polytope) pairCost(s *instance.Stream, op, node, peerNode int32) float6
 	return s.Rate * p.in.Network.Cost(peerNode, node)
 }
 
-// pull returns the cost of a replica's left-out streams if it is wholly on a
-// node, and its peers are as in shares.
-func (p *polytope) pull(replica, node int32) float64 {
+// trafficOn returns the cost of a replica's left-out streams if it is wholly on a
+// node, and its peers are as in fractions.
+func (p *polytope) trafficOn(replica, node int32) float64 {
 	op, cost := p.in.OperatorOf[replica], 0.0
 	for _, s := range p.left[op] {
 		peers := p.in.Peers(s, replica)
-		for _, shares := range p.shares[peers.First:peers.End] {
-			for _, share := range shares {
-				if share.Node != instance.None {
-					cost += share.Part * p.pairCost(s, op, node, share.Node)
+		for _, fractions := range p.fractions[peers.First:peers.End] {
+			for _, f := range fractions {
+				if f.Node != instance.None {
+					cost += f.Part * p.pairCost(s, op, node, f.Node)
 				}
 			}
 		}
@@ -159,7 +156,7 @@ func (p *polytope) pull(replica, node int32) float64 {
 	return cost
 }
 
-// solved turns the outcome of the simplex into that of relaxer.Solve.
+// solved turns the outcome of the simplex into that of relaxation.Solve.
 func solved(status lp.Status, err error) (bool, error) {
 	if status == lp.Unbounded {
 		return false, fmt.Errorf("%w: a bounded program came out unbounded", lp.ErrNumerical)

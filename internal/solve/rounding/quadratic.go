@@ -30,7 +30,7 @@ func newQuadratic(ctx context.Context, in *instance.Instance) (*quadratic, error
 	if err != nil {
 		return nil, err
 	}
-	n := len(p.owner)
+	n := len(p.replicaOf)
 	return &quadratic{polytope: p, vertex: make([]float64, n), qx: make([]float64, n), qVertex: make([]float64, n)}, nil
 }
 
@@ -55,14 +55,14 @@ func (q *quadratic) Solve(ctx context.Context) (bool, error) {
 			break
 		}
 	}
-	q.readShares(slices.All(q.x))
+	q.readFractions(slices.All(q.x))
 	return true, nil
 }
 
 // findVertex minimises the gradient at x over the polytope.
 func (q *quadratic) findVertex(ctx context.Context) (bool, error) {
-	for j, owner := range q.owner {
-		if owner != instance.None {
+	for j, replica := range q.replicaOf {
+		if replica != instance.None {
 			q.solver.SetCost(j, q.program.Columns[j].Cost+q.qx[j])
 		}
 	}
@@ -72,10 +72,10 @@ func (q *quadratic) findVertex(ctx context.Context) (bool, error) {
 	for j := range q.vertex {
 		q.vertex[j] = q.solver.Value(j)
 	}
-	q.readShares(slices.All(q.vertex))
+	q.readFractions(slices.All(q.vertex))
 	for replica, c := range q.program.Choices {
 		for k, node := range c.Nodes {
-			q.qVertex[c.First+k] = q.pull(int32(replica), node)
+			q.qVertex[c.First+k] = q.trafficOn(int32(replica), node)
 		}
 	}
 	return true, nil

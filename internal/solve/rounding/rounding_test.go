@@ -13,6 +13,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/lp"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -118,22 +119,22 @@ func TestLazyChangMatchesTheFullProgram(t *testing.T) {
 		t.Fatal(status, err)
 	}
 	ctx, run := start(t, in, model.Options{})
-	if err := Solve(ctx, run); err != nil || math.Abs(run.Bound()-full.Objective()) > 1e-3 {
-		t.Errorf("bound %v (%v), want %v", run.Bound(), err, full.Objective())
+	if err := Solve(ctx, run); err != nil || math.Abs(run.Bound()-full.Bound()) > 1e-3 {
+		t.Errorf("bound %v (%v), want %v", run.Bound(), err, full.Bound())
 	}
 }
 
-// script is a relaxation with set shares, that has no solution under some fixings.
+// script is a relaxation with set fractions, that has no solution under some fixings.
 type script struct {
-	shares  [][]portion
-	outcome map[string]error // by fixing; nil for no solution
-	log     []string
+	fractions [][]fraction
+	outcome   map[string]error // by fixing; nil for no solution
+	log       []string
 }
 
-func (s *script) Fix(replica, node int32)        { s.log = append(s.log, fmt.Sprint(replica, " on ", node)) }
-func (s *script) Release(replica int32)          { s.log = append(s.log, fmt.Sprint("release ", replica)) }
-func (s *script) Shares(replica int32) []portion { return s.shares[replica] }
-func (s *script) Bound() float64                 { return math.Inf(-1) }
+func (s *script) Fix(replica, node int32)            { s.log = append(s.log, fmt.Sprint(replica, " on ", node)) }
+func (s *script) Release(replica int32)              { s.log = append(s.log, fmt.Sprint("release ", replica)) }
+func (s *script) Fractions(replica int32) []fraction { return s.fractions[replica] }
+func (s *script) Bound() float64                     { return math.Inf(-1) }
 
 func (s *script) Solve(context.Context) (bool, error) {
 	if len(s.log) == 0 {
@@ -152,8 +153,8 @@ func twoOnThree(t *testing.T) *instance.Instance {
 
 func TestTakesTheNextLargestThenFallsBack(t *testing.T) {
 	s := &script{
-		shares:  [][]portion{{{0, 0.4}, {1, 0.6}}, {{1, 0.3}, {2, 0.7}}},
-		outcome: map[string]error{"1 on 2": nil, "1 on 1": nil},
+		fractions: [][]fraction{{{Node: 0, Part: 0.4}, {Node: 1, Part: 0.6}}, {{Node: 1, Part: 0.3}, {Node: 2, Part: 0.7}}},
+		outcome:   map[string]error{"1 on 2": nil, "1 on 1": nil},
 	}
 	ctx, run := start(t, twoOnThree(t), model.Options{})
 	if err := solveWith(ctx, run, s); err != nil {
@@ -166,7 +167,7 @@ func TestTakesTheNextLargestThenFallsBack(t *testing.T) {
 }
 
 func TestNumericalFailureGivesNoPlan(t *testing.T) {
-	s := &script{shares: [][]portion{{{0, 0.4}, {1, 0.6}}, {{2, 1}}}, outcome: map[string]error{"0 on 1": lp.ErrNumerical}}
+	s := &script{fractions: [][]fraction{{{Node: 0, Part: 0.4}, {Node: 1, Part: 0.6}}, {{Node: 2, Part: 1}}}, outcome: map[string]error{"0 on 1": lp.ErrNumerical}}
 	ctx, run := start(t, twoOnThree(t), model.Options{})
 	err := solveWith(ctx, run, s)
 	if best, _ := run.Best(); !errors.Is(err, lp.ErrNumerical) || best != nil {
@@ -212,5 +213,18 @@ func TestTreeBeatsChangOnTrees(t *testing.T) {
 	}
 	if tree, chang := plans[model.TreeRelaxation], plans[model.ChangRelaxation]; tree.Cost >= chang.Cost || *tree.Bound <= *chang.Bound {
 		t.Errorf("tree: %v over %v; chang: %v over %v", tree.Cost, *tree.Bound, chang.Cost, *chang.Bound)
+	}
+}
+
+func TestTreeRefusesBandwidthThatItCannotPrice(t *testing.T) {
+	problem := &model.Problem{
+		Network: &model.Network{Links: []model.Link{{Between: []string{"0", "1"}, Bandwidth: new(model.Quantity(1))}}},
+		Queries: []model.Query{{Name: "q", Operators: []model.Operator{{Name: "a"}, {Name: "b"}}, Streams: []model.Stream{{From: "a", To: "b", Rate: 2}}}},
+	}
+	for i := range bound.MaxRouted + 1 {
+		problem.Nodes = append(problem.Nodes, model.Node{Name: fmt.Sprint("n", i), Site: fmt.Sprint(i % 2)})
+	}
+	if _, err := newTree(t.Context(), testkit.Case{Problem: problem}.Instance(t)); err == nil || !strings.Contains(err.Error(), "bandwidth") {
+		t.Errorf("error %v", err)
 	}
 }

@@ -1,40 +1,56 @@
 package rounding
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/model"
 )
 
-// tree is the Lagrangian relaxation of package bound. Its shares are the mix of
-// solutions at which the search for prices comes to rest.
+// tree is the Lagrangian relaxation of package bound, with the fractional placement of its
+// bundle method.
 type tree struct {
-	*bound.Fixing
-	in     *instance.Instance
-	shares [][]portion // nil until the first solve
+	in         *instance.Instance
+	relaxation *bound.Relaxation
+	ascent     *bound.Ascent
+	beforeFix  bound.Checkpoint
+	fractions  [][]fraction // nil until the first solve
 }
 
-// firstPasses and laterPasses limit the first solve and each one after it.
-const firstPasses, laterPasses = 80, 4
+const (
+	// firstAscent and laterAscent limit the steps of the first solve and of each one after it.
+	firstAscent, laterAscent = 80, 4
+	// convergence is the share of the bound below which a step's gain ends a solve.
+	convergence = 1e-5
+)
 
 func newTree(ctx context.Context, in *instance.Instance) (*tree, error) {
 	if err := checkTree(in); err != nil {
 		return nil, err
 	}
-	fixing, err := bound.NewFixing(ctx, in)
-	return &tree{Fixing: fixing, in: in}, err
+	presolve, err := bound.NewPresolve(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	r := bound.NewFine(ctx, presolve, 1)
+	if r == nil {
+		return nil, cmp.Or[error](ctx.Err(), &model.InputError{Cause: "the problem has too many replicas, nodes or streams for the tree relaxation"})
+	}
+	return &tree{in: in, relaxation: r, ascent: r.NewAscent(nil)}, nil
 }
 
-// checkTree refuses the features that the relaxation holds only in a query small
-// enough to enumerate.
+// checkTree refuses the limits that the relaxation leaves out at this size.
 func checkTree(in *instance.Instance) error {
-	for q := range in.Queries {
-		query := &in.Queries[q]
-		if query.Replicas.Len() <= bound.SmallQuery {
-			continue
-		}
+	const advice = "try --relaxation chang, or the solver auto"
+	if len(in.Nodes) > bound.MaxRouted && in.Features().Has(instance.Bandwidths) {
+		return &model.InputError{Cause: fmt.Sprintf("the tree relaxation does not model %v among over %d nodes; %s", instance.Bandwidths, bound.MaxRouted, advice)}
+	}
+	for q, query := range in.Queries {
 		var features instance.Features
 		if query.HasLatencyLimit() {
 			features |= instance.LatencyLimits
@@ -46,63 +62,64 @@ func checkTree(in *instance.Instance) error {
 				features |= instance.GroupRules
 			}
 		}
-		if features != 0 {
+		if features != 0 && query.Replicas.Len() > bound.SmallQuery {
 			return instance.Errorf(in.Problem, instance.QueryPointer(int32(q)),
-				"the tree relaxation does not model %v in a query of over %d replicas, such as %q; try --relaxation chang, or the solver auto",
-				features, bound.SmallQuery, query.Name)
+				"the tree relaxation does not model %v in a query of over %d replicas, such as %q; %s", features, bound.SmallQuery, query.Name, advice)
 		}
 	}
 	return nil
 }
 
-func (t *tree) Solve(ctx context.Context) (bool, error) {
-	passes := laterPasses
-	if t.shares == nil {
-		passes, t.shares = firstPasses, make([][]portion, t.in.Replicas())
-	}
-	feasible := t.Fixing.Solve(passes)
-	if err := ctx.Err(); err != nil {
-		return false, err
-	}
-	if feasible {
-		t.readShares()
-	}
-	return feasible, nil
+func (t *tree) Fix(replica, node int32) {
+	t.beforeFix = t.ascent.Save()
+	t.relaxation.Take(bound.Choice{Replica: replica, Node: node})
 }
 
-// readShares takes the shares from the mix. A few passes leave some nodes
-// overfull; their shares are cut to fit, so that none of them looks settled.
-func (t *tree) readShares() {
+func (t *tree) Release(int32)                      { t.ascent.Restore(t.beforeFix) }
+func (t *tree) Fractions(replica int32) []fraction { return t.fractions[replica] }
+func (t *tree) Bound() float64                     { return t.ascent.Bound }
+
+func (t *tree) Solve(ctx context.Context) (bool, error) {
+	steps := laterAscent
+	if t.fractions == nil {
+		steps, t.fractions = firstAscent, make([][]fraction, t.in.Replicas())
+	}
+	t.relaxation.Propagate()
+	t.ascent.Restart()
+	for t.ascent.Step(convergence*math.Abs(max(t.Bound(), t.relaxation.Floor))) && steps > 1 {
+		steps--
+	}
+	if math.IsInf(t.Bound(), 1) || ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	t.readFractions()
+	return true, nil
+}
+
+// readFractions copies the fractional placement. After a few steps some nodes are still
+// overfull, so their fractions are scaled down to fit, and none of them is taken for whole.
+func (t *tree) readFractions() {
 	in, resources := t.in, len(t.in.Resources)
 	load := make([]float64, len(in.Capacity))
-	var buffer []bound.Share
-	for r := range t.shares {
-		buffer, t.shares[r] = t.Fixing.Shares(buffer[:0], int32(r)), t.shares[r][:0]
-		for _, share := range buffer {
-			t.shares[r] = append(t.shares[r], portion(share))
-			if share.Node == instance.None {
-				continue
-			}
-			for k, demand := range in.Operator(int32(r)).Demand {
-				load[int(share.Node)*resources+k] += share.Part * demand.On(share.Node)
+	for replica := range int32(len(t.fractions)) {
+		t.fractions[replica] = t.ascent.Fractions(t.fractions[replica], replica)
+		for _, f := range t.fractions[replica] {
+			for k := 0; k < resources && f.Node != instance.None; k++ {
+				load[int(f.Node)*resources+k] += f.Part * in.Operator(replica).Demand[k].On(f.Node)
 			}
 		}
 	}
-	fit := slices.Repeat([]float64{1}, len(in.Nodes))
+	scale := slices.Repeat([]float64{1}, len(in.Nodes))
 	for cell, amount := range load {
 		if !instance.Within(amount, in.Capacity[cell]) {
-			fit[cell/resources] = min(fit[cell/resources], in.Capacity[cell]/amount)
+			scale[cell/resources] = min(scale[cell/resources], in.Capacity[cell]/amount)
 		}
 	}
-	for _, shares := range t.shares {
-		for i, share := range shares {
-			if share.Node != instance.None {
-				shares[i].Part *= fit[share.Node]
+	for _, fractions := range t.fractions {
+		for i, f := range fractions {
+			if f.Node != instance.None {
+				fractions[i].Part *= scale[f.Node]
 			}
 		}
 	}
 }
-
-func (t *tree) Shares(replica int32) []portion { return t.shares[replica] }
-
-func (t *tree) Bound() float64 { return t.Fixing.Bound }
