@@ -1,11 +1,12 @@
-package highs_test
+package highs
 
 import (
 	"math"
 	"testing"
 
+	"github.com/berth-placement/berth/internal/encode/milp"
 	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/highs"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testenv"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -22,7 +23,7 @@ func checkExact(t *testing.T, c testkit.Case, warm bool) {
 	if warm && best != nil {
 		run.Offer(best)
 	}
-	if err := highs.Solve(ctx, run); err != nil {
+	if err := Solve(ctx, run); err != nil {
 		t.Fatalf("%v\n%v", err, c)
 	}
 	plan := run.Plan()
@@ -60,5 +61,25 @@ func TestExtremeAmounts(t *testing.T) {
 				operator("a", test.capacity/2, 3), operator("b", test.capacity/2+test.excess/2, 2),
 			}}},
 		}}, false)
+	}
+}
+
+func TestAProgramThatMiscostsPlansProvesNothing(t *testing.T) {
+	testenv.Program(t, "highs")
+	in := solvetest.Trees(t, 4, 1)
+	for _, gap := range []float64{0, 0.5} {
+		for _, offset := range []float64{-1, 1} {
+			p, err := milp.Encode(t.Context(), in, milp.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.Offset += offset
+			ctx, run := solve.Start(t.Context(), in, model.Options{Gap: gap})
+			_ = newEncoding(p).solve(ctx, run) // an error, unless costing the plan again takes too long
+			run.Stop()
+			if !run.Feasible() || !math.IsInf(run.Bound(), -1) {
+				t.Errorf("gap %v, costs off by %v: the bound is %v, with a plan: %v", gap, offset, run.Bound(), run.Feasible())
+			}
+		}
 	}
 }
