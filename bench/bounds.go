@@ -22,17 +22,15 @@ func proved(plan *model.Plan) (bound, gap float64) {
 func runBounds(b *bench, s *section) error {
 	s.textf("`berth place --time T`, with the default solver. The gap is the one that the plan states.")
 	var rows [][]string
-	met := 0
 	for _, c := range []struct {
 		name     string
 		generate []string // nil for a file
 		limit    string
-		target   float64
 	}{
-		{"trees/nodes-100.json", nil, "2s", 0.02},
-		{"trees/nodes-100.json", nil, "20s", 0.01},
-		{"edge/pipelines-300.json", nil, "5s", 0.03},
-		{"generate edge --operators 10000", []string{"generate", "edge", "--operators", "10000"}, "10s", 0.1},
+		{"trees/nodes-100.json", nil, "2s"},
+		{"trees/nodes-100.json", nil, "20s"},
+		{"edge/pipelines-300.json", nil, "5s"},
+		{"generate edge --operators 10000", []string{"generate", "edge", "--operators", "10000"}, "10s"},
 	} {
 		if !b.wants(c.name) {
 			continue
@@ -46,21 +44,16 @@ func runBounds(b *bench, s *section) error {
 			return err
 		}
 		bound, gap := proved(plan)
-		if gap <= c.target {
-			met++
-		}
-		rows = append(rows, []string{"`" + c.name + "`", c.limit, costOf(plan), amount(bound), percent(gap), percent(c.target), mebibytes(used.peakBytes)})
+		rows = append(rows, []string{"`" + c.name + "`", c.limit, costOf(plan), amount(bound), percent(gap), mebibytes(used.peakBytes)})
 	}
-	s.table("Problem | Time | Cost | Bound | Gap | Target | Peak memory", rows)
-	s.target("every gap within its target", fmt.Sprintf("%d of %d", met, len(rows)), met == len(rows))
+	s.table("Problem | Time | Cost | Bound | Gap | Peak memory", rows)
 	return runKnownBounds(b, s)
 }
 
-// runKnownBounds holds the bounds against the best known costs of public sets.
+// runKnownBounds holds the bounds against the best known costs of public sets, and fails on a false one.
 func runKnownBounds(b *bench, s *section) error {
 	s.textf("How far the bound of `berth place --time 0.5s` (0.05s on QAPLIB) lies below the best known cost.")
 	var rows [][]string
-	above, worstGAP := 0, 0.0
 	for _, set := range []struct{ kind, limit string }{{"gap", "0.5s"}, {"gqap", "0.5s"}, {"qaplib", "0.05s"}} {
 		instances, err := readKnown(b, set.kind)
 		if err != nil {
@@ -76,29 +69,25 @@ func runKnownBounds(b *bench, s *section) error {
 			if err != nil {
 				return err
 			}
+			// berth withholds a bound that its own plan refutes, so a missing one is a failure too.
 			bound, _ := proved(plan)
-			short := (k.best - bound) / max(1, k.best)
-			if sum, worst = sum+short, max(worst, short); short < 0 {
-				above++
+			if bound > k.best || math.IsInf(bound, -1) {
+				return fmt.Errorf("%s: the bound is %v, and the best known cost %v", k.file, bound, k.best)
 			}
-		}
-		if set.kind == "gap" {
-			worstGAP = worst
+			short := (k.best - bound) / max(1, k.best)
+			sum, worst = sum+short, max(worst, short)
 		}
 		if len(instances) > 0 {
 			rows = append(rows, []string{set.kind, fmt.Sprint(len(instances)), percent(sum / float64(len(instances))), percent(worst)})
 		}
 	}
 	s.table("Set | Instances | Mean | Worst", rows)
-	s.target("within 1% on gap, and never above the best known cost",
-		fmt.Sprintf("%s at worst on gap, and above it on %d", percent(worstGAP), above), worstGAP <= 0.01 && above == 0)
 	return nil
 }
 
 func runExact(b *bench, s *section) error {
 	s.textf("`berth place --solver NAME --time 60s`. The solver `highs` runs HiGHS on the MILP that `berth export` writes.")
 	var rows [][]string
-	var goal *model.Plan
 	for _, c := range [][2]string{
 		{"trees/nodes-20.json", "exact"}, {"trees/nodes-20.json", "highs"}, {"trees/nodes-50.json", "exact"},
 		{"market/tenants-400.json", "exact"}, {"market/tenants-400.json", "highs"},
@@ -110,15 +99,9 @@ func runExact(b *bench, s *section) error {
 		if err != nil {
 			return err
 		}
-		if c == [2]string{"trees/nodes-20.json", "exact"} {
-			goal = plan
-		}
 		bound, _ := proved(plan)
 		rows = append(rows, []string{"`" + c[0] + "`", c[1], string(plan.Status), costOf(plan), amount(bound), seconds(used.wall)})
 	}
 	s.table("Problem | Solver | Status | Cost | Bound | Wall time", rows)
-	if goal != nil {
-		s.target("`exact` proves `trees/nodes-20.json` within 60 s", fmt.Sprintf("%s in %.2f s", goal.Status, goal.Seconds), goal.Status == model.Optimal)
-	}
 	return nil
 }

@@ -36,6 +36,7 @@ var sets = []set{
 	{"threads", "Two threads against one", runThreads},
 	{"bounds", "Proved gaps", runBounds},
 	{"exact", "Proofs of optimality", runExact},
+	{"small", "Small problems, beside HiGHS", runSmall},
 	{"rounding", "Rounding one tree on 100 nodes", runRounding},
 	{"figure1", "Rounding against annealing, 10 to 100 nodes", runFigure1},
 	{"market", "The market", runMarket},
