@@ -12,7 +12,8 @@ import (
 // that stands for its tasks, and through which they fork in turn.
 //
 // A caller may fork a hundred times in a row, each for less than a millisecond, and waking a thread
-// takes a tenth of that. So a thread without a task spins for a while before it sleeps.
+// takes a tenth of that. So a thread without a task spins for a while before it sleeps. With a plain
+// semaphore in its place, partitioning a mesh on two threads takes 5 to 10% longer.
 type Pool struct {
 	*scheduler
 	parent              *Pool

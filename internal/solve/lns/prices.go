@@ -107,11 +107,12 @@ func (m *dualPrices) adjust(loads [][]float64, scale float64) (changed bool) {
 			continue
 		}
 		direction := int8(math.Copysign(1, load-capacity))
+		const grow, shrink = 1.2, 0.7 // their product is below 1, so a price that swings settles
 		switch direction * m.rising[cell] {
 		case 1:
-			m.step[cell] *= 1.2
+			m.step[cell] *= grow
 		case -1:
-			m.step[cell] *= 0.7
+			m.step[cell] *= shrink
 		}
 		pull := min(1, 3*math.Abs(load-capacity)/max(capacity, 1e-200))
 		m.price[cell], m.rising[cell], changed = max(0, m.price[cell]+float64(direction)*pull*m.step[cell]), direction, true

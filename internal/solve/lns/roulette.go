@@ -31,7 +31,7 @@ func newRoulette(t *state.Tables) roulette {
 }
 
 func (c *roulette) choose(random *rand.Rand, infeasible bool) int {
-	if infeasible && random.IntN(4) > 0 {
+	if infeasible && random.IntN(4) > 0 { // the other steps may make the room that this one needs
 		return violationStep
 	}
 	x := random.Float64() * c.total

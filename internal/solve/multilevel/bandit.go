@@ -31,7 +31,7 @@ func (b bandit) learn(arm int, gain float64, work int64) {
 }
 
 func (b bandit) forget() {
-	const kept = 0.9
+	const kept = 0.9 // so that about the last ten rounds count
 	for i := range b {
 		b[i].gain *= kept
 		b[i].work *= kept

@@ -11,8 +11,8 @@ import (
 
 const (
 	coarsestPerBin = 30 // vertices at which a construction stops coarsening
-	bisectionTries = 3
-	triesPasses    = 8 // passes over the finest graph that further tries at dividing the coarsest may take
+	bisectionTries = 3  // a grown bisection depends much on its first vertex
+	triesPasses    = 8  // passes over the finest graph that further tries at dividing the coarsest may take
 )
 
 // construct solves p from nothing: it coarsens the graph, solves the coarsest by growing a bisection

@@ -79,12 +79,17 @@ func (e *engine) run(starts [][]int32) {
 	if e.best.Excess > graph.Tolerance {
 		e.consider(e.Evaluate(refine.Pack(e.Problem, e.best.Part)))
 	}
+	const (
+		growth = 6  // an epoch's work over that of all before it
+		final  = 5  // an epoch that would take one in so many of the work left takes it all
+		spare  = 12 // the last epoch but one takes one in so many, which leaves most to the last
+	)
 	for last := false; !last && e.left() > 0; {
-		length, left := 6*e.Work, e.left()
-		if last = length > left/5; last {
+		length, left := growth*e.Work, e.left()
+		if last = length > left/final; last {
 			length = left
-		} else if length > left/30 {
-			length = left / 12
+		} else if length > left/(growth*final) {
+			length = left / spare
 		}
 		e.epoch(length, last)
 	}
@@ -93,7 +98,8 @@ func (e *engine) run(starts [][]int32) {
 // epoch looks for a better solution from nothing, then improves the best one region by region.
 func (e *engine) epoch(length int64, last bool) {
 	end := e.Work + length
-	work := max(length/2, min(length/8*7, 300*e.PassWork())) // regions pay only later
+	const regionsPay = 300 // passes over the graph, before which rebuilding gains more than regions do
+	work := max(length/2, min(length/8*7, regionsPay*e.PassWork()))
 	if work > 2*constructPasses*e.PassWork() {
 		e.since, e.workSince = time.Now(), e.Work
 		e.consider(rebuild(e.Job, e.Problem, e.best, work))

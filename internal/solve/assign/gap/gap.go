@@ -44,7 +44,8 @@ func Solve(ctx context.Context, run *solve.Run) error {
 		// Twice the most load stands for no limit, and keeps the sums finite.
 		capacity[node] = min(dense.Capacity(in, node, resource), 2*dense.MostLoad(in, node, resource))
 	}
-	pricing, _, release := run.Part(ctx, 0.4)
+	const pricingShare = 0.4 // of the time at most; pricing usually ends long before
+	pricing, _, release := run.Part(ctx, pricingShare)
 	defer release()
 	p := newProblem(pricing, costs, weights, capacity)
 	if at := p.firstFit(); at != nil {

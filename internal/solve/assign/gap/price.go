@@ -35,7 +35,9 @@ type share struct {
 // priceNodes sets the node prices, and returns the temperature that it reached:
 // priced costs closer than that are as good as equal.
 func (p *problem) priceNodes(ctx context.Context) float64 {
-	const stages, steps, cooling, precision = 18, 8, 4, 1e-3
+	const stages, cooling = 18, 4 // together they can lower the temperature by ten orders of magnitude
+	const steps = 8               // of Newton's method in a stage, which starts near its optimum
+	const precision = 1e-3        // the error of smoothing, over the worth of all capacity, that will do
 	row := func() []float64 { return make([]float64, p.nodes) }
 	s := pricer{
 		problem: p, temperature: p.costSpread() * cooling / 8, damping: 1e-3, curvature: row(),

@@ -71,8 +71,9 @@ func (p Problem) UnaryCost(v, b int32) float64 {
 
 // ScarceResources counts those of which the load takes most of the capacity.
 func (p Problem) ScarceResources() (count int) {
+	const most = 0.8
 	for r, load := range p.TotalLoad() {
-		if load > 0.8*p.TotalCapacity(r) {
+		if load > most*p.TotalCapacity(r) {
 			count++
 		}
 	}

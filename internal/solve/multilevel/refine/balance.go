@@ -22,12 +22,13 @@ func (r *Refiner) Rebalance(thorough bool) {
 // relieve repeats a step until there is no excess, or until patience steps in a row have hardly lowered
 // the norm. The step is told how many have.
 func (r *Refiner) relieve(patience int, step func(idle int)) {
-	const rounds = 40
+	const rounds = 40     // bounds the work where the load cannot fit
+	const progress = 0.97 // of the least norm so far, below which a step has helped
 	least := r.excessNorm()
 	for round, idle := 0, 0; least > 0 && round < rounds && idle < patience && !r.Stopped(); round++ {
 		step(idle)
 		idle++
-		if now := r.excessNorm(); now < 0.97*least {
+		if now := r.excessNorm(); now < progress*least {
 			least, idle = now, 0
 		}
 	}

@@ -20,7 +20,7 @@ const searchPatience = 12
 // among its own bins. The bins are then dealt anew to search the borders between workers, and one thread
 // does the rest.
 func (r *Refiner) descend(work int64) {
-	const seedWork = 20
+	const seedWork = 20 // about that of a search from one seed
 	seeds := r.candidates()
 	for range 2 {
 		count := r.workersFor(min(work, seedWork*int64(len(seeds))))
