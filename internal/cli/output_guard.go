@@ -53,7 +53,7 @@ func checkOutput(cmd *cobra.Command, output *pflag.Flag, args []string) error {
 	if err == nil && !info.Mode().IsRegular() {
 		return nil // writing to a device or a pipe replaces nothing
 	}
-	if isBankFolder(cmd, filepath.Dir(resolve(target))) {
+	if inBankFolder(cmd, resolve(target)) {
 		return usagef("--%s names %s, which is in a bank's folder; write it elsewhere", output.Name, target)
 	}
 	for _, input := range inputsOf(cmd, args, isPlan) {
@@ -102,12 +102,15 @@ func inputsOf(cmd *cobra.Command, args []string, exceptFrom bool) (inputs []stri
 	return inputs
 }
 
-// isBankFolder reports whether a folder holds a ledger, or is about to.
-func isBankFolder(cmd *cobra.Command, folder string) bool {
+// inBankFolder reports whether a path lies beside a bank's ledger, or where that is about to be.
+func inBankFolder(cmd *cobra.Command, path string) bool {
+	const ledger, credentials = "ledger.db", "bank.creds"
+	folder := filepath.Dir(path)
 	if strings.HasPrefix(cmd.CommandPath(), "berth bank") && sameFile(cmd.Flag("dir").Value.String(), folder) {
 		return true
 	}
-	return isRegular(filepath.Join(folder, "ledger.db")) && isRegular(filepath.Join(folder, "bank.creds"))
+	// A bank that has never run has no credentials yet, and another program may call its file ledger.db.
+	return isRegular(filepath.Join(folder, ledger)) && (isRegular(filepath.Join(folder, credentials)) || strings.HasPrefix(filepath.Base(path), ledger))
 }
 
 // resolve follows the symbolic links in a path, if the file exists.
