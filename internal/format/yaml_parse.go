@@ -164,6 +164,9 @@ func (r *yamlRun) fault(file text.File, err error) error {
 	if bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("\t")) {
 		return file.Errorf(line, "invalid YAML: the line is indented with a tab; use spaces")
 	}
+	if err := earlierSlip(file, line); err != nil {
+		return err
+	}
 	rest, _, _ = bytes.Cut(rest, []byte("\n"))
 	return file.Errorf(line, "invalid YAML: %s, near %q", cause, excerpt(rest, max(0, fault.Mark.Column-1)))
 }
