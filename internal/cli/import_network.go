@@ -90,10 +90,11 @@ func newImportMatrix() *cobra.Command {
 
 func newImportGraphML() *cobra.Command {
 	var options topology.GraphOptions
-	cmd := &cobra.Command{Use: "graphml FILE", Short: "Import a network from a map, with latencies from coordinates", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "graphml FILE", Short: "Import a network from a map, with latencies from its edges or its coordinates", Args: cobra.ExactArgs(1)}
 	flags := cmd.Flags()
 	flags.Float64Var((*float64)(&options.Cost), "cost", 1, "the `cost` of crossing one link")
 	flags.Float64Var(&options.Stretch, "stretch", 1, "the `factor` by which cables are longer than great circles")
+	flags.StringVar(&options.Delay, "delay", "", "the edges' `attribute` of latency, or none (default: the one whose name has delay, latency or rtt)")
 	flags.BoolVar(&options.Bandwidth, "bandwidth", false, "limit links to their LinkSpeedRaw, in Mbit/s")
 	latencyFlag(cmd, &options.Latency, "keep the nodes without coordinates, with this `latency` on their edges")
 	return networkImporter(cmd, func(files []text.File) (*topology.Import, error) { return topology.GraphML(files[0], options) })

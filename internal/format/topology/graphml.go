@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/berth-placement/berth/internal/format/text"
 	"github.com/berth-placement/berth/model"
@@ -16,7 +17,8 @@ const (
 	earthRadius = 6371.0 // km
 	fibreSpeed  = 200.0  // km per ms: two thirds of light's in a vacuum
 	// maxArcs bounds what bridging unlocated nodes can make.
-	maxArcs = 1_000_000
+	maxArcs  = 1_000_000
+	maxDelay = 1e9 // ms
 )
 
 // GraphOptions say how to turn a map into links.
@@ -27,6 +29,8 @@ type GraphOptions struct {
 	Stretch float64
 	// Latency, if set, goes to edges with an end that has no coordinates.
 	Latency *model.Millis
+	// Delay names the edges' attribute of latency. If empty, it is the one whose name says so.
+	Delay string
 	// Bandwidth takes LinkSpeedRaw, in bits a second, as a limit in Mbit/s.
 	Bandwidth bool
 }
@@ -60,7 +64,7 @@ func GraphML(file text.File, options GraphOptions) (*Import, error) {
 		return nil, err
 	}
 	g := &geography{document: d, options: options, cost: cost, otherLatency: otherLatency, places: map[string]*place{}}
-	for _, step := range []func() error{g.addPlaces, g.addEdges} {
+	for _, step := range []func() error{g.chooseDelay, g.addPlaces, g.addEdges} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -73,6 +77,7 @@ type geography struct {
 	document           *graphDocument
 	options            GraphOptions
 	cost, otherLatency figure
+	delay              string            // the edges' attribute of latency; may be empty
 	places             map[string]*place // by id
 }
 
@@ -87,6 +92,55 @@ func (d *graphDocument) number(e element, low, high float64, names ...string) (f
 		return figure{}, d.file.Errorf(e.line, "%s must be a number from %g to %g, not %.40q", names[0], low, high, written)
 	}
 	return known(value), nil
+}
+
+// chooseDelay finds the edges' attribute of latency.
+func (g *geography) chooseDelay() error {
+	d := g.document
+	all := d.edgeAttributes()
+	found := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+		if g.options.Delay != "" {
+			return fold(name) != fold(g.options.Delay)
+		}
+		// Some maps keep a figure's unit and remarks in attributes of their own.
+		return !strings.Contains(fold(name), "delay") && !strings.Contains(fold(name), "latency") && !mentions(name, "rtt") || mentions(name, "unit", "units", "note")
+	})
+	for _, plain := range []string{"latency", "delay"} {
+		if i := slices.IndexFunc(found, func(name string) bool { return fold(name) == plain }); i >= 0 {
+			found = found[i : i+1]
+		}
+	}
+	switch {
+	case g.options.Delay == "none":
+	case len(found) == 1:
+		g.delay = found[0]
+	case len(found) > 1:
+		return d.file.Errorf(0, "edges have the attributes %.300s; choose the latency with --delay, or --delay none for coordinates", strings.Join(found, ", "))
+	case g.options.Delay != "":
+		return d.file.Errorf(0, "no edge has the attribute %q; there are: %.300s", g.options.Delay, cmp.Or(strings.Join(all, ", "), "none"))
+	}
+	return nil
+}
+
+// delayOf reads an edge's own latency, one way. A bare number is in the unit that
+// the attribute's name gives, or else in ms.
+func (g *geography) delayOf(edge element) (figure, error) {
+	written := g.document.attribute(edge, fold(g.delay))
+	if g.delay == "" || slices.Contains(blanks, fold(written)) {
+		return figure{}, nil
+	}
+	n := notation{mark: ".", unit: 1}
+	for _, word := range words(g.delay) {
+		n.unit = cmp.Or(millisIn[word], n.unit)
+	}
+	delay, err := n.parse(written)
+	if err != nil || strings.Contains(written, ",") || delay.value > maxDelay {
+		return figure{}, g.document.file.Errorf(edge.line, "%s must be a latency such as 12 or 0.5ms, not %.40q", g.delay, written)
+	}
+	if mentions(g.delay, "rtt", "round", "roundtrip") {
+		delay.value /= 2
+	}
+	return delay, nil
 }
 
 // addPlaces names each node by its label, with its id if another has that label.
@@ -136,7 +190,7 @@ func (g *geography) addEdges() error {
 		if from == nil || to == nil {
 			return d.file.Errorf(edge.line, "the edge joins %q and %q, and one of them is no node", edge.Source, edge.Target)
 		}
-		latency, latencyErr := d.number(edge, 0, 1e9, "latency", "delay")
+		latency, latencyErr := g.delayOf(edge)
 		speed, speedErr := d.number(edge, 0, 1e18, "linkspeedraw")
 		if err := cmp.Or(latencyErr, speedErr); err != nil {
 			return err

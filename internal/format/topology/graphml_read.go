@@ -6,6 +6,8 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -42,8 +44,8 @@ type graphDocument struct {
 	nodes, edges []element
 	directed     bool
 	graphs       int
-	// names maps a key's id to its attribute, in lower case; defaults maps
-	// "node" or "edge", and an attribute, to its default.
+	// names maps a key's id to its attribute; defaults maps
+	// "node" or "edge", and an attribute in lower case, to its default.
 	names    map[string]string
 	defaults map[[2]string]string
 }
@@ -108,14 +110,30 @@ func (d *graphDocument) read(decoder *xml.Decoder, start xml.StartElement, line 
 	case e.kind == "edge":
 		d.edges = append(d.edges, e)
 	case e.kind == "key":
-		d.names[e.ID] = fold(cmp.Or(e.Name, e.ID))
+		d.names[e.ID] = cmp.Or(e.Name, e.ID)
 		for _, kind := range []string{"node", "edge"} {
 			if e.For == kind || e.For == "all" || e.For == "" {
-				d.defaults[[2]string{kind, d.names[e.ID]}] = strings.TrimSpace(e.Default)
+				d.defaults[[2]string{kind, fold(d.names[e.ID])}] = strings.TrimSpace(e.Default)
 			}
 		}
 	}
 	return nil
+}
+
+// edgeAttributes returns the names of the attributes that some edge has, in order.
+func (d *graphDocument) edgeAttributes() []string {
+	used := map[string]bool{}
+	for _, name := range d.names {
+		if d.defaults[[2]string{"edge", fold(name)}] != "" {
+			used[name] = true
+		}
+	}
+	for _, edge := range d.edges {
+		for _, data := range edge.Data {
+			used[cmp.Or(d.names[data.Key], data.Key)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(used))
 }
 
 // attribute returns the first of the named attributes that an element has.
@@ -123,7 +141,7 @@ func (d *graphDocument) attribute(e element, names ...string) string {
 	for _, name := range names {
 		value := d.defaults[[2]string{e.kind, name}]
 		for _, data := range e.Data {
-			if cmp.Or(d.names[data.Key], fold(data.Key)) == name {
+			if strings.EqualFold(cmp.Or(d.names[data.Key], data.Key), name) {
 				value = strings.TrimSpace(data.Value)
 			}
 		}

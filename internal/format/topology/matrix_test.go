@@ -67,6 +67,11 @@ func TestMatrix(t *testing.T) {
 		links, says  string
 	}{
 		{"a blank is no link", ",a,b,c\na,,1,\nb,2,,3\nc,,3,\n", oneWay, "a>b 1ms, b>a 2ms, b=c 3ms", "2 of 6 directions are missing"},
+		{"Markdown", "Pings, in ms:\n\n| Source | a | b |\n|---|--:|:-:|\n| **a** |  | 12 |\n| **b** | 14 |  |\n", oneWay, "a>b 12ms, b>a 14ms", ""},
+		{"long Markdown", "src | dst | rtt\n--- | --- | ---\na | b | 1,5\n", MatrixOptions{}, "a=b 0.75ms", ""},
+		{"a column of remarks", ",a,b,Seen by\na,,1,new fibre\nb,2,,\n", oneWay, "a>b 1ms, b>a 2ms", ""},
+		{"remarks with figures", ",a,Notes,b\na,,2024,1\nb,2,3 hops,\n", oneWay, "a>b 1ms, b>a 2ms", ""},
+		{"text among figures", ",a,b,c\na,,1,slow\nb,2,,4\n", oneWay, "", `"slow" is not a number`},
 		{"a round trip is halved and mirrored", ",a,b\na,,\nb,5,\n", roundTrip, "a=b 2.5ms", "opposite direction: a -> b"},
 		{"one way is not mirrored", ",a,b\na,,n/a\nb,5,\n", oneWay, "b>a 5ms", "a -> b"},
 		{"columns go by name", "x,B,a\na,1,\nb,,2\n", oneWay, "a>b 1ms, b>a 2ms", ""},

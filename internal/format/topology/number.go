@@ -28,6 +28,12 @@ var (
 	})
 )
 
+// startsAsFigure reports whether a cell is meant as a figure, even if it is a faulty one.
+func startsAsFigure(cell string) bool {
+	cell = strings.TrimLeft(cell, "$€£+-<>~., ")
+	return cell != "" && '0' <= cell[0] && cell[0] <= '9'
+}
+
 // decimalMark returns "." or ",", whichever some cell uses where it cannot part
 // thousands; "" if none does.
 func decimalMark(cells []string) string {

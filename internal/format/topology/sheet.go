@@ -82,12 +82,15 @@ func readRows(file text.File, separator rune) (rows []row, fault error) {
 			break
 		}
 		for i, cell := range cells {
+			if separator == '|' {
+				cell = strings.Trim(strings.TrimSpace(cell), "*`") // Markdown's bold and code
+			}
 			cells[i] = norm.NFC.String(strings.Join(strings.Fields(cell), " "))
 		}
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") {
+		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") || separator == '|' && isMarkdownRule(cells) {
 			continue
 		}
 		line, _ := reader.FieldPos(0)
@@ -100,6 +103,12 @@ func readRows(file text.File, separator rune) (rows []row, fault error) {
 		rows[i].cells = rows[i].cells[min(margin, len(rows[i].cells)-1):]
 	}
 	return rows, fault
+}
+
+// isMarkdownRule reports whether a row is the line of dashes under a Markdown table's header.
+func isMarkdownRule(cells []string) bool {
+	line := strings.Join(cells, "")
+	return strings.Contains(line, "-") && strings.Trim(line, "-:+") == ""
 }
 
 func (s *sheet) findHeader(rows []row, options *MatrixOptions) bool {

@@ -26,6 +26,7 @@ type table struct {
 var (
 	priceWords   = []string{"cost", "price", "usd", "eur"}
 	latencyWords = []string{"latency", "rtt", "ping", "delay", "ms"}
+	remarkWords  = []string{"note", "notes", "remark", "remarks", "comment", "comments", "description"}
 	// summaries head rows and columns that hold no site.
 	summaries = []string{"total", "grand total", "sum", "average", "avg", "mean", "median", "min", "max"}
 )
@@ -96,7 +97,21 @@ func (s *sheet) table(column int, prices bool, options *MatrixOptions) (*table, 
 	return t, nil
 }
 
+// holdsRemarks reports whether a column of a square sheet is text for people: no row has
+// its heading, and none of its cells is a figure, or the heading calls them remarks.
+func (s *sheet) holdsRemarks(column int) bool {
+	heading := fold(s.header.cells[column])
+	if slices.ContainsFunc(s.rows, func(r row) bool { return fold(r.cells[0]) == heading }) {
+		return false
+	}
+	return slices.Contains(remarkWords, heading) || !slices.ContainsFunc(s.rows, func(r row) bool { return startsAsFigure(r.cell(column)) })
+}
+
 func (s *sheet) squareEntries() (entries []entry, err error) {
+	ignored := make([]bool, len(s.header.cells))
+	for i, heading := range s.header.cells {
+		ignored[i] = slices.Contains(summaries, fold(heading)) || s.holdsRemarks(i)
+	}
 	for _, r := range s.rows {
 		// A line of text alone is a note, unless it is a site without entries.
 		if slices.Contains(summaries, fold(r.cells[0])) || len(r.cells) == 1 && !slices.ContainsFunc(s.header.cells[1:], func(c string) bool { return fold(c) == fold(r.cells[0]) }) {
@@ -104,7 +119,7 @@ func (s *sheet) squareEntries() (entries []entry, err error) {
 		}
 		for i := 1; i < len(r.cells); i++ {
 			switch to := s.header.cells[i]; {
-			case r.cells[i] == "" || slices.Contains(summaries, fold(to)):
+			case r.cells[i] == "" || ignored[i]:
 			case r.cells[0] == "" || to == "":
 				return nil, s.file.Errorf(r.line, "%.40q is in a row or a column that has no site", r.cells[i])
 			default:
