@@ -2,14 +2,14 @@ package format
 
 import (
 	"bufio"
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 )
 
 // WriteFile replaces the file at path with what write produces. If write or
@@ -34,16 +34,29 @@ func writeFile(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
-		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	return replace(path, write)
+}
+
+// replace writes a hidden file beside path, and renames it once it is on disk. The new file
+// takes the old one's permissions. The usual library for this, renameio, lacks Windows.
+func replace(path string, write func(io.Writer) error) error {
+	permissions := fs.FileMode(0o666) // less the umask
+	old, absent := os.Stat(path)
+	if absent == nil {
+		permissions = old.Mode().Perm()
+	}
+	draft, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".berth-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = pending.Cleanup() }()
-	if err := writeBuffered(pending, write); err != nil {
+	defer func() { _ = os.Remove(draft.Name()) }() // it is gone already if all went well
+	if absent == nil {
+		_ = draft.Chmod(permissions) // undoes the umask, on the file systems that have permissions
+	}
+	if err := cmp.Or(writeBuffered(draft, write), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	return pending.CloseAtomicallyReplace()
+	return os.Rename(draft.Name(), path)
 }
 
 func writeBuffered(w io.Writer, write func(io.Writer) error) error {

@@ -1,6 +1,10 @@
 package format
 
-import "github.com/berth-placement/berth/internal/format/text"
+import (
+	"iter"
+
+	"github.com/berth-placement/berth/internal/format/text"
+)
 
 // shape is what a token looks like, whatever its syntax.
 type shape uint8
@@ -31,48 +35,36 @@ type token struct {
 	shape shape
 }
 
-const (
-	batchTokens = 4096
-	// batchesAhead is how far the scanner may run ahead of the decoder.
-	batchesAhead = 8
-)
+// batchTokens is how many tokens the scanner makes before the decoder has its turn.
+// They fit a core's cache.
+const batchTokens = 4096
 
-// cursor walks the tokens of a file, so that a single decoder gives YAML and
-// JSON the same meaning. Another goroutine scans them meanwhile.
+// cursor walks the tokens of a file, so that a single decoder gives YAML and JSON the same meaning.
 type cursor struct {
 	*token
 	depth int // the lists and maps that the token is in; an end is in its own
 
-	batch []token
-	index int // of the token in batch
-	feed  *feed
+	batch     []token
+	index     int // of the token in batch
+	feed      *feed
+	nextBatch func() ([]token, bool)
+	stop      func() // ends the scanner
 }
 
 // startCursor stands on the file's first token.
 func startCursor(file text.File) cursor {
-	f := &feed{
-		batch: make([]token, 0, min(batchTokens, len(file.Data)+1)),
-		full:  make(chan []token, batchesAhead), spent: make(chan []token, batchesAhead+3), quit: make(chan struct{}),
-	}
-	go func() {
-		defer close(f.full)
+	f := &feed{batch: make([]token, 0, min(batchTokens, len(file.Data)+1))}
+	nextBatch, stop := iter.Pull(func(yield func([]token) bool) {
+		f.yield = yield
 		last := endShape
 		if f.err = scan(file, f); f.err != nil {
 			last = faultShape
 		}
 		f.push(last, "", 0)
 		f.flush()
-	}()
-	batch := <-f.full
-	return cursor{token: &batch[0], batch: batch, feed: f}
-}
-
-// stop ends the scanner, and waits until it has let go of the file.
-func (c *cursor) stop() {
-	close(c.feed.quit)
-	for batch := range c.feed.full {
-		c.batch = batch
-	}
+	})
+	batch, _ := nextBatch()
+	return cursor{token: &batch[0], batch: batch, feed: f, nextBatch: nextBatch, stop: stop}
 }
 
 // next moves to the next token. The last one repeats.
@@ -83,20 +75,12 @@ func (c *cursor) next() {
 	case endShape:
 		c.depth--
 	}
-	if c.index++; c.index == len(c.batch) {
-		c.nextBatch()
+	if c.index+1 < len(c.batch) {
+		c.index++
+	} else if batch, ok := c.nextBatch(); ok {
+		c.batch, c.index = batch, 0
 	}
 	c.token = &c.batch[c.index]
-}
-
-func (c *cursor) nextBatch() {
-	batch, ok := <-c.feed.full
-	if !ok {
-		c.index--
-		return
-	}
-	c.feed.spent <- c.batch
-	c.batch, c.index = batch, 0
 }
 
 // fault returns the syntax error on which the cursor stands.

@@ -14,6 +14,9 @@ import (
 
 // decoder fills the model's structs from a cursor, strictly. Decoding several
 // documents into one value merges them: lists grow.
+//
+// A library's Unmarshal keeps no lines for later errors, and with json/v2's, partitioning
+// a graph at --effort 1 takes 18% to 27% longer.
 type decoder struct {
 	cursor
 	file    text.File
@@ -90,7 +93,10 @@ func (d *decoder) mismatch(wanted string) error {
 	case faultShape:
 		return d.fault()
 	case scalarShape:
+		d.path[len(d.path)-1].line = d.line // the value may be on a line below its key
 		return d.errorf("expected %s, found %.40q", wanted, d.text)
+	case listShape, mapShape:
+		d.path[len(d.path)-1].line = d.line
 	}
 	return d.errorf("expected %s, found %s", wanted, d.shape)
 }

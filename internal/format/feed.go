@@ -9,9 +9,8 @@ type feed struct {
 	// stopped tells the scanner that no more tokens are wanted.
 	stopped bool
 
-	full, spent chan []token
-	quit        chan struct{}
-	err         error // set before a token of faultShape is sent
+	yield func([]token) bool
+	err   error // set before a token of faultShape is sent
 }
 
 // container is a list or a map that has not ended.
@@ -58,22 +57,12 @@ func (f *feed) push(s shape, text string, line int32) {
 	t.text, t.line, t.size, t.shape = text, line, 0, s
 }
 
-// flush sends the batch and takes an empty one.
+// flush sends the batch and empties it.
 func (f *feed) flush() {
 	f.inner.start = nil
 	for i := range f.outer {
 		f.outer[i].start = nil
 	}
-	select {
-	case f.full <- f.batch:
-	case <-f.quit:
-		f.batch, f.stopped = f.batch[:0], true
-		return
-	}
-	select {
-	case spent := <-f.spent:
-		f.batch = spent[:0]
-	default:
-		f.batch = make([]token, 0, cap(f.batch))
-	}
+	f.stopped = f.stopped || !f.yield(f.batch)
+	f.batch = f.batch[:0]
 }

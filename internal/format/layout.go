@@ -5,22 +5,15 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/berth-placement/berth/internal/parallel"
 )
 
-// layout sets compact, valid JSON out on lines, looking at each byte about twice. The
-// YAML library's emitter would need a tree of some 40 times the output's size, and a
-// JSON decoder would check each value again at every level above it.
+// layout sets compact, valid JSON out on lines, as JSON or as YAML, with a line for each record.
+// With the YAML library's emitter, checking a plan of 100,000 replicas takes five times as long.
 type layout struct {
 	out    io.Writer
 	syntax Syntax
-	// placement, if it has entries, is written for the document's field of that name.
-	// It is most of a plan, and several times quicker to write than to marshal.
-	placement map[string]string
 
 	pending []byte
 	err     error // the first from out
@@ -104,56 +97,12 @@ func (l *layout) value(raw []byte, depth int, block bool) (rest []byte) {
 			key, rest = cutScalar(rest)
 			rest = rest[len(":"):]
 		}
-		if depth == 0 && len(l.placement) > 0 && string(key) == `"placement"` {
-			l.element(i, key, depth, block, true)
-			l.writePlacement()
-			rest = rest[len("{}"):]
-			continue
-		}
 		nested := block && isBlock(rest, depth+1, key == nil)
 		l.element(i, key, depth, block, nested)
 		rest = l.value(rest, depth+1, nested)
 	}
 	l.close(rest[0], depth, block)
 	return rest[1:]
-}
-
-type entry struct{ replica, node string }
-
-// sortedEntries sorts the entries on each side of a pivot at once.
-func sortedEntries(placement map[string]string) []entry {
-	const sample, worthwhile = 63, 4096
-	var pivots []string
-	for replica := range placement { // in random order
-		if pivots = append(pivots, replica); len(pivots) == sample {
-			break
-		}
-	}
-	slices.Sort(pivots)
-	entries, low, high := make([]entry, len(placement)), 0, len(placement)
-	for replica, node := range placement {
-		if replica < pivots[len(pivots)/2] {
-			entries[low], low = entry{replica, node}, low+1
-		} else {
-			entries[high-1], high = entry{replica, node}, high-1
-		}
-	}
-	byReplica := func(a, b entry) int { return strings.Compare(a.replica, b.replica) }
-	parallel.Both(len(entries) >= worthwhile,
-		func() { slices.SortFunc(entries[:low], byReplica) }, func() { slices.SortFunc(entries[low:], byReplica) })
-	return entries
-}
-
-func (l *layout) writePlacement() {
-	l.open('{', true)
-	var quoted []byte
-	for i, e := range sortedEntries(l.placement) {
-		quoted, _ = jsontext.AppendQuote(quoted[:0], e.replica) // it replaces what is not UTF-8
-		l.element(i, quoted, 1, true, false)
-		quoted, _ = jsontext.AppendQuote(quoted[:0], e.node)
-		l.scalar(quoted)
-	}
-	l.close('}', 1, true)
 }
 
 func (l *layout) open(bracket byte, block bool) {

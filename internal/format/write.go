@@ -40,26 +40,24 @@ func WriteProblem(w io.Writer, problem *model.Problem, syntax Syntax) error {
 func WritePlan(w io.Writer, plan *model.Plan, syntax Syntax) error {
 	whole := *plan
 	whole.Version = model.Version
-	whole.Placement = map[string]string{}
+	if plan.Placement == nil {
+		whole.Placement = map[string]string{}
+	}
 	whole.Rejected = append([]string{}, plan.Rejected...)
 	whole.Violations = append([]model.Violation{}, plan.Violations...)
-	return write(w, &whole, layout{syntax: syntax, placement: plan.Placement})
+	return Write(w, &whole, syntax)
 }
 
 // Write writes whatever encoding/json can marshal. Both syntaxes give a line
 // to each record, such as a node, an operator or an entry of a placement.
 func Write(w io.Writer, value any, syntax Syntax) error {
-	return write(w, value, layout{syntax: syntax})
-}
-
-func write(w io.Writer, value any, l layout) error {
 	var compact bytes.Buffer
 	encoder := json.NewEncoder(&compact)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	l.out = w
+	l := layout{out: w, syntax: syntax}
 	raw := bytes.TrimSpace(compact.Bytes())
 	l.value(raw, 0, isBlock(raw, 0, false))
 	l.text("\n")

@@ -40,8 +40,8 @@ func TestExpectAllowsForWhatIsInUse(t *testing.T) {
 
 func awaitPercent(t *testing.T, usual uint64) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); gcPercent() != usual; time.Sleep(time.Millisecond) {
-		if runtime.GC(); time.Now().After(deadline) {
+	for deadline := time.Now().Add(time.Minute); gcPercent() != usual; runtime.GC() {
+		if time.Now().After(deadline) {
 			t.Fatal("collections never went back to their usual pace")
 		}
 	}

@@ -32,7 +32,7 @@ type File struct {
 // Open reads the file at path, or stdin if path is Stdin.
 func Open(stdin io.Reader, path string) (File, error) {
 	if path == Stdin {
-		return read("<stdin>", stdin, 0)
+		return Read("<stdin>", stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -45,6 +45,9 @@ func Open(stdin io.Reader, path string) (File, error) {
 	}
 	return read(path, file, info.Size())
 }
+
+// Read reads all of r. name stands for it in errors.
+func Read(name string, r io.Reader) (File, error) { return read(name, r, 0) }
 
 func read(name string, r io.Reader, size int64) (File, error) {
 	if size <= MaxBytes {
