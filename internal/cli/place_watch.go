@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -43,7 +44,11 @@ func (w *watcher) run(paths []string) error {
 	if err := w.prepare(paths); err != nil {
 		return err
 	}
-	files, err := watch.New(paths, func() (all []string) {
+	watched := paths
+	if w.out.toFile() {
+		watched = append(slices.Clone(paths), string(w.out.path))
+	}
+	files, err := watch.New(watched, func() (all []string) {
 		for _, path := range paths {
 			listed, _ := format.Files(path) // loading reports the fault
 			all = append(all, listed...)
@@ -57,14 +62,34 @@ func (w *watcher) run(paths []string) error {
 	ctx, stop := interruptible(w.cmd)
 	defer stop()
 	for err == nil {
-		if err = w.update(ctx, paths); err == nil {
-			err = files.Wait(ctx)
-		}
+		err = w.round(ctx, paths, files)
 	}
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
+}
+
+// round plans once, and waits for a change. If the -o file is gone by then, it writes it again.
+func (w *watcher) round(ctx context.Context, paths []string, files *watch.Watcher) error {
+	if err := w.update(ctx, paths); err != nil {
+		return err
+	}
+	var output string
+	if w.written {
+		output = string(w.out.path)
+	}
+	if err := files.Wait(ctx, output); err != nil {
+		return err
+	}
+	if _, err := os.Stat(output); output == "" || !os.IsNotExist(err) {
+		return nil
+	}
+	if err := w.out.write(func(to io.Writer) error { return format.WritePlan(to, w.options.From, w.out.syntax()) }); err != nil {
+		return err
+	}
+	w.say("the last plan's file was gone, and is written again")
+	return nil
 }
 
 // prepare checks the flags, and finds the plan in force: --from, or else the -o

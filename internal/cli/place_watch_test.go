@@ -98,5 +98,7 @@ func TestWatchWritesOnlyPlansThatAreNeededOrRepay(t *testing.T) {
 
 	stop = start() // a restart takes up the plan that it left
 	expect("no change repays", "q/op:b")
+	must(os.Remove(planPath))
+	expect("is written again", "q/op:b")
 	stop()
 }

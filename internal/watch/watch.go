@@ -90,9 +90,10 @@ func nearestFolder(path string) string {
 }
 
 // Wait returns once the files differ from what they were at the last return, or
-// at New, and have come to rest. If ctx ends first, it returns that error.
-func (w *Watcher) Wait(ctx context.Context) error {
-	var settle <-chan time.Time // nil while nothing has stirred
+// at New, and have stopped changing. It also returns if the file at needed, which is one
+// of the paths or else empty, is absent. If ctx ends first, it returns that error.
+func (w *Watcher) Wait(ctx context.Context, needed string) error {
+	var settle <-chan time.Time // nil until an event comes
 	previous := w.seen
 	for {
 		select {
@@ -108,7 +109,11 @@ func (w *Watcher) Wait(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if settle = nil; slices.EqualFunc(now, w.seen, stamp.equal) {
+			settle = nil
+			if slices.EqualFunc(now, w.seen, stamp.equal) {
+				if _, err := os.Stat(needed); needed != "" && os.IsNotExist(err) {
+					return nil
+				}
 				previous = now
 				continue
 			}
