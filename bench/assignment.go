@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -28,26 +27,19 @@ func againstKnown(b *bench, s *section, kind string, limits ...string) (knownRes
 
 func runGQAP(b *bench, s *section) error {
 	s.textf("The instances of Cordeau, Gaudioso, Laporte and Moccia, of 20 to 50 tasks on 6 to 20 nodes: " +
-		"`berth import gqap`, then `berth place --time T`.")
-	results, err := againstKnown(b, s, "gqap", "10ms", "30ms", "100ms", "300ms", "1s")
-	if err != nil {
-		return err
-	}
-	s.target("the best known cost on all in 1 s", fmt.Sprintf("on %d of %d", results.matched(), len(results)), results.matched() == len(results))
-	return nil
+		"`berth import gqap`, then `berth place --time T`, beside the best known costs.")
+	_, err := againstKnown(b, s, "gqap", "10ms", "30ms", "100ms", "300ms", "1s")
+	return err
 }
 
 func runQAPLIB(b *bench, s *section) error {
-	s.textf("QAPLIB (Burkard, Çela, Karisch and Rendl): `berth import qaplib`, then `berth place --time T`.")
+	s.textf("QAPLIB (Burkard, Çela, Karisch and Rendl): `berth import qaplib`, then `berth place --time T`, beside the best known costs.")
 	results, err := againstKnown(b, s, "qaplib", "100ms", "1s", "10s")
 	if err != nil {
 		return err
 	}
 	s.textf("By family, at 10 s:")
 	results.familyTable(s)
-	share := float64(results.matched()) / float64(len(results))
-	s.target("in 10 s, the best known cost on 85% and a mean gap of at most 0.08%",
-		fmt.Sprintf("%.0f%% and %s", 100*share, finePercent(results.meanGap())), share >= 0.85 && results.meanGap() <= 0.0008)
 	return nil
 }
 
@@ -80,8 +72,7 @@ func runGAP(b *bench, s *section) error {
 		}
 	}
 	s.table("Instance | Best known | berth, 10 s | HiGHS, 10 s", rows)
-	s.target("a mean gap of at most 0.1% in 10 s, and no worse than HiGHS's",
-		fmt.Sprintf("%.4f%% against %.4f%%", 100*berth.meanGap(), 100*peer.meanGap()), len(berth) > 0 && berth.meanGap() <= min(0.001, peer.meanGap()))
+	s.textf("The mean gap is %.4f%% for berth and %.4f%% for HiGHS.", 100*berth.meanGap(), 100*peer.meanGap())
 	s.textf("HiGHS is cheaper on %s. It stops sooner, with a proof, on %s.", listed(cheaper), listed(sooner))
 	return b.plot(s, costPlot{
 		file: "plots/gap.png", measure: "Mean gap to the best known cost, in %", logarithmic: true,

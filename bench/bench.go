@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/berth-placement/berth/internal/format"
@@ -68,10 +67,7 @@ func (b *bench) run(program string, args ...string) (outcome, error) {
 	result := outcome{stdout: stdout.Bytes(), exit: cmd.ProcessState.ExitCode(), wall: time.Since(start)}
 	if state := cmd.ProcessState; state != nil {
 		result.cpu = state.UserTime() + state.SystemTime()
-		result.peakBytes = state.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS != "darwin" {
-			result.peakBytes <<= 10
-		}
+		result.peakBytes = peakBytes(state)
 	}
 	if err != nil {
 		return result, fmt.Errorf("%s: %w: %s", filepath.Base(program), err, bytes.TrimSpace(stderr.Bytes()))

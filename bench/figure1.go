@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"syscall"
 	"time"
 
 	"github.com/berth-placement/berth"
@@ -162,17 +161,6 @@ func (earlier) Name() string { return "earlier" }
 
 func (e earlier) Solve(context.Context, *model.Problem, *model.Plan, model.Options) (*model.Plan, error) {
 	return e.plan, nil
-}
-
-// cpuTime counts this process and the children that it has waited for.
-func cpuTime() (total time.Duration) {
-	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
-		var usage syscall.Rusage
-		if syscall.Getrusage(who, &usage) == nil {
-			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-		}
-	}
-	return total
 }
 
 func readJournal() (results, error) {

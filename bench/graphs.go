@@ -44,12 +44,12 @@ type graphCase struct {
 type graphResult struct {
 	cost      float64
 	overfull  bool
-	wall      time.Duration
+	wall, cpu time.Duration
 	peakBytes int64
 }
 
 func resultOf(plan *model.Plan, used outcome) graphResult {
-	return graphResult{plan.Cost, !plan.Status.Usable(), used.wall, used.peakBytes}
+	return graphResult{plan.Cost, !plan.Status.Usable(), used.wall, used.cpu, used.peakBytes}
 }
 
 // graphRow holds every contestant's result on one case.
@@ -128,19 +128,21 @@ func placeGraph(b *bench, c graphCase, flags ...string) (graphResult, time.Durat
 	return resultOf(plan, used), time.Duration(plan.Seconds * float64(time.Second)), needUsable(plan)
 }
 
-// medianRun repeats a run with seeds from 1, and returns the result of the median cost with the median time.
+// medianRun repeats a run with seeds from 1, and returns the result of the median cost with the median times.
 func medianRun(run func(seed int) (graphResult, error)) (graphResult, error) {
-	results, walls := make([]graphResult, graphRepeats), make([]time.Duration, graphRepeats)
+	results := make([]graphResult, graphRepeats)
+	var walls, cpus []time.Duration
 	for i := range results {
 		r, err := run(i + 1)
 		if err != nil {
 			return r, err
 		}
-		results[i], walls[i] = r, r.wall
+		results[i] = r
+		walls, cpus = append(walls, r.wall), append(cpus, r.cpu)
 	}
 	slices.SortFunc(results, func(a, b graphResult) int { return cmp.Compare(a.cost, b.cost) })
 	middle := results[graphRepeats/2]
-	middle.wall = median(walls)
+	middle.wall, middle.cpu = median(walls), median(cpus)
 	return middle, nil
 }
 

@@ -43,7 +43,7 @@ func runMETIS(b *bench, c graphCase) (graphResult, error) {
 		}
 		return r, err
 	})
-	best.wall = typical.wall
+	best.wall, best.cpu = typical.wall, typical.cpu
 	return best, err
 }
 

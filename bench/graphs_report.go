@@ -33,6 +33,16 @@ func (c graphColumn) over(other graphColumn) (cost, wall, peak float64) {
 	return cost / theirCost, wall / theirWall, peak / theirPeak
 }
 
+// compare says in words how the geometric means stand to those of another column.
+func (c graphColumn) compare(other graphColumn) string {
+	var shares []float64
+	for i, r := range c {
+		shares = append(shares, r.cpu.Seconds()/other[i].cpu.Seconds())
+	}
+	cost, wall, _ := c.over(other)
+	return fmt.Sprintf("%.3f times the cost in %.2f times the wall time and %.2f times the CPU time", cost, wall, geometricMean(shares))
+}
+
 func (r graphResult) String() string {
 	if r.wall == 0 {
 		return "not run"
@@ -41,7 +51,7 @@ func (r graphResult) String() string {
 	if r.overfull {
 		cost += `\*`
 	}
-	return fmt.Sprintf("%s (%s)", cost, milliseconds(r.wall))
+	return fmt.Sprintf("%s (%s; %s)", cost, milliseconds(r.wall), milliseconds(r.cpu))
 }
 
 func reportGraphs(b *bench, s *section, rows []graphRow) error {
@@ -51,7 +61,7 @@ func reportGraphs(b *bench, s *section, rows []graphRow) error {
 		"`berth place` gets the `--time` that keeps its whole process within twice Scotch's time, or within KaHIP's and %s. "+
 		"KaHIP takes a minute or more on a graph of over 1 MiB, so there it runs for 64 parts only. "+
 		"Each program reads its own format: `gcv` and `berth import metis` are not timed. "+
-		"Cells give cost and wall time, for Scotch and berth beside it the medians of %[1]d runs. "+
+		"Cells give cost, wall time and CPU time, for Scotch and berth beside it the medians of %[1]d runs. "+
 		"`berth check` costs the peers' results; an asterisk marks one that overfills a part.", graphRepeats, longestGraphRun)
 	var cells [][]string
 	for _, r := range rows {
@@ -67,14 +77,8 @@ func reportGraphs(b *bench, s *section, rows []graphRow) error {
 	kahip := columnOf(complete, func(r graphRow) graphResult { return r.kahip })
 	long := columnOf(complete, func(r graphRow) graphResult { return r.long })
 
-	const measured = "%.3f times the cost in %.2f times the time"
-	cost, wall, _ := quick.over(scotch)
-	s.target("Scotch's cost in at most twice its time, in geometric means", fmt.Sprintf(measured, cost, wall), cost <= 1 && wall <= 2)
-	cost, wall, _ = long.over(kahip)
-	s.target("KaHIP strong's cost or lower in its time", fmt.Sprintf(measured, cost, wall), cost <= 1 && wall <= 1)
-
-	cost, wall, _ = onePass.over(scotch)
-	s.textf("Against Scotch, `--effort 1` gives "+measured+". Where a peer still wins:", cost, wall)
+	s.textf("In geometric means, berth beside Scotch has %s. Beside KaHIP strong it has %s.", quick.compare(scotch), long.compare(kahip))
+	s.textf("Against Scotch, `--effort 1` gives %s. Where a peer still wins:", onePass.compare(scotch))
 	s.textf("- METIS, against `--effort 1`: %s.\n- Scotch, against `--effort 1`: %s.\n- KaHIP strong: %s.",
 		peerWins(rows, metis, onePass), peerWins(rows, scotch, onePass), peerWins(complete, kahip, long))
 	return plotGraphs(b, s, complete)

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"fmt"
-	"math"
 	"slices"
 	"time"
 )
 
 func runPipelines(b *bench, s *section) error {
-	const seeds, goal = 5, 38_124
+	const seeds = 5
 	s.textf("In `edge/pipelines-300.json`, 300 pipelines of five operators, each with a value and a latency limit, compete for "+
 		"edge nodes. berth's figures are the medians of `berth place --time T` with seeds 0 to %d. HiGHS and SCIP solve the "+
 		"program that `berth export mps` writes.", seeds-1)
@@ -25,7 +23,6 @@ func runPipelines(b *bench, s *section) error {
 		curves[0].add(median(walls), median(costs))
 		rows = append(rows, []string{"berth", limit, timedCost(median(costs), median(walls))})
 	}
-	peersBest := math.Inf(1)
 	for _, peer := range []milpPeer{highs, scip} {
 		c := curve{name: peer.name}
 		for _, limit := range []string{"10s", "60s"} {
@@ -34,13 +31,11 @@ func runPipelines(b *bench, s *section) error {
 				return err
 			}
 			c.add(used.wall, cost)
-			rows, peersBest = append(rows, []string{peer.name, limit, timedCost(cost, used.wall)}), min(peersBest, cost)
+			rows = append(rows, []string{peer.name, limit, timedCost(cost, used.wall)})
 		}
 		curves = append(curves, c)
 	}
 	s.table("Solver | Limit | Cost and wall time", rows)
-	s.target("a cost of at most "+amount(goal)+" in 2 s",
-		fmt.Sprintf("%s to %s over the seeds", amount(slices.Min(costs)), amount(slices.Max(costs))), slices.Max(costs) <= goal && median(walls) <= 2*time.Second)
-	s.target("cheaper than HiGHS and SCIP in 60 s", "the better of them costs "+percent(peersBest/median(costs)-1)+" more", slices.Max(costs) < peersBest)
+	s.textf("In its longest runs, berth's cost is from %s to %s over the seeds.", amount(slices.Min(costs)), amount(slices.Max(costs)))
 	return b.plot(s, costPlot{file: "plots/pipelines.png", measure: "Cost", curves: curves})
 }

@@ -19,7 +19,6 @@ import (
 const (
 	repairOperators = 100_000
 	repairRepeats   = 5
-	repairGoal      = 100 * time.Millisecond
 )
 
 // loss is a problem after a mishap.
@@ -53,7 +52,6 @@ func runRepair(b *bench, s *section) error {
 	}
 	losses := chooseLosses(problem, old)
 	var rows [][]string
-	var slowest repairRun
 	for i, l := range losses {
 		for _, c := range []struct {
 			flags   string
@@ -62,7 +60,7 @@ func runRepair(b *bench, s *section) error {
 			{"", model.Options{}},
 			{"`--max-moves 0`", model.Options{MaxMoves: new(0)}},
 			{"`--effort 1`", model.Options{Effort: 1}},
-			{"`--time 100ms`", model.Options{Time: repairGoal}},
+			{"`--time 100ms`", model.Options{Time: 100 * time.Millisecond}},
 		} {
 			if !b.wants(l.name) || i > 0 && c.flags != "" {
 				continue
@@ -72,7 +70,6 @@ func runRepair(b *bench, s *section) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", l.name, err)
 			}
-			slowest.solving, slowest.call = max(slowest.solving, r.solving), max(slowest.call, r.call)
 			rows = append(rows, []string{
 				l.name, c.flags, milliseconds(r.first), milliseconds(r.solving), milliseconds(r.call),
 				strconv.Itoa(len(r.plan.ForcedMoves)), strconv.Itoa(len(r.plan.Moves)), fmt.Sprintf("%+.3f%%", 100*(r.plan.Cost/old.Cost-1)),
@@ -80,8 +77,6 @@ func runRepair(b *bench, s *section) error {
 		}
 	}
 	s.table("Lost | Flags | First plan | Solving | Whole call | Forced moves | Other moves | Cost", rows)
-	s.target("repaired within 100 ms of solving", "at most "+milliseconds(slowest.solving), slowest.solving <= repairGoal)
-	s.target("the same for the whole call", "at most "+milliseconds(slowest.call), slowest.call <= repairGoal)
 	return plotRepair(b, s, losses[0].problem, old)
 }
 

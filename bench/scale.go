@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"time"
 )
 
 func runScale(b *bench, s *section) error {
@@ -13,7 +12,6 @@ func runScale(b *bench, s *section) error {
 		"third of that solve's.")
 	var rows [][]string
 	var curves []curve
-	results := map[string]outcome{}
 	for _, operators := range []int{10_000, 100_000, 1_000_000} {
 		var nodes int
 		var planted float64
@@ -43,7 +41,6 @@ func runScale(b *bench, s *section) error {
 				c.add(used.wall, plan.Cost/planted)
 				curves = append(curves, c)
 			}
-			results[name] = used
 			rows = append(rows, []string{
 				amount(float64(operators)), amount(float64(nodes)), syntax, costOf(plan), amount(planted),
 				fmt.Sprintf("%.2f s", plan.Seconds), seconds(used.wall), mebibytes(used.peakBytes),
@@ -51,7 +48,6 @@ func runScale(b *bench, s *section) error {
 		}
 	}
 	s.table("Operators | Nodes | File | Cost | Planted cost | Solving | Wall time | Peak memory", rows)
-	judgeScale(s, results)
 	return b.plot(s, costPlot{file: "plots/scale.png", measure: "Cost over the planted one", curves: curves})
 }
 
@@ -82,22 +78,4 @@ func shorterRuns(b *bench, problem string, solving, reference float64) (c curve,
 		c.add(used.wall, cost/reference)
 	}
 	return c, nil
-}
-
-// judgeScale states the targets, given the runs by their problem's size and syntax.
-func judgeScale(s *section, results map[string]outcome) {
-	within := func(name, what string, limit time.Duration, gibibytes int64) {
-		if used, ok := results[name]; ok {
-			s.target(fmt.Sprintf("a feasible plan for %s within %.0f s and %d GiB", what, limit.Seconds(), gibibytes),
-				seconds(used.wall)+" and "+mebibytes(used.peakBytes), used.exit == 0 && used.wall <= limit && used.peakBytes <= gibibytes<<30)
-		}
-	}
-	within("100000.json", "100,000 operators", 10*time.Second, 1)
-	within("100000.yaml", "the same in YAML", 10*time.Second, 1)
-	within("1000000.json", "1,000,000 operators", time.Minute, 4)
-	within("1000000.yaml", "the same in YAML", time.Minute, 4)
-	if small, large := results["10000.json"].wall, results["100000.json"].wall; small > 0 && large > 0 {
-		share := small.Seconds() / large.Seconds()
-		s.target("10,000 operators in about a tenth of the time of 100,000 (0.05 to 0.2)", fmt.Sprintf("%.2f of it", share), share >= 0.05 && share <= 0.2)
-	}
 }

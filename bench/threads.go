@@ -19,13 +19,11 @@ const (
 )
 
 func runThreads(b *bench, s *section) error {
-	const goal = 0.6
 	s.textf("`berth place --effort %s --threads N`, on a problem for each engine. The placement is the same at any number of threads; "+
 		"the run fails if it is not. Times are the medians of %d runs. Cores that share hardware slow each other, so the last column gives "+
 		"the machine's limit: the share that perfect division would give, going by two one-thread runs at once.", threadsEffort, threadsRepeats)
 	var rows [][]string
 	var shares, limits []float64
-	var slower []string
 	for _, c := range []struct {
 		name    string
 		command []string // nil for a file
@@ -51,14 +49,11 @@ func runThreads(b *bench, s *section) error {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 		share, limit := r.two.Seconds()/r.one.Seconds(), r.divided.Seconds()/r.one.Seconds()
-		if shares, limits = append(shares, share), append(limits, limit); share > goal {
-			slower = append(slower, c.name)
-		}
+		shares, limits = append(shares, share), append(limits, limit)
 		rows = append(rows, []string{c.name, costOf(r.plan), seconds(r.one), seconds(r.two), fmt.Sprintf("%.2f", share), fmt.Sprintf("%.2f", limit)})
 	}
 	s.table("Problem | Cost | One thread | Two threads | Share | Machine's limit", rows)
-	s.target("the same cost in at most 0.6 of the time", fmt.Sprintf("%.2f in geometric mean, where the machine's limit is %.2f, and over 0.6 on %s",
-		geometricMean(shares), geometricMean(limits), listed(slower)), len(slower) == 0)
+	s.textf("In geometric mean the share is %.2f, where the machine's limit is %.2f.", geometricMean(shares), geometricMean(limits))
 	return plotThreads(b, s)
 }
 

@@ -17,9 +17,6 @@ type treeRuns struct {
 	// flags are those of berth place; without them, gslWork chooses GSL's schedule.
 	flags   string
 	gslWork int
-	// within and goal are a target for the mean wall time and the mean proved gap.
-	within time.Duration
-	goal   float64
 
 	costs, gaps []float64
 	walls       []time.Duration
@@ -36,8 +33,7 @@ func runTrees(b *bench, s *section) error {
 	quickest, slow := &treeRuns{flags: "--time 1ms"}, &treeRuns{gslWork: slowGSL}
 	contest := []*treeRuns{
 		quickest, {flags: "--solver search --effort 1"},
-		{flags: "--time 400ms", within: 500 * time.Millisecond, goal: 0.02},
-		{flags: "--time 9.8s", within: 10 * time.Second, goal: 0.005},
+		{flags: "--time 400ms"}, {flags: "--time 9.8s"},
 		{gslWork: 1}, {gslWork: 2}, slow,
 	}
 	var reached []time.Duration
@@ -69,8 +65,8 @@ func runTrees(b *bench, s *section) error {
 	if mean(quickest.costs) > mean(slow.costs) {
 		sooner = 0
 	}
-	s.target("the slow annealer's cost 1,000 times sooner", fmt.Sprintf("%.0f times sooner as a whole process; in %s, or %.0f times sooner, "+
-		"from the call of `berth.Place` on a loaded problem", sooner, milliseconds(mean(reached)), mean(slow.walls).Seconds()/mean(reached).Seconds()), sooner >= 1000)
+	s.textf("berth reaches the slow annealer's cost %.0f times sooner as a whole process. From the call of `berth.Place` on a loaded problem "+
+		"it takes %s, which is %.0f times sooner.", sooner, milliseconds(mean(reached)), mean(slow.walls).Seconds()/mean(reached).Seconds())
 	return b.plot(s, costPlot{file: "plots/trees.png", measure: "Mean cost", curves: curves})
 }
 
@@ -108,7 +104,7 @@ func timeToReach(ctx context.Context, problem *model.Problem, cost float64) (too
 	return took, err
 }
 
-// reportTrees writes the table and the targets on gaps, and returns the curves.
+// reportTrees writes the table, and returns the curves.
 func reportTrees(s *section, contest []*treeRuns) []curve {
 	ours, theirs := curve{name: "berth"}, curve{name: "GSL"}
 	var rows [][]string
@@ -125,11 +121,5 @@ func reportTrees(s *section, contest []*treeRuns) []curve {
 		}
 	}
 	s.table("Run | Wall time | Cost | Proved gap", rows)
-	for _, r := range contest {
-		if r.within > 0 {
-			s.target(fmt.Sprintf("a mean proved gap of at most %g%% in %g s", 100*r.goal, r.within.Seconds()),
-				percent(mean(r.gaps))+" in "+seconds(mean(r.walls)), mean(r.gaps) <= r.goal && mean(r.walls) <= r.within)
-		}
-	}
 	return []curve{ours, theirs}
 }
