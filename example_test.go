@@ -1,9 +1,12 @@
 package berth_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/model"
@@ -40,6 +43,36 @@ func ExampleLoad() {
 	}
 	fmt.Println(plan.Status.Usable())
 	// Output: true
+}
+
+func ExampleRead() {
+	_, err := berth.Read("request", strings.NewReader("nodes:\n  - {name: a, capcity: {cpu: 4}}"))
+	fmt.Println(err)
+	// Output: request:2: unknown field "capcity" in a node; did you mean "capacity"?
+}
+
+// A problem and its plan can be kept anywhere, and checked later.
+func ExampleWritePlan() {
+	plan, err := berth.Place(context.Background(), clicks(), model.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var problemText, planText bytes.Buffer
+	if err := errors.Join(berth.WriteProblem(&problemText, clicks(), berth.YAML), berth.WritePlan(&planText, plan, berth.JSON)); err != nil {
+		log.Fatal(err)
+	}
+
+	problem, problemErr := berth.Read("problem", &problemText)
+	stored, planErr := berth.ReadPlan("plan", &planText)
+	if err := errors.Join(problemErr, planErr); err != nil {
+		log.Fatal(err)
+	}
+	checked, err := berth.Check(context.Background(), problem, stored, model.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(checked.Status, checked.Cost)
+	// Output: feasible 5
 }
 
 func ExamplePlace() {

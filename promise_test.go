@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-func TestExportedNamesStay(t *testing.T) {
+func TestGoNamesStay(t *testing.T) {
 	var public []string
 	for path := range strings.FieldsSeq(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")) {
 		if !strings.Contains(path, "/internal/") {
@@ -54,6 +55,9 @@ func declarations(name string, object types.Object) []string {
 		}
 		return []string{fmt.Sprintf("%s const %s = %s", name, spell(object.Type()), object.Val())}
 	case *types.TypeName:
+		if object.IsAlias() {
+			return []string{name + " type"} // its fields are kept as those of a document
+		}
 		return members(name, object.Type())
 	}
 	return []string{name + " " + spell(object.Type())}
@@ -69,19 +73,21 @@ func members(name string, t types.Type) (lines []string) {
 		return []string{name + " type interface{" + strings.Join(methods, "; ") + "}"}
 	case *types.Struct:
 		lines = append(lines, name+" type struct")
-		for field := range underlying.Fields() {
+		for i := range underlying.NumFields() {
+			field, kind := underlying.Field(i), " field "
+			if key, _, _ := strings.Cut(reflect.StructTag(underlying.Tag(i)).Get("json"), ","); key != "" && key != "-" {
+				kind += "json:" + key + " "
+			}
 			if field.Exported() {
-				lines = append(lines, name+"."+field.Name()+" field "+spell(field.Type()))
+				lines = append(lines, name+"."+field.Name()+kind+spell(field.Type()))
 			}
 		}
 	default:
 		lines = append(lines, name+" type "+spell(underlying))
 	}
-	for kind, receiver := range map[string]types.Type{"method": t, "pointer's method": types.NewPointer(t)} {
-		for method := range types.NewMethodSet(receiver).Methods() {
-			if method.Obj().Exported() {
-				lines = append(lines, fmt.Sprintf("%s.%s %s %s", name, method.Obj().Name(), kind, spell(method.Type())))
-			}
+	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+		if method.Obj().Exported() {
+			lines = append(lines, fmt.Sprintf("%s.%s method %s", name, method.Obj().Name(), spell(method.Type())))
 		}
 	}
 	return lines

@@ -1,12 +1,14 @@
-// Package promise holds berth's public surface to the lists under testdata/promised,
-// from which nothing may disappear.
+// Package promise keeps what the manual has shown: the lists under testdata/promised
+// name it, and nothing on them may disappear from the product.
 package promise
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +16,8 @@ import (
 	"github.com/berth-placement/berth/internal/testenv"
 )
 
-// Hold fails the test if a line of the named list is not among those given, or the
-// reverse. With BERTH_PROMISE=1 it adds the new lines to the list. It removes none.
+// Hold fails the test if a line of the named list is not among those given, or if the manual
+// shows one of those that the list lacks. With BERTH_PROMISE=1 it adds the new lines to the list. It removes none.
 func Hold(t *testing.T, list string, now []string) {
 	t.Helper()
 	path := filepath.Join(testenv.Root(t), "testdata", "promised", list)
@@ -24,13 +26,15 @@ func Hold(t *testing.T, list string, now []string) {
 		t.Fatal(err)
 	}
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, now))))
+	words := manualWords(t)
+	shown := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return !words[subject(line)] })
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, shown))))
 	adding := os.Getenv("BERTH_PROMISE") == "1"
 	for _, line := range all {
 		if !slices.Contains(now, line) {
 			t.Errorf("users rely on this, but it is gone or changed: %s", line)
 		} else if !adding && !slices.Contains(promised, line) {
-			t.Errorf("this is new; to promise it for good, run the test with BERTH_PROMISE=1: %s", line)
+			t.Errorf("the manual shows this; to promise it for good, run the test with BERTH_PROMISE=1: %s", line)
 		}
 	}
 	if adding {
@@ -38,6 +42,46 @@ func Hold(t *testing.T, list string, now []string) {
 			t.Fatal(err)
 		}
 	}
+}
+
+// manualWords returns every word that the manual's pages set as code.
+func manualWords(t *testing.T) map[string]bool {
+	t.Helper()
+	pages, _ := filepath.Glob(filepath.Join(testenv.Root(t), "docs", "*.md")) // the pattern is valid
+	code, word := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`[\w-]+`)
+	words := map[string]bool{"": true}
+	for _, path := range append(pages, filepath.Join(testenv.Root(t), "README.md")) {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name := filepath.Base(path); name == "architecture.md" || name == "benchmarks.md" {
+			continue // these are for maintainers
+		}
+		for _, span := range code.FindAllString(string(page), -1) {
+			for _, w := range word.FindAllString(span, -1) {
+				words[w] = true
+			}
+		}
+	}
+	return words
+}
+
+var (
+	goName   = regexp.MustCompile(`^\w+\.(?:\w+\.)?(\w+) (?:field json:(\w+))?`)
+	jsonName = regexp.MustCompile(`^json \S*?(\w+)[\[\].*]*(?: |$)`)
+	lastWord = regexp.MustCompile(`^(?:berth|solver|pod) .*?([\w-]+)(?: VALUE)?$`)
+)
+
+// subject returns the word by which the manual would show a line: a Go name, a field of
+// a document, a command or a flag. It is empty for any other line, which is always kept.
+func subject(line string) string {
+	for _, pattern := range []*regexp.Regexp{goName, jsonName, lastWord} {
+		if match := pattern.FindStringSubmatch(line); match != nil {
+			return cmp.Or(match[len(match)-1], match[1])
+		}
+	}
+	return ""
 }
 
 // JSON lists the fields of a document, each as its path and its kind of value.
