@@ -141,9 +141,14 @@ func (o *output) plan(problem *model.Problem, plan *model.Plan) error {
 		return verdict(plan, !shown)
 	}
 	if !shown && (o.toFile() || isTerminal(o.cmd.ErrOrStderr()) && !isTerminal(o.cmd.OutOrStdout())) {
-		o.cmd.PrintErrln(harmless(headline(plan)))
+		o.cmd.PrintErrln(summary(plan))
 	}
 	return nil
+}
+
+// summarised reports whether a person reads a plan's summary, as a table or on standard error.
+func (o *output) summarised() bool {
+	return o.wantsTable() || o.toFile() || isTerminal(o.cmd.ErrOrStderr())
 }
 
 func isTerminal(w io.Writer) bool {

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth"
+	"github.com/berth-placement/berth/model"
 )
 
 func newPlace() *cobra.Command {
@@ -40,7 +41,26 @@ with the best plan so far.`,
 		if err != nil {
 			return err
 		}
-		return out.plan(problem, plan)
+		err = out.plan(problem, plan)
+		if advice := timeAdvice(plan, options); advice != "" && ctx.Err() == nil && (out.summarised() || err != nil) {
+			cmd.PrintErrln(advice)
+		}
+		return err
 	}
 	return cmd
+}
+
+// wideGap is the gap from which a longer solve is worth suggesting.
+const wideGap = 0.05
+
+// timeAdvice suggests --time if the default solver, left to its own budget, is far from a proof.
+func timeAdvice(plan *model.Plan, options model.Options) string {
+	switch {
+	case options.Time > 0 || plan.Solver != "auto":
+	case plan.Status == model.Unknown:
+		return "No plan was found, and none is ruled out: --time may help, as in --time 10s."
+	case plan.Status == model.Feasible && plan.Gap != nil && *plan.Gap > max(wideGap, options.Gap):
+		return "The gap is wide, so a cheaper plan may exist: --time may help, as in --time 10s."
+	}
+	return ""
 }

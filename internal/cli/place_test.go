@@ -1,3 +1,5 @@
+//go:build unix
+
 package cli
 
 import (
@@ -78,9 +80,9 @@ func TestProgressLine(t *testing.T) {
 	}
 }
 
-func TestASignalsEchoDoesNotLoseThePlan(t *testing.T) {
+func TestARepeatedSignalDoesNotLoseThePlan(t *testing.T) {
 	const replicas = 20000 // the plan overfills a pipe, so berth lives until it is read
-	cmd := exec.CommandContext(t.Context(), "berth", "place", "-", "--effort", "1")
+	cmd := exec.CommandContext(t.Context(), "berth-of-patient-signals", "place", "-", "--effort", "1")
 	cmd.Stdin = strings.NewReader(fmt.Sprintf("{nodes: [{name: a}], queries: [{name: q, operators: [{name: op, parallelism: %d}]}]}", replicas))
 	pipe, err := cmd.StdoutPipe()
 	if err != nil {
@@ -91,15 +93,15 @@ func TestASignalsEchoDoesNotLoseThePlan(t *testing.T) {
 	}
 	stdout := bufio.NewReader(pipe)
 	_, peekErr := stdout.Peek(1)
-	began, firstErr := time.Now(), cmd.Process.Signal(os.Interrupt)
-	time.Sleep(signalWindow / 10)
-	secondErr, apart := cmd.Process.Signal(os.Interrupt), time.Since(began)
-	written, readErr := io.ReadAll(stdout)
-	if err := errors.Join(peekErr, firstErr, secondErr, readErr, cmd.Wait()); err != nil && apart > signalWindow/2 {
-		t.Skipf("the machine is too busy to send an signalWindow: the signals were %v apart", apart)
-	} else if err != nil {
+	firstErr := cmd.Process.Signal(os.Interrupt)
+	start := make([]byte, 2<<16) // more than a pipe holds, so berth has run since the first signal
+	_, startErr := io.ReadFull(stdout, start)
+	secondErr := cmd.Process.Signal(os.Interrupt)
+	rest, restErr := io.ReadAll(stdout)
+	if err := errors.Join(peekErr, firstErr, startErr, secondErr, restErr, cmd.Wait()); err != nil {
 		t.Fatal(err)
 	}
+	written := append(start, rest...)
 	if plan, err := format.ParsePlan("stdout", written); err != nil || len(plan.Placement) != replicas {
 		t.Errorf("the plan is not whole: %v", err)
 	}

@@ -178,7 +178,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 
 // signalWindow is the time within which two signals count as one, even if the work ends in
 // between: timeout(1) signals the process and then its group.
-const signalWindow = time.Second
+var signalWindow = time.Second
 
 // interruptible returns a context that ends at the first Ctrl-C or SIGTERM, so
 // that work can end in good order. One that comes after signalWindow, or

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -17,6 +18,10 @@ import (
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"berth": func() { os.Exit(Main()) },
+		"berth-of-patient-signals": func() { // takes any two signals as one, however slow the machine
+			signalWindow = time.Hour
+			os.Exit(Main())
+		},
 		"berth-of-4-cores": func() { // says how many it has kept
 			runtime.GOMAXPROCS(4)
 			status := Main()

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
@@ -23,11 +23,23 @@ func headline(plan *model.Plan) string {
 	if plan.Bound != nil && plan.Gap != nil {
 		line += fmt.Sprintf(", bound %s, gap %s", number(*plan.Bound), percent(*plan.Gap))
 	}
+	if len(plan.Rejected) > 0 && hasPlacement(plan) {
+		line += fmt.Sprintf(", %d rejected", len(plan.Rejected))
+	}
 	line += settlementSummary(plan)
 	if plan.Solver != "" {
 		line += fmt.Sprintf(" (%s, %.2f s)", plan.Solver, plan.Seconds)
 	}
 	return line
+}
+
+// summary is the headline of a usable plan, and the reasons for what it rejects.
+func summary(plan *model.Plan) string {
+	lines := []string{harmless(headline(plan))}
+	for _, cause := range plan.Causes {
+		lines = append(lines, "rejected: "+harmless(cause))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func hasPlacement(plan *model.Plan) bool {
@@ -66,18 +78,20 @@ func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
 		s.table(header, rows[:screenRows])
 		s.linef("... and %d more; -o FILE saves the plan, --format table shows all of it", len(rows)-screenRows)
 	}
-	table(placementRows(problem, plan), "OPERATOR", "NODE", "SITE")
+	table(placementRows(problem, plan, whole), "OPERATOR", "NODE", "SITE")
 
 	var violations, causes [][]string
 	for _, v := range plan.Violations {
-		violations = append(violations, []string{string(v.Kind), v.Subject, number(v.Limit), number(v.Actual)})
+		violations = append(violations, []string{string(v.Kind), v.Subject, amount.Text(v.Limit), amount.Text(v.Actual)})
 	}
 	for _, cause := range plan.Causes {
 		causes = append(causes, []string{cause})
 	}
 	table(moveRows(plan), "MOVED", "FROM", "TO", "FORCED")
 	table(idleRows(plan), "NOT RUNNING", "AS")
-	table(accountRows(plan), "TENANT", "VALUE", "PAYMENT", "REBATE", "GAIN")
+	table(purchaseRows(problem, plan), "BUY", "NODE", "SITE", "CAPACITY", "EACH", "TOTAL")
+	accounts, header := accountRows(plan)
+	table(accounts, header...)
 	table(termRows(plan.Breakdown), "TERM", "COST")
 	table(violations, "VIOLATION", "SUBJECT", "LIMIT", "ACTUAL")
 	table(causes, "CAUSE")
@@ -105,26 +119,6 @@ func idleRows(plan *model.Plan) (idle [][]string) {
 	return idle
 }
 
-// placementRows lists the running replicas in the problem's order.
-func placementRows(problem *model.Problem, plan *model.Plan) [][]string {
-	sites := make(map[string]string, len(problem.Nodes))
-	for _, node := range problem.Nodes {
-		sites[node.Name] = node.Site
-	}
-	var rows [][]string
-	for _, query := range problem.Queries {
-		for _, operator := range query.Operators {
-			for i := range operator.Replicas() {
-				name := query.ReplicaName(&operator, i)
-				if node, ok := plan.Placement[name]; ok {
-					rows = append(rows, []string{name, node, cmp.Or(sites[node], node)})
-				}
-			}
-		}
-	}
-	return rows
-}
-
 func termRows(b model.Breakdown) [][]string {
 	var rows [][]string
 	for _, term := range []struct {
@@ -142,12 +136,17 @@ func termRows(b model.Breakdown) [][]string {
 }
 
 // accountRows lists a market's tenants by name.
-func accountRows(plan *model.Plan) (rows [][]string) {
+func accountRows(plan *model.Plan) (rows [][]string, header []string) {
+	header = []string{"TENANT", "VALUE", "PAYMENT", "REBATE", "GAIN"}
+	if plan.Cells != nil {
+		header = append(header, "CELL", "REGRET")
+	}
 	for _, tenant := range slices.Sorted(maps.Keys(plan.Tenants)) {
 		a := plan.Tenants[tenant]
-		rows = append(rows, []string{tenant, number(a.Value), number(a.Payment), number(a.Rebate), number(a.Value - a.Payment + a.Rebate)})
+		row := []string{tenant, number(a.Value), number(a.Payment), number(a.Rebate), number(a.Value - a.Payment + a.Rebate), fmt.Sprint(a.Cell), number(a.Regret)}
+		rows = append(rows, row[:len(header)])
 	}
-	return rows
+	return rows, header
 }
 
 // settlementSummary is a market's part of a plan's headline.
@@ -155,9 +154,19 @@ func settlementSummary(plan *model.Plan) string {
 	if plan.Hosting == nil || plan.Surplus == nil {
 		return ""
 	}
-	summary := "; welfare " + number(plan.Welfare)
-	if cells := plan.Cells; cells != nil && cells.Share != nil {
-		summary += fmt.Sprintf(" in %d cells, %s of the bound", cells.Count, percent(*cells.Share))
+	text := "; welfare " + number(plan.Welfare)
+	if cells := plan.Cells; cells != nil {
+		text += fmt.Sprintf(" in %d cells", cells.Count)
+		if cells.Share != nil {
+			text += ", " + percent(*cells.Share) + " of the bound"
+		}
+		if cells.Regret > 0 {
+			text += ", regret " + number(cells.Regret)
+		}
 	}
-	return summary + fmt.Sprintf(", hosting %s, surplus %s", number(*plan.Hosting), number(*plan.Surplus))
+	text += ", hosting " + number(*plan.Hosting)
+	if *plan.Surplus < 0 {
+		return text + ", deficit " + number(-*plan.Surplus)
+	}
+	return text + ", surplus " + number(*plan.Surplus)
 }
