@@ -44,8 +44,9 @@ func Listed(path string) bool {
 	return filepath.Base(path)[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, extension)
 }
 
-// planStart matches the first fields that WritePlan writes, in either syntax. No problem has them.
-var planStart = regexp.MustCompile(`^[{\s"]*version"?: *\d+[,\s"]+((status|solver)"?:.*?[,\s"]+)*seconds"?:`)
+// planStart matches the first fields that WritePlan writes, in either syntax and with any
+// comments that a person has added. No problem starts with them.
+var planStart = regexp.MustCompile(`^(?:[-{,\s"']|#.*\n|(?:version|status|solver)["']?: *["']?[\w,-]+)*seconds["']?:`)
 
 // isPlanFile reports whether a regular file starts as WritePlan's output does.
 func isPlanFile(path string) bool {

@@ -126,6 +126,7 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		{"{\"nodes\": [\n{\"name\": \"a", "p:2: invalid JSON: unexpected end of file"},
 		{"{\"nodes\": [\n{\"name\": \"a\"},]}", "p:2: invalid JSON"},
 		{"{\"nodes\": []}\n]", "p:2: invalid JSON"},
+		{"nodes:\n- capacity:\n    cpu 4", `p:3: capacity: expected a map, found "cpu 4"`},
 		{"nodes:\n  - {name: a,", "p:2: invalid YAML"},
 		{"nodes:\n  - name: caf\xe9", "p:2: the file is not UTF-8"},
 		{"nodes:\n\t- name: a", "p:2: invalid YAML: the line is indented with a tab"},

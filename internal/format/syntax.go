@@ -68,7 +68,7 @@ func validPrefix(data []byte) int {
 func isJSON(file text.File) bool {
 	rest, ok := bytes.CutPrefix(bytes.TrimSpace(file.Data), []byte("{"))
 	if !ok {
-		return false
+		return SyntaxOf(file.Name) == JSON && bytes.HasPrefix(rest, []byte("/")) // so that a comment is named as the fault
 	}
 	switch strings.ToLower(filepath.Ext(file.Name)) {
 	case ".json":

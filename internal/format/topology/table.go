@@ -98,13 +98,15 @@ func (s *sheet) table(column int, prices bool, options *MatrixOptions) (*table, 
 }
 
 // holdsRemarks reports whether a column of a square sheet is text for people: no row has
-// its heading, and none of its cells is a figure, or the heading calls them remarks.
+// its heading, and either it has text but no figure, or the heading calls it remarks.
 func (s *sheet) holdsRemarks(column int) bool {
 	heading := fold(s.header.cells[column])
 	if slices.ContainsFunc(s.rows, func(r row) bool { return fold(r.cells[0]) == heading }) {
 		return false
 	}
-	return slices.Contains(remarkWords, heading) || !slices.ContainsFunc(s.rows, func(r row) bool { return startsAsFigure(r.cell(column)) })
+	hasText := slices.ContainsFunc(s.rows, func(r row) bool { return !slices.Contains(blanks, fold(r.cell(column))) })
+	hasFigure := slices.ContainsFunc(s.rows, func(r row) bool { return startsAsFigure(r.cell(column)) })
+	return hasText && !hasFigure || slices.Contains(remarkWords, heading)
 }
 
 func (s *sheet) squareEntries() (entries []entry, err error) {
