@@ -1,13 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime"
 	"time"
@@ -16,8 +12,6 @@ import (
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/model"
 )
-
-var journalPath = flag.String("journal", "", "figure1: add each run to this `file`, and skip those that it has")
 
 const (
 	figureProblems = 25
@@ -80,10 +74,7 @@ func runFigure1(b *bench, s *section) error {
 	if err := buildGSL(b); err != nil {
 		return err
 	}
-	done, err := readJournal()
-	if err != nil {
-		return err
-	}
+	done := results{}
 	for seed := range figureProblems {
 		for _, nodes := range figureSizes {
 			if err := runContest(b, done, nodes, seed); err != nil {
@@ -95,7 +86,7 @@ func runFigure1(b *bench, s *section) error {
 	return reportFigure1(b, s, done)
 }
 
-// runContest runs on one problem the contestants that have no result for it yet.
+// runContest runs the contestants on one problem.
 // -only matches names such as "anneal slow/40/3": solver, nodes and seed.
 func runContest(b *bench, done results, nodes, seed int) error {
 	problem, err := generate.Trees(nodes, uint64(seed))
@@ -105,13 +96,8 @@ func runContest(b *bench, done results, nodes, seed int) error {
 	plans := map[string]*model.Plan{}
 	for _, c := range contestants {
 		r := result{trial: trial{c.name, nodes, seed}}
-		if _, ok := done[r.trial]; ok || !b.wants(fmt.Sprintf("%s/%d/%d", c.name, nodes, seed)) {
+		if !b.wants(fmt.Sprintf("%s/%d/%d", c.name, nodes, seed)) || c.after != "" && plans[c.after] == nil {
 			continue
-		}
-		if c.after != "" && plans[c.after] == nil {
-			if plans[c.after], _, err = contestantNamed(c.after).place(b, problem, seed, nil); err != nil {
-				return err
-			}
 		}
 		plan, cpu, err := c.place(b, problem, seed, plans[c.after])
 		if err := errors.Join(err, b.ctx.Err()); err != nil {
@@ -123,20 +109,8 @@ func runContest(b *bench, done results, nodes, seed int) error {
 			r.Bound = *plan.Bound
 		}
 		done[r.trial] = r
-		if err := appendJournal(r); err != nil {
-			return err
-		}
 	}
 	return nil
-}
-
-func contestantNamed(name string) contestant {
-	for _, c := range contestants {
-		if c.name == name {
-			return c
-		}
-	}
-	return contestant{}
 }
 
 // place solves in this process, so that reading the problem is not timed.
@@ -161,29 +135,4 @@ func (earlier) Name() string { return "earlier" }
 
 func (e earlier) Solve(context.Context, *model.Problem, *model.Plan, model.Options) (*model.Plan, error) {
 	return e.plan, nil
-}
-
-func readJournal() (results, error) {
-	done := results{}
-	data, err := os.ReadFile(*journalPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return done, nil
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(data)); err == nil && decoder.More(); {
-		var r result
-		err = decoder.Decode(&r)
-		done[r.trial] = r
-	}
-	return done, err
-}
-
-func appendJournal(r result) error {
-	if *journalPath == "" {
-		return nil
-	}
-	file, err := os.OpenFile(*journalPath, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(json.NewEncoder(file).Encode(r), file.Close())
 }

@@ -43,7 +43,7 @@ func (done results) at(solver string, nodes int) (m means) {
 func reportFigure1(b *bench, s *section, done results) error {
 	s.textf("The experiment of the paper that [rounding](solvers.md#rounding) comes from. Each point is the mean over "+
 		"`generate trees --nodes N` with seeds 0 to %d, on one thread. Time is CPU time, without reading the problem, "+
-		"but with compiling it for berth's solvers. `-journal FILE` lets the run be stopped and resumed.", figureProblems-1)
+		"but with compiling it for berth's solvers.", figureProblems-1)
 	s.textf("- `anneal`, `search` and `auto` have an effort of %g for each node. `rounding,anneal` is chang, then the fast schedule.\n"+
 		"- GSL is the annealer [above](#trees-on-100-nodes). Its blind moves go to any node.\n"+
 		"- `exact` and `highs` have `--time %v`. A cost is shown only where every problem got a plan. "+

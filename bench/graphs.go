@@ -109,7 +109,8 @@ func measureGraph(b *bench, c graphCase) (row graphRow, err error) {
 	if row.plain, _, err = placeGraph(b, c); err != nil {
 		return row, err
 	}
-	if row.withKaHIP = !c.large || c.target.name == "64"; !row.withKaHIP {
+	row.withKaHIP = !c.large || c.target.name == "64"
+	if !row.withKaHIP {
 		return row, nil
 	}
 	if row.kahip, err = runKaHIP(b, c); err != nil {

@@ -99,7 +99,8 @@ func chooseLosses(problem *model.Problem, old *model.Plan) []loss {
 		after.Nodes = nil
 		for _, node := range problem.Nodes {
 			if slices.Contains(nodes, node.Name) {
-				if node.Capacity = nil; !pinned[node.Name] {
+				node.Capacity = nil
+				if !pinned[node.Name] {
 					continue
 				}
 			}

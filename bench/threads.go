@@ -75,7 +75,8 @@ func compareThreads(b *bench, problem string) (r threadsRun, err error) {
 			if err != nil {
 				return r, err
 			}
-			if r.plan = cmp.Or(r.plan, plan); !maps.Equal(r.plan.Placement, plan.Placement) {
+			r.plan = cmp.Or(r.plan, plan)
+			if !maps.Equal(r.plan.Placement, plan.Placement) {
 				return r, errors.New("two runs gave different placements")
 			}
 			walls[i] = append(walls[i], used.wall)

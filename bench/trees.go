@@ -116,7 +116,8 @@ func reportTrees(s *section, contest []*treeRuns) []curve {
 		if mean(r.gaps) <= 1 {
 			gap = percent(mean(r.gaps))
 		}
-		if line.add(mean(r.walls), mean(r.costs)); r.flags != "" || r.gslWork == slowGSL {
+		line.add(mean(r.walls), mean(r.costs))
+		if r.flags != "" || r.gslWork == slowGSL {
 			rows = append(rows, []string{name, milliseconds(mean(r.walls)), amount(mean(r.costs)), gap})
 		}
 	}

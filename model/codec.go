@@ -21,9 +21,6 @@ var suffixes = map[string]struct{ times, over float64 }{
 // ParseQuantity reads a finite decimal number with an optional Kubernetes
 // suffix, such as 2.5, 500m or 8Gi.
 func ParseQuantity(text string) (Quantity, error) {
-	if whole, ok := smallWhole(text); ok {
-		return Quantity(whole), nil
-	}
 	value, suffix, ok := splitUnit(text)
 	if !ok {
 		return 0, notANumber(text, "a number such as 2.5, 500m or 8Gi")
@@ -39,17 +36,6 @@ func ParseQuantity(text string) (Quantity, error) {
 		return 0, fmt.Errorf("%.40q is not a finite number", text)
 	}
 	return Quantity(value), nil
-}
-
-// smallWhole reads up to nine digits, which is what most numbers in a large file are.
-func smallWhole(text string) (whole int32, ok bool) {
-	for _, c := range []byte(text) {
-		if c < '0' || c > '9' {
-			return 0, false
-		}
-		whole = 10*whole + int32(c-'0')
-	}
-	return whole, 0 < len(text) && len(text) <= 9
 }
 
 // ParseMillis reads a duration such as 0.2ms or 1m30s. A bare number means

@@ -11,7 +11,7 @@ import (
 	"unicode"
 )
 
-// screen lays out text for a person. Everything on it is made harmless first,
+// screen lays out text for a person. Everything on it is escaped first,
 // so users' names may be passed as they are.
 type screen struct {
 	out     *bufio.Writer // keeps its first error for Flush

@@ -98,7 +98,8 @@ func (c *cursor) leave() error {
 // skip moves past the current value.
 func (c *cursor) skip() error {
 	for depth := c.depth; c.shape != faultShape; {
-		if c.next(); c.depth == depth {
+		c.next()
+		if c.depth == depth {
 			return nil
 		}
 	}

@@ -195,7 +195,8 @@ func mapOf[T any](d *decoder, element func(*decoder) (T, error)) (map[string]T, 
 		if err != nil {
 			return nil, err
 		}
-		if result[key] = value; len(result) == before {
+		result[key] = value
+		if len(result) == before {
 			return nil, d.errorf("duplicate key")
 		}
 	}

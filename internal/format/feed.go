@@ -1,6 +1,6 @@
 package format
 
-// feed is a scanner's end of a cursor. It passes tokens on in batches.
+// feed collects a scanner's tokens, and hands them to a cursor in batches.
 type feed struct {
 	batch []token
 	// inner is the list or map that the next token is in, and outer those around it.
@@ -39,7 +39,8 @@ func (f *feed) open(s shape, line int32) {
 // close ends the innermost list or map.
 func (f *feed) close() {
 	if c := f.inner; c.start != nil {
-		if c.start.size = uint16(c.tokens); c.isMap {
+		c.start.size = uint16(c.tokens)
+		if c.isMap {
 			c.start.size /= 2
 		}
 	}

@@ -170,7 +170,8 @@ func (l *layout) yamlElement(i int, key []byte, depth int, nested bool) {
 const maxImplicitKey = 250
 
 func (l *layout) newline(depth int) {
-	if l.text("\n"); len(l.pending) >= flushAt {
+	l.text("\n")
+	if len(l.pending) >= flushAt {
 		l.flush()
 	}
 	for range depth {

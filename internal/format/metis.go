@@ -75,7 +75,7 @@ type edge struct {
 }
 
 func compareEdges(a, b edge) int {
-	return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.high, b.high))
+	return cmp.Or(int(a.low-b.low), int(a.high-b.high))
 }
 
 // readGraph goes by lines: after the header, an empty one is a vertex without
@@ -177,32 +177,11 @@ func (g *graph) readVertex(tokens *text.Tokens) {
 	}
 }
 
-// sortEdges sorts edges by counting those of each lower end, among which few are left to compare.
-func sortEdges(edges []edge, vertices int) []edge {
-	next := make([]int, vertices+1) // by lower end, where its next edge goes
-	for _, e := range edges {
-		next[e.low+1]++
-	}
-	for v := range vertices {
-		next[v+1] += next[v]
-	}
-	sorted := make([]edge, len(edges))
-	for _, e := range edges {
-		sorted[next[e.low]] = e
-		next[e.low]++
-	}
-	first := 0
-	for _, end := range next[:vertices] {
-		slices.SortFunc(sorted[first:end], compareEdges)
-		first = end
-	}
-	return sorted
-}
-
 // checkSymmetry sorts the edges, and checks that both ends list each one once,
 // with the same weight.
 func (g *graph) checkSymmetry(file text.File) error {
-	g.edges, g.mirrors = sortEdges(g.edges, g.vertices), sortEdges(g.mirrors, g.vertices)
+	slices.SortFunc(g.edges, compareEdges)
+	slices.SortFunc(g.mirrors, compareEdges)
 	oneSided := func(from, to int32) error {
 		return file.Errorf(g.lines[from], "vertex %d lists %d more often than %d lists %d", from+1, to+1, to+1, from+1)
 	}

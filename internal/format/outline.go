@@ -9,8 +9,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// outline is the model.Source of a problem or plan that was read. It holds
-// a tree of marks for each document. A value on the same line as the one that
+// outline is the source map of a problem or plan that was read: its model.Source. It holds
+// a tree of marks, each the line of one value, for each document. A value on the same line as the one that
 // encloses it needs no mark, so a file with one operator a line costs 12 bytes
 // an operator.
 type outline struct {
@@ -66,7 +66,8 @@ func (o *outline) buildIndex() {
 	keys := o.keys
 	for i, m := range o.marks {
 		if m.step < 0 {
-			if m.step = o.keySteps[keys[0]]; m.step == 0 {
+			m.step = o.keySteps[keys[0]]
+			if m.step == 0 {
 				m.step = int32(-1 - len(o.keySteps))
 				o.keySteps[keys[0]] = m.step
 			}

@@ -50,7 +50,8 @@ func (a *aliasCounter) size(node *yaml.Node) (int, error) {
 		if !ended {
 			return 0, a.file.Errorf(node.Line, "the alias *%s is inside its own anchor", node.Value)
 		}
-		if a.added += size; a.added > maxAliased {
+		a.added += size
+		if a.added > maxAliased {
 			return 0, a.file.Errorf(node.Line, "YAML aliases expand to more than the limit of %d values", maxAliased)
 		}
 		return size, nil

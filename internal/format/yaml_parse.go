@@ -18,15 +18,15 @@ import (
 
 const (
 	maxYAMLDepth = 64
-	// leastRunBytes is the size of a run that is worth a goroutine.
-	leastRunBytes = 256 << 10
-	// maxRunsAtOnce bounds the trees in memory, however many cores there are.
-	maxRunsAtOnce = 4
+	// leastChunkBytes is the size of a chunk that is worth a goroutine.
+	leastChunkBytes = 256 << 10
+	// maxChunksAtOnce bounds the trees in memory, however many cores there are.
+	maxChunksAtOnce = 4
 )
 
-// yamlRun is some whole documents of a file. Documents share nothing, not even
-// anchors, so that runs can be parsed side by side.
-type yamlRun struct {
+// yamlChunk is a part of a file that holds whole documents. Documents share nothing, not even
+// anchors, so that chunks can be parsed side by side.
+type yamlChunk struct {
 	data        []byte
 	linesBefore int
 
@@ -38,50 +38,51 @@ type yamlRun struct {
 // yamlDocuments yields the tree of each document in turn, up to the first fault.
 func yamlDocuments(file text.File) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		runs, started := cutRuns(file.Data), 0
-		if len(runs) == 1 { // however long it is, one tree at a time is held
-			if err := runs[0].parse(file, func(root *yaml.Node) bool { return yield(root, nil) }); err != nil {
+		chunks, started := cutChunks(file.Data), 0
+		if len(chunks) == 1 { // however long it is, one tree at a time is held
+			if err := chunks[0].parse(file, func(root *yaml.Node) bool { return yield(root, nil) }); err != nil {
 				yield(nil, err)
 			}
 			return
 		}
 		defer func() {
-			for _, run := range runs {
-				run.parsing.Wait()
+			for _, chunk := range chunks {
+				chunk.parsing.Wait()
 			}
 		}()
-		for i, run := range runs {
-			for ; started < min(len(runs), i+min(runtime.GOMAXPROCS(0), maxRunsAtOnce)); started++ {
-				next := runs[started]
+		for i, chunk := range chunks {
+			for ; started < min(len(chunks), i+min(runtime.GOMAXPROCS(0), maxChunksAtOnce)); started++ {
+				next := chunks[started]
 				next.parsing.Go(func() { next.err = next.parse(file, next.keep) })
 			}
-			run.parsing.Wait()
-			for _, root := range run.roots {
+			chunk.parsing.Wait()
+			for _, root := range chunk.roots {
 				if !yield(root, nil) {
 					return
 				}
 			}
-			if run.roots = nil; run.err != nil {
-				yield(nil, run.err)
+			chunk.roots = nil
+			if chunk.err != nil {
+				yield(nil, chunk.err)
 				return
 			}
 		}
 	}
 }
 
-// cutRuns cuts a file before lines of "---", which YAML allows nowhere but at the start
+// cutChunks cuts a file before lines of "---", which YAML allows nowhere but at the start
 // of a document (YAML 1.2.2, 9.1.2). It leaves whole a file that may have a directive,
 // since that belongs to the document after it.
-func cutRuns(data []byte) (runs []*yamlRun) {
+func cutChunks(data []byte) (chunks []*yamlChunk) {
 	if bytes.HasPrefix(data, []byte("%")) || bytes.Contains(data, []byte("\n%")) {
-		return []*yamlRun{{data: data}}
+		return []*yamlChunk{{data: data}}
 	}
 	for lines := 0; len(data) > 0; {
-		end := nextDocument(data, min(len(data), leastRunBytes))
-		runs = append(runs, &yamlRun{data: data[:end], linesBefore: lines})
+		end := nextDocument(data, min(len(data), leastChunkBytes))
+		chunks = append(chunks, &yamlChunk{data: data[:end], linesBefore: lines})
 		lines, data = lines+bytes.Count(data[:end], []byte("\n")), data[end:]
 	}
-	return runs
+	return chunks
 }
 
 // nextDocument returns the offset of the first line after from that starts with the
@@ -90,7 +91,8 @@ func nextDocument(data []byte, from int) int {
 	const marker = "\n---"
 	for {
 		i := bytes.Index(data[from:], []byte(marker))
-		if from += i + len(marker); i < 0 || from == len(data) {
+		from += i + len(marker)
+		if i < 0 || from == len(data) {
 			return len(data)
 		}
 		if bytes.ContainsAny(data[from:from+1], " \t\r\n") {
@@ -99,14 +101,14 @@ func nextDocument(data []byte, from int) int {
 	}
 }
 
-func (r *yamlRun) keep(root *yaml.Node) bool {
-	r.roots = append(r.roots, root)
+func (c *yamlChunk) keep(root *yaml.Node) bool {
+	c.roots = append(c.roots, root)
 	return true
 }
 
 // parse passes the tree of each document to take, until that returns false.
-func (r *yamlRun) parse(file text.File, take func(root *yaml.Node) bool) error {
-	loader, err := yaml.NewLoader(bytes.NewReader(r.data),
+func (c *yamlChunk) parse(file text.File, take func(root *yaml.Node) bool) error {
+	loader, err := yaml.NewLoader(bytes.NewReader(c.data),
 		yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxYAMLDepth))))
 	if err != nil {
 		return err
@@ -116,10 +118,10 @@ func (r *yamlRun) parse(file text.File, take func(root *yaml.Node) bool) error {
 		if err := loader.Load(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return r.fault(file, err)
+			return c.fault(file, err)
 		}
-		if r.linesBefore > 0 {
-			r.renumber(&document)
+		if c.linesBefore > 0 {
+			c.renumber(&document)
 		}
 		for _, root := range document.Content {
 			if !take(root) {
@@ -130,14 +132,14 @@ func (r *yamlRun) parse(file text.File, take func(root *yaml.Node) bool) error {
 }
 
 // renumber makes a tree's lines count from the start of the file.
-func (r *yamlRun) renumber(node *yaml.Node) {
-	node.Line += r.linesBefore
+func (c *yamlChunk) renumber(node *yaml.Node) {
+	node.Line += c.linesBefore
 	for _, child := range node.Content {
-		r.renumber(child)
+		c.renumber(child)
 	}
 }
 
-func (r *yamlRun) fault(file text.File, err error) error {
+func (c *yamlChunk) fault(file text.File, err error) error {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return file.Errorf(0, "invalid YAML: %v", err)
@@ -149,9 +151,9 @@ func (r *yamlRun) fault(file text.File, err error) error {
 		}
 		return file.Errorf(file.LineAt(i), "invalid YAML: %s, near %q", fault.Message, excerpt(file.Data, i))
 	}
-	line := min(r.linesBefore+fault.Mark.Line, file.LineAt(len(bytes.TrimRight(file.Data, " \t\r\n"))))
+	line := min(c.linesBefore+fault.Mark.Line, file.LineAt(len(bytes.TrimRight(file.Data, " \t\r\n"))))
 	cause := fault.Message
-	if start := r.linesBefore + fault.ContextMark.Line; fault.ContextMsg != "" && start > r.linesBefore && start < line {
+	if start := c.linesBefore + fault.ContextMark.Line; fault.ContextMsg != "" && start > c.linesBefore && start < line {
 		cause += fmt.Sprintf(" %s from line %d", fault.ContextMsg, start)
 	}
 	if i := bytes.Index(file.Data, []byte(":\u00a0")); i >= 0 && file.LineAt(i) <= line {

@@ -6,17 +6,17 @@ import (
 )
 
 // longDocument has two lines, and is a run of its own.
-var longDocument = "nodes:\n- name: " + strings.Repeat("n", leastRunBytes) + "\n"
+var longDocument = "nodes:\n- name: " + strings.Repeat("n", leastChunkBytes) + "\n"
 
-func TestRunsAreCutOnlyBetweenDocuments(t *testing.T) {
+func TestChunksAreCutOnlyBetweenDocuments(t *testing.T) {
 	for between, want := range map[string]int{
 		"---\n": 2, "---\r\n": 2, "--- # the second\n": 2, "---\t\n": 2, "...\n---\n": 2,
 		"----\n": 1, "---a: b\n": 1, "  ---\n": 1, "...\n%YAML 1.1\n---\n": 1,
 	} {
-		if runs := cutRuns([]byte(longDocument + between + "nodes: []\n---")); len(runs) != want {
-			t.Errorf("%q: %d runs, want %d", between, len(runs), want)
-		} else if want > 1 && !strings.HasPrefix(string(runs[1].data), "---") {
-			t.Errorf("%q: the second run is %q", between, runs[1].data)
+		if chunks := cutChunks([]byte(longDocument + between + "nodes: []\n---")); len(chunks) != want {
+			t.Errorf("%q: %d chunks, want %d", between, len(chunks), want)
+		} else if want > 1 && !strings.HasPrefix(string(chunks[1].data), "---") {
+			t.Errorf("%q: the second run is %q", between, chunks[1].data)
 		}
 	}
 }

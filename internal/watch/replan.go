@@ -16,9 +16,9 @@ func Replan(ctx context.Context, problem *model.Problem, options model.Options, 
 		return best, err
 	}
 	// The problem is valid by now, so an error means that the old plan names something that is gone.
-	still, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From})
-	fits := err == nil && still.Status.Usable()
-	if !fits || len(still.Rejected)+len(still.Dropped) > 0 {
+	kept, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From})
+	fits := err == nil && kept.Status.Usable()
+	if !fits || len(kept.Rejected)+len(kept.Dropped) > 0 {
 		extended := best
 		if len(best.Moves) > 0 {
 			options.Solver, options.MaxMoves = "", new(0)
@@ -26,14 +26,14 @@ func Replan(ctx context.Context, problem *model.Problem, options model.Options, 
 				return nil, err
 			}
 		}
-		if !fits || saves(extended, still, 0) {
-			still = extended
+		if !fits || saves(extended, kept, 0) {
+			kept = extended
 		}
 	}
-	if best.Status.Usable() && !still.Status.Usable() || saves(best, still, minSaving) {
+	if best.Status.Usable() && !kept.Status.Usable() || saves(best, kept, minSaving) {
 		return best, nil
 	}
-	return still, nil
+	return kept, nil
 }
 
 // saves reports whether a plan is usable, and cheaper than another by more than a share.

@@ -63,7 +63,7 @@ func GraphML(file text.File, options GraphOptions) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &geography{document: d, options: options, cost: cost, otherLatency: otherLatency, places: map[string]*place{}}
+	g := &graphImporter{document: d, options: options, cost: cost, otherLatency: otherLatency, places: map[string]*place{}}
 	for _, step := range []func() error{g.chooseDelay, g.addPlaces, g.addEdges} {
 		if err := step(); err != nil {
 			return nil, err
@@ -72,7 +72,8 @@ func GraphML(file text.File, options GraphOptions) (*Import, error) {
 	return g.network()
 }
 
-type geography struct {
+// graphImporter turns a GraphML document into a network.
+type graphImporter struct {
 	Import
 	document           *graphDocument
 	options            GraphOptions
@@ -95,7 +96,7 @@ func (d *graphDocument) number(e element, low, high float64, names ...string) (f
 }
 
 // chooseDelay finds the edges' attribute of latency.
-func (g *geography) chooseDelay() error {
+func (g *graphImporter) chooseDelay() error {
 	d := g.document
 	all := d.edgeAttributes()
 	found := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
@@ -124,7 +125,7 @@ func (g *geography) chooseDelay() error {
 
 // delayOf reads an edge's own latency, one way. A bare number is in the unit that
 // the attribute's name gives, or else in ms.
-func (g *geography) delayOf(edge element) (figure, error) {
+func (g *graphImporter) delayOf(edge element) (figure, error) {
 	written := g.document.attribute(edge, fold(g.delay))
 	if g.delay == "" || slices.Contains(blanks, fold(written)) {
 		return figure{}, nil
@@ -144,7 +145,7 @@ func (g *geography) delayOf(edge element) (figure, error) {
 }
 
 // addPlaces names each node by its label, with its id if another has that label.
-func (g *geography) addPlaces() error {
+func (g *graphImporter) addPlaces() error {
 	d, uses := g.document, map[string]int{}
 	if len(d.nodes) > maxSites {
 		return d.file.Errorf(0, "%d nodes are past the limit of %d", len(d.nodes), maxSites)
@@ -176,14 +177,14 @@ func (g *geography) addPlaces() error {
 	return nil
 }
 
-// flight returns the ms between two located places, to the microsecond, by the haversine formula.
-func (g *geography) flight(a, b *place) figure {
+// propagationDelay returns the ms between two located places, to the microsecond, by the haversine formula.
+func (g *graphImporter) propagationDelay(a, b *place) figure {
 	north, east := math.Sin((b.latitude-a.latitude)/2), math.Sin((b.longitude-a.longitude)/2)
 	km := 2 * earthRadius * math.Asin(min(1, math.Sqrt(north*north+math.Cos(a.latitude)*math.Cos(b.latitude)*east*east)))
 	return known(math.Round(1000*km*g.options.Stretch/fibreSpeed) / 1000)
 }
 
-func (g *geography) addEdges() error {
+func (g *graphImporter) addEdges() error {
 	d, unlimited := g.document, 0
 	for _, edge := range d.edges {
 		from, to := g.places[edge.Source], g.places[edge.Target]
@@ -199,7 +200,7 @@ func (g *geography) addEdges() error {
 			continue
 		}
 		if from.located && to.located {
-			latency = cmp.Or(latency, g.flight(from, to))
+			latency = cmp.Or(latency, g.propagationDelay(from, to))
 		}
 		f := figures{cost: g.cost, latency: cmp.Or(latency, g.otherLatency)}
 		if g.options.Bandwidth && speed.known {
@@ -234,8 +235,8 @@ func (p *place) join(to *place, f figures) {
 	p.out[to] = f
 }
 
-// beyond returns the located places that p reaches through left-out ones alone.
-func (p *place) beyond() (reached []*place) {
+// bridgedNeighbours returns the located places that p reaches through left-out ones alone.
+func (p *place) bridgedNeighbours() (reached []*place) {
 	seen, queue := map[*place]bool{p: true}, []*place{p}
 	for i := 0; i < len(queue); i++ {
 		for next := range queue[i].out {
@@ -253,7 +254,7 @@ func (p *place) beyond() (reached []*place) {
 
 // network leaves out the places that have no latency to anywhere, and links
 // their neighbours directly, which no cable through them can beat.
-func (g *geography) network() (*Import, error) {
+func (g *graphImporter) network() (*Import, error) {
 	var sites, omitted []string
 	var untimed []arc
 	arcs := map[arc]figures{}
@@ -264,8 +265,8 @@ func (g *geography) network() (*Import, error) {
 		}
 		sites = append(sites, p.name)
 		if p.located {
-			for _, to := range p.beyond() {
-				arcs[arc{p.name, to.name}] = figures{cost: g.cost, latency: g.flight(p, to)}
+			for _, to := range p.bridgedNeighbours() {
+				arcs[arc{p.name, to.name}] = figures{cost: g.cost, latency: g.propagationDelay(p, to)}
 			}
 		}
 		for to, f := range p.out {
@@ -285,7 +286,8 @@ func (g *geography) network() (*Import, error) {
 	if len(omitted) > 0 {
 		g.warnf("%d of %d nodes have no coordinates and are left out, with their neighbours linked directly; --latency keeps them: %s", len(omitted), len(g.places), examples(omitted))
 	}
-	if slices.SortFunc(untimed, compareArcs); len(untimed) > 0 {
+	slices.SortFunc(untimed, compareArcs)
+	if len(untimed) > 0 {
 		g.warnf("%d directions have no latency, and are left out unless --latency gives one: %s", len(untimed), examples(untimed))
 	}
 	g.Network = newNetwork(sites, arcs)

@@ -89,7 +89,8 @@ func (d *graphDocument) read(decoder *xml.Decoder, start xml.StartElement, line 
 	case "graphml":
 		return nil
 	case "graph":
-		if d.graphs++; d.graphs > 1 {
+		d.graphs++
+		if d.graphs > 1 {
 			return errors.New("a second graph starts here; give each a file")
 		}
 		for _, attribute := range start.Attr {

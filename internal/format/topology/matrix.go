@@ -126,7 +126,8 @@ func (m *merger) add(t *table) {
 		switch e.arc = (arc{m.site(e.from), m.site(e.to)}); {
 		case !e.known:
 		case e.from != e.to:
-			if into[e.arc] = append(into[e.arc], e); e.value == 0 && !t.prices {
+			into[e.arc] = append(into[e.arc], e)
+			if e.value == 0 && !t.prices {
 				instant = append(instant, e.arc)
 			}
 		case e.value > 0:
@@ -143,9 +144,9 @@ func (m *merger) add(t *table) {
 	}
 }
 
-// settle returns one figure for each direction.
-func (m *merger) settle(kind string, entries map[arc][]entry) (map[arc]figure, error) {
-	settled := map[arc]figure{}
+// combine returns one figure for each direction.
+func (m *merger) combine(kind string, entries map[arc][]entry) (map[arc]figure, error) {
+	combined := map[arc]figure{}
 	var borrowed []arc
 	for _, a := range slices.SortedFunc(maps.Keys(entries), compareArcs) {
 		first := entries[a][0]
@@ -158,20 +159,20 @@ func (m *merger) settle(kind string, entries map[arc][]entry) (map[arc]figure, e
 		}
 		switch m.options.Repeats {
 		case "mean":
-			settled[a] = known(sum / float64(len(entries[a])))
+			combined[a] = known(sum / float64(len(entries[a])))
 		case "max":
-			settled[a] = known(high)
+			combined[a] = known(high)
 		default:
-			settled[a] = known(low)
+			combined[a] = known(low)
 		}
 		if back := a.reversed(); entries[back] == nil && first.mirrored {
-			settled[back], borrowed = settled[a], append(borrowed, back)
+			combined[back], borrowed = combined[a], append(borrowed, back)
 		}
 	}
 	if len(borrowed) > 0 {
 		m.warnf("%d missing entries take the %s of the opposite direction: %s", len(borrowed), kind, examples(borrowed))
 	}
-	return settled, nil
+	return combined, nil
 }
 
 func conflict(kind string, first, second entry) error {
@@ -189,8 +190,8 @@ func conflict(kind string, first, second entry) error {
 // arcs joins latencies and prices. Where both kinds are given, a direction that
 // has only one gets no link, since the model reads a missing cost as 0.
 func (m *merger) arcs() (map[arc]figures, error) {
-	latencies, latencyErr := m.settle("latency", m.latencies)
-	prices, priceErr := m.settle("price", m.prices)
+	latencies, latencyErr := m.combine("latency", m.latencies)
+	prices, priceErr := m.combine("price", m.prices)
 	otherCost, costErr := given("the cost", m.options.Cost)
 	otherLatency, otherErr := given("the latency", m.options.Latency)
 	if err := cmp.Or(latencyErr, priceErr, costErr, otherErr); err != nil {

@@ -61,7 +61,8 @@ type notation struct {
 }
 
 func (n notation) parse(cell string) (figure, error) {
-	if cell = fold(cell); slices.Contains(blanks, cell) {
+	cell = fold(cell)
+	if slices.Contains(blanks, cell) {
 		return figure{}, nil
 	}
 	parts := cellParts().FindStringSubmatch(cell)
@@ -75,7 +76,8 @@ func (n notation) parse(cell string) (figure, error) {
 	case n.unit == 0:
 		return figure{}, errors.New("is not a price")
 	case sign != "":
-		if scale = millisIn[sign]; scale == 0 {
+		scale = millisIn[sign]
+		if scale == 0 {
 			return figure{}, errors.New("is not a latency; give a table of prices with --prices")
 		}
 	}

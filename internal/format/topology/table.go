@@ -87,7 +87,8 @@ func (s *sheet) table(column int, prices bool, options *MatrixOptions) (*table, 
 		if e.figure, err = n.parse(e.cell); err != nil {
 			return nil, s.file.Errorf(e.row.line, "%s: %.40q %v", e.arc, e.cell, err)
 		}
-		if e.mirrored = roundTrip || options.Symmetric; e.known && roundTrip {
+		e.mirrored = roundTrip || options.Symmetric
+		if e.known && roundTrip {
 			e.figure = known(e.value / 2)
 		}
 	}
@@ -184,7 +185,8 @@ func (s *sheet) figureColumns(names []string, onlyPrices bool) (columns []int, e
 		for _, kind := range [][]string{priceWords, latencyWords} {
 			found := headed(candidates, kind...)
 			if len(found) > 1 {
-				if found = headed(found, "avg", "average", "mean"); len(found) != 1 {
+				found = headed(found, "avg", "average", "mean")
+				if len(found) != 1 {
 					return nil, unclear
 				}
 			}
