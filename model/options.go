@@ -31,6 +31,14 @@ type Options struct {
 	// Gap ends the solve once the plan is proved that close to optimal.
 	Gap float64
 
+	// Scale multiplies every rate and load first; 1 if 0.
+	Scale float64
+	// Headroom is the factor by which a plan must let every rate and load grow. Costs stay
+	// those of the stated rates. If 0 it is 1, except that ThroughputGoal asks for none.
+	Headroom float64
+	// Goal is what a plan is best at; CostGoal if empty.
+	Goal Goal
+
 	// Relaxation is what the solver "rounding" rounds; ChangRelaxation if empty.
 	Relaxation Relaxation
 	// Schedule is how long the solver "anneal" cools; MediumSchedule if empty.
@@ -52,9 +60,33 @@ type Options struct {
 	From *Plan
 	// MaxMoves limits the moves that are not forced; no limit if nil.
 	MaxMoves *int
+	// MinSaving is the share of the cost that moves must save, where no operator has a
+	// MoveCost; DefaultMinSaving if nil. At 0 any saving is taken.
+	MinSaving *float64
 
 	// Progress, if set, hears of each better plan or bound, one call at a time.
 	Progress func(Progress)
+}
+
+// DefaultMinSaving is the share of the cost that is worth moving replicas for.
+const DefaultMinSaving = 0.01
+
+// Goal names what a plan is best at.
+type Goal string
+
+// The goals.
+const (
+	CostGoal       Goal = "cost"       // the least cost; then even load
+	ThroughputGoal Goal = "throughput" // the greatest headroom, even below 1; then the least cost
+	BalanceGoal    Goal = "balance"    // the lowest peak; then the least cost
+)
+
+// RequiredHeadroom returns the headroom that a plan needs to be feasible.
+func (o *Options) RequiredHeadroom() float64 {
+	if o.Headroom == 0 && o.Goal != ThroughputGoal {
+		return 1
+	}
+	return o.Headroom
 }
 
 // Relaxation names a problem in which a replica may be split over nodes.
@@ -107,6 +139,9 @@ type Estimator interface {
 // maxThreads keeps a typing slip from starting millions of workers.
 const maxThreads = 1024
 
+// maxFactor keeps scaled amounts finite.
+const maxFactor = 1e9
+
 // Validate returns the first fault in the options as an *InputError.
 func (o *Options) Validate() error {
 	for _, check := range []struct {
@@ -117,6 +152,10 @@ func (o *Options) Validate() error {
 		{o.Effort < 0, "effort must not be negative"},
 		{o.Threads < 0 || o.Threads > maxThreads, fmt.Sprintf("threads must be from 1 to %d, or 0 for every core", maxThreads)},
 		{!(o.Gap >= 0 && o.Gap <= 1), "gap must be from 0 to 1, as in 0.02 for 2%"},
+		{!(o.Scale >= 0 && o.Scale <= maxFactor), "scale must be above 0 and at most 1e9, as in 2 for twice the rates"},
+		{!(o.Headroom >= 0 && o.Headroom <= maxFactor), "headroom must be above 0 and at most 1e9, as in 1.5 for half as much again"},
+		{!slices.Contains([]Goal{"", CostGoal, ThroughputGoal, BalanceGoal}, o.Goal), fmt.Sprintf("goal must be cost, throughput or balance, not %q", o.Goal)},
+		{o.MinSaving != nil && !(*o.MinSaving >= 0 && *o.MinSaving <= 1), "min-saving must be from 0 to 1, as in 0.01 for 1%"},
 		{!slices.Contains([]Relaxation{"", ChangRelaxation, QuadraticRelaxation, TreeRelaxation}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
 		{!slices.Contains([]Schedule{"", FastSchedule, MediumSchedule, SlowSchedule}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
 		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop or a-dpop, not %q", o.Variant)},

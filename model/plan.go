@@ -17,6 +17,17 @@ type Plan struct {
 	Welfare   float64   `json:"welfare"`
 	Breakdown Breakdown `json:"breakdown"`
 
+	// Peak is the greatest share of any capacity in use; nil if no node has a capacity.
+	Peak *float64 `json:"peak,omitzero"`
+	// Headroom is the greatest factor by which every rate and load can grow before
+	// Bottleneck breaks. Both are nil if nothing that grows meets a limit.
+	Headroom   *float64    `json:"headroom,omitzero"`
+	Bottleneck *Bottleneck `json:"bottleneck,omitzero"`
+	// GoalBound is the best headroom or peak that any plan can have, if that was the goal.
+	GoalBound *float64 `json:"goal_bound,omitzero"`
+
+	// Parallelism maps "query/operator" to its number of replicas, where berth chose it.
+	Parallelism map[string]int `json:"parallelism,omitempty"`
 	// Placement maps "query/operator", with "#index" after an operator that has several
 	// replicas (see Query.ReplicaName), to a node. A replica that does not run is absent.
 	Placement map[string]string `json:"placement"`
@@ -25,6 +36,12 @@ type Plan struct {
 	// Dropped names the operators left out of queries that run.
 	Dropped    []string    `json:"dropped,omitempty"`
 	Violations []Violation `json:"violations"`
+
+	// Standby names the nodes that are paid for and host nothing, so that a loss is survived.
+	Standby []string `json:"standby,omitempty"`
+	// Failover maps each loss of Problem.Survive to the new nodes of the replicas that it
+	// displaces. A loss is named by its value, or by "label=value" if Survive has several items.
+	Failover map[string]map[string]string `json:"failover,omitempty"`
 
 	// Moves lists the replicas that chose to leave their node in Options.From.
 	Moves []Move `json:"moves,omitempty"`
@@ -45,6 +62,8 @@ type Plan struct {
 
 	// Causes says why there is no placement, if Status is Infeasible or Unknown.
 	Causes []string `json:"causes,omitempty"`
+	// Notes holds what a reader of the result should be told, such as why it has no bound.
+	Notes []string `json:"notes,omitempty"`
 
 	// Source, if set, lets errors name a file and line.
 	Source Source `json:"-"`
@@ -105,7 +124,31 @@ const (
 	ViolatesUnplaced  ViolationKind = "unplaced"  // a query or operator that must run
 	ViolatesRule      ViolationKind = "rule"      // a hard rule
 	ViolatesMoves     ViolationKind = "moves"     // Options.MaxMoves
+	ViolatesMaxLoad   ViolationKind = "max_load"  // "replica/resource"
+	ViolatesSurvive   ViolationKind = "survive"   // a loss, and what its failover breaks
 )
+
+// Bottleneck is the limit that breaks first as the rates grow: a capacity, a bandwidth or a
+// max_load. Actual is what is used of it at the stated rates.
+type Bottleneck struct {
+	Kind    ViolationKind `json:"kind"`
+	Subject string        `json:"subject"`
+	Limit   float64       `json:"limit"`
+	Actual  float64       `json:"actual"`
+}
+
+// Frontier lists the least cost at each headroom, both ascending.
+type Frontier struct {
+	Points []FrontierPoint `json:"points"`
+}
+
+// FrontierPoint is the cost of the cheapest plan found with some headroom.
+type FrontierPoint struct {
+	Headroom float64 `json:"headroom"`
+	Cost     float64 `json:"cost"`
+	// Bound is a proved lower bound on the cost of any plan with that headroom; nil if there is none.
+	Bound *float64 `json:"bound,omitzero"`
+}
 
 // Move is a replica's change of node.
 type Move struct {

@@ -24,9 +24,17 @@ type Problem struct {
 	// Rules hold across queries: hard apart, together and spread only, over
 	// operators named "query/operator".
 	Rules []Rule `json:"rules,omitempty"`
+	// Survive lists the losses of nodes that a plan must be ready for.
+	Survive []Survival `json:"survive,omitempty"`
 
 	// Source, if set, lets errors name a file and line.
 	Source Source `json:"-"`
+}
+
+// Survival asks that a plan can lose all the nodes with any one value of a label.
+type Survival struct {
+	// By is the label; each node is lost by itself if it is empty.
+	By string `json:"by,omitzero"`
 }
 
 // OperatorsResource is the built-in resource of which each running replica uses one.
@@ -35,6 +43,8 @@ const OperatorsResource = "operators"
 // Node is a machine that can host operators.
 type Node struct {
 	Name string `json:"name"`
+	// Count, if set, makes this that many equal nodes, Name-1 to Name-N.
+	Count *int `json:"count,omitzero"`
 	// Site is the node's place in the network; its name if empty.
 	Site   string            `json:"site,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
@@ -136,11 +146,16 @@ func (q *Query) ReplicaName(op *Operator, index int) string {
 	return q.Name + "/" + op.Name + "#" + strconv.Itoa(index)
 }
 
-// Operator is one step of a query. Its figures are per replica.
+// Operator is one step of a query. Its figures are per replica, except for its load.
 type Operator struct {
 	Name string `json:"name"`
 	// Parallelism is the number of replicas; 0 stands for 1.
 	Parallelism int `json:"parallelism,omitzero"`
+	// MaxParallelism, if not 0, lets berth choose the number of replicas, from
+	// Parallelism up to this.
+	MaxParallelism int `json:"max_parallelism,omitzero"`
+	// Weights gives each replica's part of the load and of the streams; equal if nil.
+	Weights []Quantity `json:"weights,omitempty"`
 
 	// Pin, Nodes and Require each narrow the nodes that the operator may use.
 	// A nil Nodes allows every node; an empty one allows none.
@@ -149,7 +164,16 @@ type Operator struct {
 	Require map[string]Values `json:"require,omitempty"`
 
 	Demand map[string]Figure `json:"demand,omitempty"`
-	Cost   Figure            `json:"cost,omitzero"`
+	// Load is what the whole operator uses at the stated rates. Replicas divide it, on
+	// top of their Demand. It grows with the rates.
+	Load map[string]Quantity `json:"load,omitempty"`
+	// LoadPerRate is more Load, for each unit of rate that enters the operator, or that
+	// leaves it if no stream enters.
+	LoadPerRate map[string]Quantity `json:"load_per_rate,omitempty"`
+	// MaxLoad is the most load that one replica can take.
+	MaxLoad map[string]Quantity `json:"max_load,omitempty"`
+
+	Cost Figure `json:"cost,omitzero"`
 	// Utility is a cost with the sign turned.
 	Utility Figure `json:"utility,omitzero"`
 	// Latency is the operator's own processing time.
@@ -167,12 +191,14 @@ type Operator struct {
 // Replicas returns how many replicas the operator has.
 func (o *Operator) Replicas() int { return max(o.Parallelism, 1) }
 
-// Stream carries data between two operators of a query.
+// Stream carries data between two operators of a query, or among the replicas of one.
 type Stream struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 	// Rate is the total over all replicas.
 	Rate Quantity `json:"rate"`
+	// Selectivity, in place of Rate, is the share of all that enters the sender.
+	Selectivity *Quantity `json:"selectivity,omitzero"`
 	// Partitioning is Shuffle if empty.
 	Partitioning Partitioning `json:"partitioning,omitzero"`
 	// Inferred marks a rate that an importer could not measure. It changes no cost.
@@ -187,7 +213,15 @@ const (
 	Shuffle   Partitioning = "shuffle"   // evenly over all pairs
 	Forward   Partitioning = "forward"   // evenly over pairs of equal index
 	Broadcast Partitioning = "broadcast" // the whole rate to every receiver
+	Rescale   Partitioning = "rescale"   // between blocks of one end and single replicas of the other
+	Nearest   Partitioning = "nearest"   // to each receiver from the sender that is cheapest to reach
+	Local     Partitioning = "local"     // within a node where it can, then within a site
 )
+
+// Partitionings returns every way to split a stream.
+func Partitionings() []Partitioning {
+	return []Partitioning{Shuffle, Forward, Broadcast, Rescale, Nearest, Local}
+}
 
 // Rule relates the nodes of several operators. Exactly one of Apart, Together,
 // Spread and Over names them.
@@ -200,6 +234,9 @@ type Rule struct {
 	By string `json:"by,omitzero"`
 	// MaxSkew is how far the counts of a Spread may differ; 1 if nil.
 	MaxSkew *int `json:"max_skew,omitzero"`
+	// SkewPenalty makes a Spread soft by degrees. It is paid for each pair of label
+	// values, for each unit by which their counts differ beyond MaxSkew.
+	SkewPenalty *Quantity `json:"skew_penalty,omitzero"`
 
 	// Over takes exactly one of Must, Utility, Cost and Table.
 	Over    []string   `json:"over,omitempty"`

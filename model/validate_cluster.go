@@ -1,13 +1,19 @@
 package model
 
+import (
+	"maps"
+
+	"github.com/berth-placement/berth/internal/names"
+	"github.com/berth-placement/berth/internal/numbered"
+	"github.com/berth-placement/berth/internal/suggest"
+)
+
 func (v *validator) checkNodes() {
 	nodes := v.problem.Nodes
-	if len(nodes) == 0 {
-		v.fail(here.Key("nodes"), "the problem has no nodes")
-	}
 	if len(nodes) > maxNodes {
 		v.fail(here.Key("nodes"), "%d nodes are past the limit of %d", len(nodes), maxNodes)
 	}
+	total, counted := 0, false
 	v.nodes.Reset(len(nodes))
 	each(v, "nodes", nodes, func(node *Node) {
 		v.declare(&v.nodes, "node", node.Name)
@@ -18,6 +24,73 @@ func (v *validator) checkNodes() {
 		v.checkResources("capacity", node.Capacity)
 		v.checkResources("price", node.Price)
 		checkAmount(v, "fixed_cost", &node.FixedCost, nonNegative)
+		count := 1
+		if node.Count != nil {
+			count, counted = *node.Count, true
+		}
+		if count < 0 {
+			v.fail(here.Key("count"), "count must not be negative, but is %d", count)
+		} else if count > maxNodes-total {
+			v.fail(here.Key("count"), "node %q takes the problem past the limit of %d nodes", node.Name, maxNodes)
+		}
+		total += count
+	})
+	if total == 0 {
+		v.fail(here.Key("nodes"), "the problem has no nodes")
+	}
+	if counted {
+		each(v, "nodes", nodes, func(node *Node) {
+			if owner := v.countedNode(node.Name); owner != nil {
+				v.fail(here.Key("name"), "duplicate node name %q: the count of node %q gives that name too", node.Name, owner.Name)
+			}
+		})
+	}
+	v.checkSurvive()
+}
+
+// countedNode returns the node whose count gives a name, or nil.
+func (v *validator) countedNode(name string) *Node {
+	stem, number := numbered.Split(name)
+	if place := v.nodes.Find(stem); number > 0 && place >= 0 {
+		if node := &v.problem.Nodes[place]; node.Count != nil && number <= *node.Count {
+			return node
+		}
+	}
+	return nil
+}
+
+// referNodes is refer for the name of one node, or of all that a count gives. It returns
+// the node with that count, or nil.
+func (v *validator) referNodes(name, key string) *Node {
+	if v.nodes.Find(name) < 0 && v.countedNode(name) != nil {
+		return nil
+	}
+	if place := v.refer(&v.nodes, "node", name, key); place >= 0 && v.problem.Nodes[place].Count != nil {
+		return &v.problem.Nodes[place]
+	}
+	return nil
+}
+
+// referNode is refer for the name of exactly one node.
+func (v *validator) referNode(name, key string) {
+	if v.referNodes(name, key) != nil {
+		v.fail(here, "%q has a count, so it is not one node; name one, such as %q, or list it under nodes for any of them", name, numbered.Name(name, 1))
+	}
+}
+
+// checkSurvive checks that every node has each label that a loss goes by.
+func (v *validator) checkSurvive() {
+	var labels names.Index
+	each(v, "survive", v.problem.Survive, func(loss *Survival) {
+		if first, added := labels.Add(loss.By); !added {
+			v.fail(here, "survive lists this loss twice%s", v.firstAt(int(first)))
+		}
+		for i := 0; i < len(v.problem.Nodes) && loss.By != "" && v.err == nil; i++ {
+			node := &v.problem.Nodes[i]
+			if _, ok := node.Label(loss.By); !ok {
+				v.fail(here.Key("by"), "node %q has no label %q%s", node.Name, loss.By, suggest.Hint(loss.By, maps.Keys(node.Labels)))
+			}
+		}
 	})
 }
 

@@ -2,13 +2,11 @@ package model
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/internal/parallel"
-	"github.com/berth-placement/berth/internal/suggest"
 )
 
 func (v *validator) checkQueries() {
@@ -66,12 +64,13 @@ func (v *validator) checkOperator(op *Operator) {
 	if op.Parallelism < 0 || op.Parallelism > maxParallelism {
 		v.fail(here.Key("parallelism"), "parallelism %d is outside the limits of 1 to %d", op.Parallelism, maxParallelism)
 	}
-	v.addReplicas(op.Replicas(), op.Name)
+	v.addReplicas(max(op.Replicas(), min(op.MaxParallelism, maxParallelism)), op.Name)
+	v.checkLoad(op)
 	if op.Pin != "" {
-		v.refer(&v.nodes, "node", op.Pin, "pin")
+		v.referNode(op.Pin, "pin")
 	}
 	if len(op.Nodes) > 0 {
-		each(v, "nodes", op.Nodes, func(node *string) { v.refer(&v.nodes, "node", *node, "") })
+		each(v, "nodes", op.Nodes, func(node *string) { v.referNodes(*node, "") })
 	}
 	if len(op.Demand) > 0 {
 		v.inside("demand", func() { eachEntry(v, op.Demand, v.checkDemand) })
@@ -83,11 +82,54 @@ func (v *validator) checkOperator(op *Operator) {
 	checkAmount(v, "value", op.Value, nonNegative)
 }
 
+// checkLoad checks an operator's load, and the fields that divide it among replicas.
+func (v *validator) checkLoad(op *Operator) {
+	for _, field := range [...]struct {
+		key     string
+		amounts map[string]Quantity
+	}{{"load", op.Load}, {"load_per_rate", op.LoadPerRate}, {"max_load", op.MaxLoad}} {
+		if len(field.amounts) > 0 {
+			v.inside(field.key, func() {
+				eachEntry(v, field.amounts, func(resource string, amount Quantity) { v.checkUse(field.key, resource, Figure{Value: amount}) })
+			})
+		}
+	}
+	switch {
+	case op.MaxParallelism == 0:
+	case op.MaxParallelism < op.Replicas():
+		v.fail(here.Key("max_parallelism"), "max_parallelism %d is under the parallelism of %d", op.MaxParallelism, op.Replicas())
+	case op.MaxParallelism > maxParallelism:
+		v.fail(here.Key("max_parallelism"), "max_parallelism %d is past the limit of %d", op.MaxParallelism, maxParallelism)
+	case op.Weights != nil:
+		v.fail(here.Key("weights"), "weights need a fixed parallelism, so they cannot go with max_parallelism")
+	}
+	if op.Weights == nil {
+		return
+	}
+	if len(op.Weights) != op.Replicas() {
+		v.fail(here.Key("weights"), "operator %q has a parallelism of %d, but %d weights", op.Name, op.Replicas(), len(op.Weights))
+	}
+	total := Quantity(0)
+	each(v, "weights", op.Weights, func(weight *Quantity) {
+		if total += *weight; !inRange(*weight, nonNegative) {
+			v.fail(here, "a weight %s", amountFault(*weight))
+		}
+	})
+	if total == 0 {
+		v.fail(here.Key("weights"), "the weights of operator %q are all 0", op.Name)
+	}
+}
+
 func (v *validator) checkDemand(resource string, demand Figure) {
+	v.checkUse("demand", resource, demand)
+}
+
+// checkUse checks an amount of a resource; what names it in a fault.
+func (v *validator) checkUse(what, resource string, amount Figure) {
 	if resource == OperatorsResource {
 		v.fail(here.Key(resource), "resource %q is built in: each replica uses one", OperatorsResource)
 	}
-	v.checkFigure(resource, "demand", demand, nonNegative)
+	v.checkFigure(resource, what, amount, nonNegative)
 	if v.resources.Find(resource) < 0 {
 		v.fail(here.Key(resource), "no node limits or prices resource %q%s", resource, v.hint(resource, &v.resources))
 	}
@@ -104,46 +146,11 @@ func (v *validator) checkFigure(key, what string, figure Figure, least float64) 
 	v.inside(key, func() {
 		eachEntry(v, figure.ByNode, func(node string, amount Quantity) {
 			if node != OtherNodes {
-				v.refer(&v.nodes, "node", node, node)
+				v.referNodes(node, node)
 			}
 			if !inRange(amount, least) {
 				v.fail(here.Key(node), "%s on %q %s", what, node, amountFault(amount))
 			}
 		})
 	})
-}
-
-func (v *validator) checkStreams(query *Query) {
-	streams := query.Streams
-	v.senders = names.FindAll(&v.operators, v.senders, streams, func(s *Stream) string { return s.From })
-	v.receivers = names.FindAll(&v.operators, v.receivers, streams, func(s *Stream) string { return s.To })
-	each(v, "streams", streams, func(stream *Stream) {
-		v.checkStream(stream, query, v.senders[v.index()], v.receivers[v.index()])
-	})
-}
-
-func (v *validator) checkStream(stream *Stream, query *Query, from, to int32) {
-	if stream.From == "" || stream.To == "" {
-		v.fail(here, "a stream needs both from and to")
-	}
-	if from < 0 || to < 0 {
-		v.refer(&v.operators, "operator", stream.From, "from")
-		v.refer(&v.operators, "operator", stream.To, "to")
-		return
-	}
-	if from == to {
-		v.fail(here, "a stream leads from %q to itself", stream.From)
-	}
-	checkAmount(v, "rate", &stream.Rate, nonNegative)
-	switch stream.Partitioning {
-	case "", Shuffle, Broadcast:
-	case Forward:
-		if senders, receivers := query.Operators[from].Replicas(), query.Operators[to].Replicas(); senders != receivers {
-			v.fail(here, "a forward stream needs equal parallelism, but %q has %d and %q has %d", stream.From, senders, stream.To, receivers)
-		}
-	default:
-		known := slices.Values([]string{string(Shuffle), string(Forward), string(Broadcast)})
-		v.fail(here.Key("partitioning"), "unknown partitioning %q (shuffle, forward or broadcast)%s",
-			stream.Partitioning, suggest.Hint(string(stream.Partitioning), known))
-	}
 }

@@ -12,8 +12,10 @@ func (v *validator) checkRule(rule *Rule, query *Query) {
 		return
 	}
 	each(v, "over", rule.Over, func(name *string) {
-		if n := query.Operators[v.operators.Find(*name)].Replicas(); n != 1 {
-			v.fail(here, "over takes operators of parallelism 1, but %q has %d", *name, n)
+		if op := &query.Operators[v.operators.Find(*name)]; op.Replicas() != 1 {
+			v.fail(here, "over takes operators of parallelism 1, but %q has %d", *name, op.Replicas())
+		} else if op.MaxParallelism > 1 {
+			v.fail(here, "over takes operators of parallelism 1, but %q has a max_parallelism of %d", *name, op.MaxParallelism)
 		}
 	})
 	if count(rule.Must != "", rule.Utility != "", rule.Cost != "", rule.Table != nil) != 1 {
@@ -34,7 +36,7 @@ func (v *validator) checkTable(rule *Rule) {
 		}
 		each(v, "at", row.At, func(node *Location) {
 			if *node != Dropped {
-				v.refer(&v.nodes, "node", string(*node), "")
+				v.referNode(string(*node), "")
 			}
 		})
 		checkAmount(v, "utility", &row.Utility, anySign)
@@ -58,7 +60,7 @@ func (v *validator) checkSharedRules() {
 		}
 	}
 	each(v, "rules", v.problem.Rules, func(rule *Rule) {
-		if rule.Over != nil || rule.Penalty != nil {
+		if rule.Over != nil || rule.Penalty != nil || rule.SkewPenalty != nil {
 			v.fail(here, "a rule across queries must be a hard apart, together or spread")
 		}
 		v.checkRuleShape(rule)
@@ -96,6 +98,7 @@ func (v *validator) checkRuleShape(rule *Rule) (kind string) {
 	}{
 		{"by", rule.By != "", kind != "over"},
 		{"max_skew", rule.MaxSkew != nil, kind == "spread"},
+		{"skew_penalty", rule.SkewPenalty != nil, kind == "spread"},
 		{"must", rule.Must != "", kind == "over"},
 		{"utility", rule.Utility != "", kind == "over"},
 		{"cost", rule.Cost != "", kind == "over"},
@@ -112,6 +115,7 @@ func (v *validator) checkRuleShape(rule *Rule) (kind string) {
 		v.fail(here.Key("max_skew"), "max_skew must not be negative, but is %d", *rule.MaxSkew)
 	}
 	checkAmount(v, "penalty", rule.Penalty, nonNegative)
+	checkAmount(v, "skew_penalty", rule.SkewPenalty, nonNegative)
 	return kind
 }
 

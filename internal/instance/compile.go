@@ -12,34 +12,28 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Compile validates a problem and compiles it. Its errors are *model.InputError.
-// The problem must not change while the instance is in use.
-func Compile(p *model.Problem) (*Instance, error) {
-	if err := p.Validate(); err != nil {
-		return nil, err
-	}
-	network, err := compileNetwork(p)
-	if err != nil {
-		return nil, err
-	}
-	in := &Instance{Problem: p, Network: network, MaxMoves: math.MaxInt, fault: new(atomic.Pointer[model.InputError])}
-	in.addNodes()
+// addWorkload compiles the queries and rules, once the nodes and the network are compiled.
+func (in *Instance) addWorkload() error {
+	in.MaxMoves, in.fault = math.MaxInt, new(atomic.Pointer[model.InputError])
 	c := newCompiler(in)
 	c.addQueries()
 	var operatorFault, streamFault error
 	parallel.Both(len(in.Operators) >= parallelGrain,
 		func() { operatorFault = c.addOperators() }, func() { streamFault = in.addStreams() })
 	if operatorFault != nil {
-		return nil, operatorFault
+		return operatorFault
 	}
 	if err := cmp.Or(c.addRules(), streamFault); err != nil {
-		return nil, err
+		return err
 	}
-	if c.latencyUser != "" && !network.LatencyKnown {
-		return nil, Errorf(p, network.missingLatency, "no latency is given here, but %s needs one", c.latencyUser)
+	if c.latencyUser != "" && !in.Network.LatencyKnown {
+		return Errorf(in.Problem, in.Network.missingLatency, "no latency is given here, but %s needs one", c.latencyUser)
+	}
+	for _, add := range termSources {
+		add(in)
 	}
 	in.Home = in.Empty()
-	return in, nil
+	return nil
 }
 
 // parallelGrain is the number of operators or replicas that is worth a goroutine.
@@ -100,26 +94,26 @@ func (in *Instance) addNodes() {
 	}
 }
 
-// addQueries compiles all of each query but its Replicas and Order, and makes room for its parts.
+// addQueries compiles all of each query but its Replicas, streams and Order, and makes room for its parts.
 func (c *compiler) addQueries() {
 	var tenants names.Index
-	var operators, streams, rules Span
+	var operators, rules Span
 	c.Queries = make([]Query, len(c.Problem.Queries))
 	tenants.Reset(len(c.Queries))
 	for q := range c.Queries {
 		spec := &c.Problem.Queries[q]
 		tenant, _ := tenants.Add(spec.TenantName())
-		operators, streams, rules = operators.next(len(spec.Operators)), streams.next(len(spec.Streams)), rules.next(len(spec.Rules))
+		operators, rules = operators.next(len(spec.Operators)), rules.next(len(spec.Rules))
 		c.Queries[q] = Query{
 			Name: spec.Name, Tenant: tenant, Optional: spec.Value != nil, Value: valueOr(spec.Value, 0),
-			MaxLatency: valueOr(spec.MaxLatency, math.Inf(1)), Operators: operators, Streams: streams, Rules: rules,
+			MaxLatency: valueOr(spec.MaxLatency, math.Inf(1)), Operators: operators, Rules: rules,
 		}
 		if spec.MaxLatency != nil && c.latencyUser == "" {
 			c.latencyUser = fmt.Sprintf("the max_latency of query %q", spec.Name)
 		}
 	}
 	c.Tenants = tenants.List()
-	c.Operators, c.Streams = make([]Operator, operators.End), make([]Stream, streams.End)
+	c.Operators = make([]Operator, operators.End)
 	c.Rules = make([]Rule, 0, int(rules.End)+len(c.Problem.Rules))
 }
 

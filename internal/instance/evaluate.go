@@ -15,7 +15,7 @@ type Evaluation struct {
 	Breakdown model.Breakdown
 	// QueryCost is each query's share of Cost: every term but prices and fixed costs.
 	QueryCost []float64
-	// Load is indexed like Instance.Capacity.
+	// Load is indexed like Instance.Capacity. It and LinkLoad are those of the stated rates.
 	Load []float64
 	// LinkLoad is the rate over each link; nil unless Network.Limited.
 	LinkLoad   []float64
@@ -38,6 +38,7 @@ func (in *Instance) Evaluate(a Assignment) *Evaluation {
 	if in.Network.Limited {
 		e.LinkLoad = make([]float64, len(in.Network.Links))
 	}
+	e.effects = &effects{network: in.Network, linkLoad: e.LinkLoad}
 	parallel.Both(len(a) >= parallelGrain, func() { e.Load = in.Load(a) }, func() {
 		for q := range in.Queries {
 			e.query(int32(q))
@@ -50,8 +51,8 @@ func (in *Instance) Evaluate(a Assignment) *Evaluation {
 	}
 	e.hosting()
 	for link, load := range e.LinkLoad {
-		if limit := in.Network.Links[link].Bandwidth; !Within(load, limit) {
-			e.violate(model.ViolatesBandwidth, in.Network.LinkName(int32(link)), limit, load)
+		if limit := in.Network.Links[link].Bandwidth; !Within(in.MinHeadroom*load, limit) {
+			e.violate(model.ViolatesBandwidth, in.Network.LinkName(int32(link)), limit, in.MinHeadroom*load)
 		}
 	}
 	if e.Moves > in.MaxMoves {
@@ -63,9 +64,10 @@ func (in *Instance) Evaluate(a Assignment) *Evaluation {
 
 type evaluator struct {
 	*Evaluation
-	in    *Instance
-	a     Assignment
-	timer *Timer
+	in      *Instance
+	a       Assignment
+	timer   *Timer
+	effects *effects
 }
 
 func (e *evaluator) violate(kind model.ViolationKind, subject string, limit, actual float64) {
@@ -92,10 +94,7 @@ func (e *evaluator) query(q int32) {
 	for op := range query.Operators.All() {
 		e.operator(op)
 	}
-	routed := true
-	for s := range query.Streams.All() {
-		routed = e.stream(q, &in.Streams[s]) && routed
-	}
+	routed := e.traffic(q)
 	for rule := range query.Rules.All() {
 		e.rule(&in.Rules[rule])
 	}
@@ -127,6 +126,9 @@ func (e *evaluator) operator(id int32) {
 			e.charge(op.Query, &e.Breakdown.Moves, op.MoveCost)
 		}
 	}
+	if replica, r := in.HotReplica(op); r != None && running > 0 {
+		e.violate(model.ViolatesMaxLoad, in.ReplicaName(replica)+"/"+in.Resources[r], op.Growth.MaxLoad[r], in.MinHeadroom*in.LoadOf(replica, int(r)))
+	}
 	if running == 0 && op.Optional {
 		e.charge(op.Query, &e.Breakdown.Lost, op.Value)
 	} else if running < op.Replicas.Len() {
@@ -134,30 +136,57 @@ func (e *evaluator) operator(id int32) {
 	}
 }
 
-// stream reports whether all of a stream's traffic has a route.
-func (e *evaluator) stream(q int32, s *Stream) bool {
-	cost, stranded := 0.0, 0
-	carry := func(flow Flow) bool {
-		network := e.in.Network
-		unit := network.Cost(flow.From, flow.To)
-		if math.IsInf(unit, 1) {
-			stranded++
+// traffic charges a query's streams and terms, and reports whether all traffic has a route.
+func (e *evaluator) traffic(q int32) (routed bool) {
+	in := e.in
+	routed = true
+	settle := func(from, to int32) {
+		e.charge(q, &e.Breakdown.Traffic, e.effects.traffic)
+		e.charge(q, &e.Breakdown.Penalties, e.effects.penalties)
+		if e.effects.stranded > 0 {
+			routed = false
+			e.violate(model.ViolatesRoute, in.OperatorName(from)+"->"+in.Operators[to].Name, 0, float64(e.effects.stranded))
+		}
+		e.effects.traffic, e.effects.penalties, e.effects.stranded = 0, 0, 0
+	}
+	for i := range in.Queries[q].Streams.All() {
+		s := &in.Streams[i]
+		in.cliqueFlows(s, e.a, func(flow Flow) bool {
+			e.effects.Carry(flow, 1)
 			return true
-		}
-		cost += unit * flow.Rate
-		if network.Limited {
-			for link := range network.Route(flow.From, flow.To) {
-				e.LinkLoad[link] += flow.Rate
-			}
-		}
-		return true
+		})
+		settle(s.From, s.To)
 	}
-	e.in.cliqueFlows(s, e.a, carry)
-	e.charge(q, &e.Breakdown.Traffic, cost)
-	if stranded > 0 {
-		e.violate(model.ViolatesRoute, e.in.OperatorName(s.From)+"->"+e.in.Operators[s.To].Name, 0, float64(stranded))
+	for _, term := range in.QueryTerms(q) {
+		term.Evaluate(e.a, e.effects)
+		operators := term.Operators()
+		settle(operators[0], operators[len(operators)-1])
 	}
-	return stranded == 0
+	return routed
+}
+
+// effects sums what one stream or term adds.
+type effects struct {
+	network            *Network
+	linkLoad           []float64
+	traffic, penalties float64
+	stranded           int64
+}
+
+func (e *effects) Penalize(cost float64) { e.penalties += cost }
+
+func (e *effects) Carry(flow Flow, connections int64) {
+	unit := e.network.Cost(flow.From, flow.To)
+	if math.IsInf(unit, 1) {
+		e.stranded += connections
+		return
+	}
+	e.traffic += unit * flow.Rate
+	if e.network.Limited {
+		for link := range e.network.Route(flow.From, flow.To) {
+			e.linkLoad[link] += flow.Rate
+		}
+	}
 }
 
 func (e *evaluator) rule(rule *Rule) {
@@ -185,6 +214,10 @@ func (e *evaluator) hosting() {
 			used[node] = true
 		}
 	}
+	required := e.Load
+	if in.MinHeadroom != 1 {
+		required = in.LoadAt(e.a, in.MinHeadroom)
+	}
 	for node := range in.Nodes {
 		if used[node] {
 			e.Breakdown.Fixed += in.Nodes[node].FixedCost
@@ -192,44 +225,8 @@ func (e *evaluator) hosting() {
 		for r, resource := range in.Resources {
 			cell := node*resources + r
 			e.Breakdown.Prices += in.Price[cell] * e.Load[cell]
-			if !Within(e.Load[cell], in.Capacity[cell]) {
-				e.violate(model.ViolatesCapacity, in.Nodes[node].Name+"/"+resource, in.Capacity[cell], e.Load[cell])
-			}
-		}
-	}
-}
-
-// Load returns what an assignment uses of each Capacity.
-func (in *Instance) Load(a Assignment) []float64 {
-	load, resources := make([]float64, len(in.Capacity)), len(in.Resources)
-	for replica, node := range a {
-		if node != None && in.ShareOf[replica] == None {
-			for r, demand := range in.Operator(int32(replica)).Demand {
-				load[int(node)*resources+r] += demand.On(node)
-			}
-		}
-	}
-	in.addSharedLoad(load, a)
-	return load
-}
-
-func (in *Instance) addSharedLoad(load []float64, a Assignment) {
-	if len(in.Shares) == 0 {
-		return
-	}
-	largest := make([]float64, len(in.Nodes)) // zero between groups
-	for _, group := range in.Shares {
-		for r := range in.Resources {
-			for _, replica := range group {
-				if node := a[replica]; node != None {
-					largest[node] = max(largest[node], in.Operator(replica).Demand[r].On(node))
-				}
-			}
-			for _, replica := range group {
-				if node := a[replica]; node != None {
-					load[int(node)*len(in.Resources)+r] += largest[node]
-					largest[node] = 0
-				}
+			if !Within(required[cell], in.Capacity[cell]) {
+				e.violate(model.ViolatesCapacity, in.Nodes[node].Name+"/"+resource, in.Capacity[cell], required[cell])
 			}
 		}
 	}

@@ -4,10 +4,10 @@ import "strings"
 
 // Features is a set of the parts of the model that an instance uses, beyond
 // nodes with capacity, operators with costs and demands, and streams. A method
-// compares it with what it supports, so that it ignores nothing.
-type Features uint32
+// compares it with its Support, so that it ignores nothing.
+type Features uint64
 
-// The features.
+// The features of the core.
 const (
 	Restrictions      Features = 1 << iota // some operator may not use every node
 	Parallelism                            // some operator has several replicas
@@ -23,19 +23,41 @@ const (
 	OverRules                              // must, utility, cost or table
 	MoveCosts                              // some replica pays to leave its Home
 	MoveLimit                              // MaxMoves can bind
-	// Terms are costs that only the evaluator and package state compute. They are never
-	// negative, so a method that leaves them out relaxes them.
-	Terms
+
+	// These never reach a method: package lower or an outer loop deals with them first.
+
+	RequiredHeadroom   // MinHeadroom is not 1
+	HotReplicas        // some replica's load is over its max_load
+	ElasticParallelism // some operator has a max_parallelism
+	Survival           // the plan must survive losses
+
+	// The rest are terms.
+
+	Weights        // some operator's replicas have unequal parts
+	SkewPenalties  // some spread has a skew_penalty
+	SelfStreams    // some operator has a stream to itself
+	RescaleStreams // some stream is rescale
+	NearestStreams // some stream is nearest
+	LocalStreams   // some stream is local
+	noFeature
 )
 
-// Core is the features that are compiled to the tables of an Instance. The set is closed:
-// any other feature is lowered onto it, solved by a loop around it, or is a term.
-const Core = Terms - 1
+const (
+	// Core is the features that are compiled to the tables of an Instance. The set is closed:
+	// any other feature is lowered onto it, solved by a loop around it, or is a term.
+	Core = RequiredHeadroom - 1
+	// Terms add costs and limits that only the evaluator and package state compute. They take
+	// none away, so a method that leaves them out relaxes them.
+	Terms = noFeature - Weights
+)
 
+// featureNames are in the order of the constants.
 var featureNames = [...]string{
 	"pin, nodes or require", "parallelism", "price", "fixed_cost", "share", "max_latency", "bandwidth",
 	"sites without a route", "a query's value", "an operator's value", "apart, together or spread rules",
-	"over rules", "move_cost", "--max-moves", "terms",
+	"over rules", "move_cost", "--max-moves",
+	"--headroom", "a load over its max_load", "max_parallelism", "survive",
+	"weights", "skew_penalty", "a stream to itself", "partitioning rescale", "partitioning nearest", "partitioning local",
 }
 
 // Has reports whether any of some features is in the set.
@@ -59,9 +81,13 @@ func (in *Instance) Features() (f Features) {
 			f |= feature
 		}
 	}
+	streams := len(in.Streams)+len(in.StreamTerms) > 0
 	add(Sharing, len(in.Shares) > 0)
-	add(Bandwidths, in.Network.Limited && len(in.Streams) > 0)
-	add(MissingRoutes, in.Network.Split && len(in.Streams) > 0)
+	add(Bandwidths, in.Network.Limited && streams)
+	add(MissingRoutes, in.Network.Split && streams)
+	add(RequiredHeadroom, in.MinHeadroom != 1)
+	add(ElasticParallelism, in.elastic)
+	add(Survival, len(in.Problem.Survive) > 0)
 	for _, price := range in.Price {
 		add(Prices, price > 0)
 	}
@@ -77,10 +103,18 @@ func (in *Instance) Features() (f Features) {
 		add(Restrictions, len(op.Domain.Nodes) < len(in.Nodes))
 		add(Parallelism, op.Replicas.Len() > 1)
 		add(OptionalOperators, op.Optional)
+		if op.Growth != nil {
+			_, resource := in.HotReplica(op)
+			add(HotReplicas, resource != None)
+			add(Weights, op.Weighted())
+		}
 	}
 	for i := range in.Rules {
 		add(OverRules, in.Rules[i].Over())
 		add(GroupRules, !in.Rules[i].Over())
+	}
+	for _, term := range in.Terms {
+		f |= term.Feature()
 	}
 	housed := 0
 	for replica, home := range in.Home {

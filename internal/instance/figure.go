@@ -19,6 +19,21 @@ type figureTable struct {
 	values []float64
 }
 
+// DenseFigure returns the figure that has a value for every node.
+func DenseFigure(values []float64) Figure { return Figure{table: &figureTable{values: values}} }
+
+// plus returns the figure with an amount added on every node.
+func (f Figure) plus(amount float64) Figure {
+	f.rest += amount
+	if f.table != nil && amount != 0 {
+		f.table = &figureTable{nodes: f.table.nodes, values: slices.Clone(f.table.values)}
+		for i := range f.table.values {
+			f.table.values[i] += amount
+		}
+	}
+	return f
+}
+
 // On returns the figure on a node.
 func (f Figure) On(node int32) float64 {
 	if f.table == nil {

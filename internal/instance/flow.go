@@ -28,9 +28,9 @@ func (in *Instance) flows(s *Stream, a Assignment, yield func(Flow) bool) {
 		}
 		return
 	}
-	var senders, receivers [16]crowd
-	receiving := crowds(receivers[:0], a[to.First:to.End])
-	for _, x := range crowds(senders[:0], a[from.First:from.End]) {
+	var senders, receivers [16]nodeCount
+	receiving := countByNode(receivers[:0], a[to.First:to.End])
+	for _, x := range countByNode(senders[:0], a[from.First:from.End]) {
 		for _, y := range receiving {
 			if !yield(Flow{x.node, y.node, s.Rate * float64(x.count) * float64(y.count)}) {
 				return
@@ -39,9 +39,13 @@ func (in *Instance) flows(s *Stream, a Assignment, yield func(Flow) bool) {
 	}
 }
 
-// cliqueFlows is flows for those who need only the costs and routes. It merges a wide
+// CliqueFlows is Flows for those who need only the costs and routes. It merges a wide
 // shuffle's flows between two cliques into one, between nodes that stand for them, and
 // may leave out those on one node.
+func (in *Instance) CliqueFlows(s *Stream, a Assignment) iter.Seq[Flow] {
+	return func(yield func(Flow) bool) { in.cliqueFlows(s, a, yield) }
+}
+
 func (in *Instance) cliqueFlows(s *Stream, a Assignment, yield func(Flow) bool) {
 	const wide = 16
 	from, to := in.replicasOf[s.From], in.replicasOf[s.To]
@@ -50,8 +54,8 @@ func (in *Instance) cliqueFlows(s *Stream, a Assignment, yield func(Flow) bool) 
 		return
 	}
 	clique := in.Network.CliqueOf
-	receivers := in.cliqueCrowds(a[to.First:to.End])
-	for _, x := range in.cliqueCrowds(a[from.First:from.End]) {
+	receivers := in.countByClique(a[to.First:to.End])
+	for _, x := range in.countByClique(a[from.First:from.End]) {
 		for _, y := range receivers {
 			flow, pairs := Flow{From: x.nodes[0].node, To: y.nodes[0].node}, x.count*y.count
 			if clique[flow.From] == clique[flow.To] {
@@ -67,26 +71,26 @@ func (in *Instance) cliqueFlows(s *Stream, a Assignment, yield func(Flow) bool) 
 	}
 }
 
-// cliqueCrowd is an operator's replicas in one clique, by ascending node.
-type cliqueCrowd struct {
-	nodes []crowd
+// cliqueCount is an operator's replicas in one clique, by ascending node.
+type cliqueCount struct {
+	nodes []nodeCount
 	count int64
 }
 
-func (in *Instance) cliqueCrowds(nodes []int32) (cliques []cliqueCrowd) {
-	clique, all := in.Network.CliqueOf, crowds(nil, nodes)
-	slices.SortStableFunc(all, func(a, b crowd) int { return int(clique[a.node] - clique[b.node]) })
+func (in *Instance) countByClique(nodes []int32) (cliques []cliqueCount) {
+	clique, all := in.Network.CliqueOf, countByNode(nil, nodes)
+	slices.SortStableFunc(all, func(a, b nodeCount) int { return int(clique[a.node] - clique[b.node]) })
 	for len(all) > 0 {
 		n, count := 0, int64(0)
 		for ; n < len(all) && clique[all[n].node] == clique[all[0].node]; n++ {
 			count += int64(all[n].count)
 		}
-		cliques, all = append(cliques, cliqueCrowd{all[:n], count}), all[n:]
+		cliques, all = append(cliques, cliqueCount{all[:n], count}), all[n:]
 	}
 	return cliques
 }
 
-func pairsOnOneNode(senders, receivers []crowd) (pairs int64) {
+func pairsOnOneNode(senders, receivers []nodeCount) (pairs int64) {
 	for _, x := range senders {
 		for len(receivers) > 0 && receivers[0].node < x.node {
 			receivers = receivers[1:]
@@ -98,20 +102,20 @@ func pairsOnOneNode(senders, receivers []crowd) (pairs int64) {
 	return pairs
 }
 
-// crowd is the number of an operator's replicas on one node.
-type crowd struct{ node, count int32 }
+// nodeCount is the number of an operator's replicas on one node.
+type nodeCount struct{ node, count int32 }
 
-// crowds counts running replicas by node, in the space of an empty buffer.
-func crowds(buffer []crowd, nodes []int32) []crowd {
+// countByNode counts running replicas by node, in the space of an empty buffer.
+func countByNode(buffer []nodeCount, nodes []int32) []nodeCount {
 	for _, node := range nodes {
 		if node != None {
-			buffer = append(buffer, crowd{node, 1})
+			buffer = append(buffer, nodeCount{node, 1})
 		}
 	}
 	if len(buffer) < 2 {
 		return buffer
 	}
-	slices.SortFunc(buffer, func(a, b crowd) int { return int(a.node - b.node) })
+	slices.SortFunc(buffer, func(a, b nodeCount) int { return int(a.node - b.node) })
 	merged := buffer[:1]
 	for _, c := range buffer[1:] {
 		if last := &merged[len(merged)-1]; last.node == c.node {

@@ -52,7 +52,8 @@ func (s Span) All() iter.Seq[int32] {
 
 // Instance is a compiled problem.
 type Instance struct {
-	// Problem is the source. Nodes and queries have the same indices there.
+	// Problem is the source, as lower.Expand spells it out. Nodes and queries have the same
+	// indices there.
 	Problem *model.Problem
 
 	Nodes []Node
@@ -67,7 +68,11 @@ type Instance struct {
 	Tenants   []string // in order of first appearance
 	Queries   []Query
 	Operators []Operator
-	Streams   []Stream
+	// Streams holds those that split their rate evenly over fixed pairs, and StreamTerms the rest.
+	Streams     []Stream
+	StreamTerms []StreamTerm
+	// Terms holds every term, each of StreamTerms among them.
+	Terms []Term
 	// Rules holds each query's rules in turn, then those across queries.
 	Rules []Rule
 
@@ -85,6 +90,11 @@ type Instance struct {
 	// math.MaxInt if there is no limit.
 	MaxMoves int
 
+	// MinHeadroom is the factor by which rates and loads grow before limits are checked.
+	MinHeadroom float64
+	// ChosenParallelism is what plans report under Parallelism.
+	ChosenParallelism map[string]int
+
 	// TotalValue is the sum of the values of all queries and operators.
 	TotalValue float64
 
@@ -94,8 +104,11 @@ type Instance struct {
 	nodeIndex names.Index
 	// replicasOf repeats Operator.Replicas where a walk over streams finds it in the cache.
 	replicasOf []Span
-	incident   adjacency
-	fault      *atomic.Pointer[model.InputError]
+	// incident and incidentTerms list the Streams and the StreamTerms at each operator.
+	incident, incidentTerms adjacency
+	termsOf                 [][]Term // by query; nil if there are no terms
+	elastic                 bool
+	fault                   *atomic.Pointer[model.InputError]
 }
 
 // Node is a machine.
@@ -115,7 +128,7 @@ type Query struct {
 	// MaxLatency is in ms; +Inf if there is no limit.
 	MaxLatency float64
 
-	Operators, Replicas, Streams, Rules Span
+	Operators, Replicas, Streams, StreamTerms, Rules Span
 	// Order lists the operators so that streams lead forward; nil if the
 	// streams form a cycle, which only a query without a latency limit may do.
 	Order []int32
@@ -129,9 +142,12 @@ type Operator struct {
 	// Domain is shared by operators with the same restrictions. It may be empty.
 	Domain        *Domain
 	Cost, Utility Figure
-	Demand        []Figure // by resource
-	Latency       float64  // ms
-	MoveCost      float64
+	// Demand is indexed by resource. It includes the load of the replica that has the least.
+	Demand []Figure
+	// Growth is nil if the operator has neither a load nor weights.
+	Growth   *Growth
+	Latency  float64 // ms
+	MoveCost float64
 	// Optional says that a running query may drop all the replicas, for Value.
 	Optional bool
 	Value    float64
@@ -145,6 +161,8 @@ type Stream struct {
 	Rate float64
 	// Forward pairs replicas of equal index; otherwise all pairs exchange Rate.
 	Forward bool
+	// Index is the stream's place among those that the problem gives its query.
+	Index int32
 }
 
 // Other returns the end of the stream that is not op.

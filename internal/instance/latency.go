@@ -2,6 +2,7 @@ package instance
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -43,6 +44,9 @@ func (t *Timer) Latency(q *Query, a Assignment) (longest float64) {
 				t.receive(stream, replicas, a)
 			}
 		}
+		if q.StreamTerms.Len() > 0 {
+			t.receiveTerms(op, a)
+		}
 		for r := replicas.First; r < replicas.End; r++ {
 			t.Finish[r] += in.Operators[op].Latency
 			if a[r] != None && t.Finish[r] >= longest {
@@ -77,6 +81,63 @@ func (t *Timer) receive(s *Stream, receivers Span, a Assignment) {
 		}
 	default:
 		t.shuffle(senders, receivers, a)
+	}
+}
+
+// receiveTerms times the terms that enter an operator, and then one hop of any to itself.
+func (t *Timer) receiveTerms(op int32, a Assignment) {
+	var self *StreamTerm
+	for _, i := range t.in.incidentTerms.of(op) {
+		if s := &t.in.StreamTerms[i]; s.From == s.To {
+			self = s
+		} else if s.To == op {
+			s.arrive(t, a)
+		}
+	}
+	if self != nil {
+		t.exchange(t.in.replicasOf[op], a)
+	}
+}
+
+// exchange times one hop from every replica of an operator to every other. The hop is not
+// on the Path, which names the replica that the data reached.
+func (t *Timer) exchange(replicas Span, a Assignment) {
+	latest := t.lastToFinish(replicas, a, func(node int32) int32 { return node })
+	t.nodes = t.nodes[:0]
+	for _, node := range slices.Sorted(maps.Keys(latest)) {
+		t.latest[node], t.nodes = latest[node], append(t.nodes, node)
+	}
+	t.thin()
+	var arrived []float64 // at each of t.nodes, before the hop
+	var before []int32
+	for _, node := range t.nodes {
+		arrived, before = append(arrived, t.Finish[t.latest[node]]), append(before, t.before[t.latest[node]])
+		t.latest[node] = None
+	}
+	for to := range replicas.All() {
+		for i := 0; i < len(t.nodes) && a[to] != None; i++ {
+			if at := arrived[i] + t.in.Network.Latency(t.nodes[i], a[to]); at > t.Finish[to] {
+				t.Finish[to], t.before[to] = at, before[i]
+			}
+		}
+	}
+}
+
+// lastToFinish returns the running replica that finishes last in each group of nodes.
+func (t *Timer) lastToFinish(replicas Span, a Assignment, group func(node int32) int32) map[int32]int32 {
+	last := map[int32]int32{}
+	for replica := range replicas.All() {
+		if a[replica] != None {
+			t.keepLater(last, group(a[replica]), replica)
+		}
+	}
+	return last
+}
+
+// keepLater makes a replica the entry for a key, unless that holds one that finishes no sooner.
+func (t *Timer) keepLater(last map[int32]int32, key, replica int32) {
+	if held, ok := last[key]; !ok || t.Finish[replica] > t.Finish[held] {
+		last[key] = replica
 	}
 }
 

@@ -28,6 +28,8 @@ type Network struct {
 	// or all the sites of one node that only the default reaches.
 	CliqueOf []int32
 	Cliques  int
+	// Loners is the clique of several sites, or None.
+	Loners int32
 
 	// WithinCost and WithinLatency hold between two nodes of one site.
 	WithinCost, WithinLatency float64
@@ -47,8 +49,9 @@ type Network struct {
 
 	// direct and last give, by pair of classes, the link between them and the last
 	// link of the cheapest route; None where there is none.
-	direct, last   []int32
-	loners         int32 // the clique of several sites, or None
+	direct, last []int32
+	// members holds two different nodes of each clique, or its only node twice.
+	members        [][2]int32
 	missingLatency pointer.Pointer
 }
 
@@ -77,10 +80,15 @@ func (n *Network) Cost(a, b int32) float64 {
 
 // CliqueCost returns the cost per unit of rate between a node and the others of its clique.
 func (n *Network) CliqueCost(node int32) float64 {
-	if n.CliqueOf[node] == n.loners {
+	if n.CliqueOf[node] == n.Loners {
 		return n.ClassCost[len(n.ClassCost)-1]
 	}
 	return n.WithinCost
+}
+
+// cliqueFlow returns a flow between two cliques, or two nodes of one, by nodes that stand for them.
+func (n *Network) cliqueFlow(from, to int32, rate float64) Flow {
+	return Flow{n.members[from][0], n.members[to][1], rate}
 }
 
 // Latency returns the ms from node a to node b: +Inf if there is no route.
@@ -171,16 +179,23 @@ func (n *Network) addCliques(hasDefault bool) {
 	for _, site := range n.SiteOf {
 		size[site]++
 	}
-	n.CliqueOf, n.loners = slices.Clone(n.SiteOf), None
+	n.CliqueOf, n.Loners = slices.Clone(n.SiteOf), None
 	for node, site := range n.SiteOf {
 		if hasDefault && size[site] == 1 && int(n.ClassOf[node]) == n.SiteClasses-1 {
-			if n.loners == None {
-				n.loners = site
+			if n.Loners == None {
+				n.Loners = site
 			}
-			n.CliqueOf[node] = n.loners
+			n.CliqueOf[node] = n.Loners
 		}
 	}
-	n.Cliques = len(distinct(slices.Clone(n.CliqueOf)))
+	n.members = slices.Repeat([][2]int32{{None, None}}, len(n.Sites))
+	for node, clique := range n.CliqueOf {
+		if n.members[clique][0] == None {
+			n.members[clique][0] = int32(node)
+			n.Cliques++
+		}
+		n.members[clique][1] = int32(node)
+	}
 }
 
 func (n *Network) addSites(nodes []model.Node, extra []string) *names.Index {

@@ -48,8 +48,12 @@ func (c *compiler) addOperator(id int32, spec *model.Operator) (err error) {
 	if op.Utility, err = c.operatorFigure(id, spec.Utility, "utility", ""); err != nil {
 		return err
 	}
-	op.Demand, err = c.demand(id, spec.Demand)
-	return err
+	if op.Demand, err = c.demand(id, spec.Demand); err != nil {
+		return err
+	}
+	c.addGrowth(op, spec)
+	c.elastic = c.elastic || spec.MaxParallelism > 0
+	return nil
 }
 
 func (c *compiler) demand(op int32, spec map[string]model.Figure) (demand []Figure, err error) {

@@ -60,7 +60,7 @@ func (in *Instance) Plan(a Assignment) *model.Plan { return in.EvaluatedPlan(a, 
 
 // EvaluatedPlan is Plan for one who may have the assignment's evaluation already.
 func (in *Instance) EvaluatedPlan(a Assignment, e *Evaluation) *model.Plan {
-	plan := &model.Plan{Version: model.Version, Status: model.Feasible, Rejected: []string{}, Violations: []model.Violation{}}
+	plan := &model.Plan{Version: model.Version, Status: model.Feasible, Rejected: []string{}, Violations: []model.Violation{}, Parallelism: in.ChosenParallelism}
 	parallel.Both(len(a) >= parallelGrain, func() { plan.Placement = in.placement(a) }, func() {
 		if e == nil {
 			e = in.Evaluate(a)
@@ -70,6 +70,7 @@ func (in *Instance) EvaluatedPlan(a Assignment, e *Evaluation) *model.Plan {
 			plan.Status, plan.Violations = model.Violated, e.Violations
 		}
 		in.addIdle(plan, a)
+		in.addHeadroom(plan, a, e)
 		if in.from != nil {
 			in.addMoves(plan, a)
 		}
@@ -100,6 +101,17 @@ func (in *Instance) placement(a Assignment) (placement map[string]string) {
 	return placement
 }
 
+// addHeadroom states how full a plan is, and what breaks first as the rates grow.
+func (in *Instance) addHeadroom(plan *model.Plan, a Assignment, e *Evaluation) {
+	if peak, limited := in.Peak(e); limited {
+		plan.Peak = &peak
+	}
+	if first := in.Headroom(a, e); first.Factor < unlimited {
+		plan.Headroom = &first.Factor
+		plan.Bottleneck = &model.Bottleneck{Kind: first.Kind, Subject: in.LimitName(first), Limit: first.Bound, Actual: first.Stated}
+	}
+}
+
 // addIdle lists the queries and operators that do not run.
 func (in *Instance) addIdle(plan *model.Plan, a Assignment) {
 	for q := range in.Queries {
@@ -121,7 +133,7 @@ func (in *Instance) addMoves(plan *model.Plan, a Assignment) {
 		if node == None || node == in.Home[replica] {
 			continue
 		}
-		move := model.Move{Operator: in.ReplicaName(int32(replica)), From: in.oldNode(int32(replica)), To: in.Nodes[node].Name}
+		move := model.Move{Operator: in.ReplicaName(int32(replica)), From: in.OldNode(int32(replica)), To: in.Nodes[node].Name}
 		switch {
 		case in.Home[replica] != None:
 			plan.Moves = append(plan.Moves, move)

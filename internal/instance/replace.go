@@ -50,7 +50,7 @@ func (in *Instance) findHomes(replicas Span) (exact int64) {
 		for i, name := range nodes[:n] {
 			replica := first + int32(i)
 			if name == "" {
-				name = in.oldNode(replica)
+				name = in.OldNode(replica)
 			} else {
 				exact++
 			}
@@ -62,9 +62,9 @@ func (in *Instance) findHomes(replicas Span) (exact int64) {
 	return exact
 }
 
-// oldNode names a replica's node in the old plan, or is empty. The first replica
+// OldNode names a replica's node in the old plan, or is empty. The first replica
 // keeps its place when a change of parallelism adds or removes its "#0".
-func (in *Instance) oldNode(replica int32) string {
+func (in *Instance) OldNode(replica int32) string {
 	var buffer [128]byte
 	name := in.appendReplicaName(buffer[:0], replica)
 	node, ok := in.from[string(name)]

@@ -42,6 +42,8 @@ type Rule struct {
 	// by MaxSkew: those of the nodes that its operators may use.
 	Counted []int32
 	MaxSkew int
+	// SkewPenalty, if it is not 0, is the unit of the rule's SkewTerm.
+	SkewPenalty float64
 
 	// Rows and Otherwise are a Table's costs.
 	Rows      []Row

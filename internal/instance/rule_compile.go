@@ -141,6 +141,9 @@ func (c *compiler) addGroups(rule *Rule) error {
 	if rule.spec.MaxSkew != nil {
 		rule.MaxSkew = *rule.spec.MaxSkew
 	}
+	if rule.spec.SkewPenalty != nil {
+		rule.SkewPenalty, rule.Penalty = float64(*rule.spec.SkewPenalty), valueOr(rule.spec.Penalty, 0)
+	}
 	seen := map[*Domain]bool{}
 	for _, op := range rule.Operators {
 		domain := c.Operators[op].Domain
