@@ -158,7 +158,7 @@ func (o *Options) Validate() error {
 		{o.MinSaving != nil && !(*o.MinSaving >= 0 && *o.MinSaving <= 1), "min-saving must be from 0 to 1, as in 0.01 for 1%"},
 		{!slices.Contains([]Relaxation{"", ChangRelaxation, QuadraticRelaxation, TreeRelaxation}, o.Relaxation), fmt.Sprintf("relaxation must be chang, quadratic or tree, not %q", o.Relaxation)},
 		{!slices.Contains([]Schedule{"", FastSchedule, MediumSchedule, SlowSchedule}, o.Schedule), fmt.Sprintf("schedule must be fast, medium or slow, not %q", o.Schedule)},
-		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop or a-dpop, not %q", o.Variant)},
+		{!slices.Contains([]Variant{"", AutoDPOP, PlainDPOP, HardDPOP, BoundedDPOP, OpenDPOP, ApproximateDPOP}, o.Variant), fmt.Sprintf("variant must be auto, dpop, h-dpop, mb-dpop, o-dpop or a-dpop, not %q", o.Variant)},
 		{!slices.Contains([]Encoding{"", CliqueEncoding, HelpersEncoding, CountersEncoding}, o.Encoding), fmt.Sprintf("encoding must be clique, helpers or counters, not %q", o.Encoding)},
 		{o.Memory < 0 || !(o.Work >= 0), "memory and work must not be negative"},
 		{o.Market.Cells < 0, "cells must not be negative"},

@@ -60,7 +60,8 @@ type Plan struct {
 	// Stats is set in a market's plan, and if DPOP ran.
 	Stats *Stats `json:"stats,omitzero"`
 
-	// Causes says why there is no placement, if Status is Infeasible or Unknown.
+	// Causes says why there is no placement, if Status is Infeasible or Unknown. In a usable
+	// plan it names the operators of rejected queries that no node can take.
 	Causes []string `json:"causes,omitempty"`
 	// Notes holds what a reader of the result should be told, such as why it has no bound.
 	Notes []string `json:"notes,omitempty"`

@@ -3,6 +3,7 @@ package instance
 import (
 	"slices"
 
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -22,18 +23,13 @@ type Growth struct {
 	partsBefore []float64
 }
 
-// weighted reports whether an operator's replicas have unequal parts.
-func weighted(spec *model.Operator) bool {
-	return spec.Weights != nil && slices.Min(spec.Weights) != slices.Max(spec.Weights)
-}
-
 // addGrowth compiles an operator's load and weights, if it has any, once its Demand is compiled.
 func (in *Instance) addGrowth(op *Operator, spec *model.Operator) {
-	if len(spec.Load) == 0 && !weighted(spec) {
+	if len(spec.Load) == 0 && !lower.Weighted(spec) {
 		return
 	}
 	g := &Growth{LeastPart: 1 / float64(op.Replicas.Len())}
-	if weighted(spec) {
+	if lower.Weighted(spec) {
 		total := model.Quantity(0)
 		for _, weight := range spec.Weights {
 			total += weight

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/model"
 )
@@ -27,7 +28,7 @@ func (in *Instance) addStreams() error {
 		query.Streams.First, query.StreamTerms.First = int32(len(in.Streams)), int32(len(in.StreamTerms))
 		ends = ends[:0]
 		for i := range spec.Operators {
-			ends = append(ends, streamEnd{int32(spec.Operators[i].Replicas()), weighted(&spec.Operators[i])})
+			ends = append(ends, streamEnd{int32(spec.Operators[i].Replicas()), lower.Weighted(&spec.Operators[i])})
 		}
 		for i := range spec.Streams {
 			in.addStream(&spec.Streams[i], int32(i), query.Operators.First, senders[i], receivers[i], ends)

@@ -3,10 +3,10 @@ package lower
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/berth-placement/berth/internal/numbered"
+	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -19,12 +19,12 @@ func expandCounts(p *model.Problem) *model.Problem {
 	}
 	var nodes []model.Node
 	var emptySites []string
-	source := &nodeSource{Source: p.Source}
+	var origins []int
 	members := memberNames{}
 	for entry, node := range p.Nodes {
 		if node.Count == nil {
 			nodes = append(nodes, node)
-			source.entries = append(source.entries, entry)
+			origins = append(origins, entry)
 			continue
 		}
 		stem, count := node.Name, *node.Count
@@ -34,7 +34,7 @@ func expandCounts(p *model.Problem) *model.Problem {
 			node.Name = numbered.Name(stem, i+1)
 			members[stem][i] = node.Name
 			nodes = append(nodes, node)
-			source.entries = append(source.entries, entry)
+			origins = append(origins, entry)
 		}
 		if count == 0 {
 			emptySites = append(emptySites, node.Site)
@@ -47,7 +47,7 @@ func expandCounts(p *model.Problem) *model.Problem {
 	})
 	expanded.Nodes = nodes
 	if p.Source != nil {
-		expanded.Source = source
+		expanded.Source = &listSource{p.Source, map[pointer.Pointer][]int{pointer.Root.Key("nodes"): origins}}
 	}
 	if p.Network != nil && emptySites != nil { // links may still name them
 		expanded.Network = new(*p.Network)
@@ -70,17 +70,7 @@ func namesNodes(op *model.Operator) bool {
 type memberNames map[string][]string
 
 func (m memberNames) expandOperator(op *model.Operator) {
-	if op.Nodes != nil {
-		nodes := []string{}
-		for _, name := range op.Nodes {
-			if members, counted := m[name]; counted {
-				nodes = append(nodes, members...)
-			} else {
-				nodes = append(nodes, name)
-			}
-		}
-		op.Nodes = nodes
-	}
+	op.Nodes = replaceNames(op.Nodes, m)
 	op.Cost = m.expandFigure(op.Cost)
 	op.Utility = m.expandFigure(op.Utility)
 	op.Demand = maps.Clone(op.Demand)
@@ -105,23 +95,6 @@ func (m memberNames) expandFigure(figure model.Figure) model.Figure {
 	}
 	figure.ByNode = amounts
 	return figure
-}
-
-// nodeSource locates an expanded node at the entry that it came from.
-type nodeSource struct {
-	model.Source
-	entries []int
-}
-
-func (s *nodeSource) Locate(pointer string) model.Position {
-	const prefix = "/nodes/"
-	if rest, ok := strings.CutPrefix(pointer, prefix); ok {
-		digits, _, _ := strings.Cut(rest, "/")
-		if node, err := strconv.Atoi(digits); err == nil && node < len(s.entries) {
-			pointer = prefix + strconv.Itoa(s.entries[node]) + rest[len(digits):]
-		}
-	}
-	return s.Source.Locate(pointer)
 }
 
 // TrimCounts lowers each count to what a plan could use, so that a large catalogue costs

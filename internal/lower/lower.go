@@ -68,6 +68,20 @@ func operatorIndex(query *model.Query) map[string]int {
 	return index
 }
 
+// replaceNames returns a list in which each name that has replacements stands as those.
+// Nil stays nil.
+func replaceNames(names []string, replacements map[string][]string) []string {
+	replaced := slices.Clip(names[:0])
+	for _, name := range names {
+		if several, ok := replacements[name]; ok {
+			replaced = append(replaced, several...)
+		} else {
+			replaced = append(replaced, name)
+		}
+	}
+	return replaced
+}
+
 // ForwardGroups partitions a query's operators, by their places, into the sets that
 // forward streams join. The operators of a set have equal parallelism.
 func ForwardGroups(query *model.Query) (groups [][]int) {

@@ -176,13 +176,16 @@ func (r *Run) Raise(bound float64) {
 }
 
 func (r *Run) publish() {
-	cost := r.result().cost
-	if math.IsInf(r.bound, 1) || r.result().exists() && Gap(cost, r.bound) <= max(r.Options.Gap, instance.Tolerance) {
+	best, bound := r.result(), r.bound
+	if best.exists() && contradicts(bound, r.Instance, best.evaluation) {
+		bound = math.Inf(-1) // Result reports the fault
+	}
+	if math.IsInf(bound, 1) || best.exists() && Gap(best.cost, bound) <= max(r.Options.Gap, instance.Tolerance) {
 		r.settled.Store(true)
 		r.cancel()
 	}
 	if r.Options.Progress != nil {
-		r.Options.Progress(model.Progress{Elapsed: r.Elapsed(), Cost: cost, Bound: min(r.bound, cost)})
+		r.Options.Progress(model.Progress{Elapsed: r.Elapsed(), Cost: best.cost, Bound: min(bound, best.cost)})
 	}
 }
 
@@ -201,7 +204,7 @@ func (r *Run) Feasible() bool {
 	return r.result().exists()
 }
 
-// Bound returns the best lower bound; -Inf if there is none.
+// Bound returns the best lower bound as it was raised, even if it is false; -Inf if there is none.
 func (r *Run) Bound() float64 {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -234,12 +237,14 @@ func (r *Run) Prices() []float64 {
 	return r.prices
 }
 
+// zeroGap is the difference that is put down to rounding around zero.
+const zeroGap = 1e-12
+
 // Gap returns (cost - bound) over the larger of their magnitudes; +Inf if there
 // is no bound. Figures that differ by rounding around zero have no gap.
 func Gap(cost, bound float64) float64 {
-	const zero = 1e-12
 	switch {
-	case cost-bound <= zero:
+	case cost-bound <= zeroGap:
 		return 0
 	case math.IsInf(bound, -1) || math.IsInf(cost, 1):
 		return math.Inf(1)

@@ -45,7 +45,7 @@ func TestProofsHoldInAnyUnits(t *testing.T) {
 					t.Logf("seed %d: %v", seed, err)
 				case err != nil:
 					t.Errorf("seed %d: %v", seed, err)
-				case !math.IsInf(optimum, 1) && (math.IsInf(run.Bound(), 1) || solve.Gap(min(run.Bound(), cost), optimum) > 2e-9):
+				case !math.IsInf(optimum, 1) && (math.IsInf(run.Bound(), 1) || solve.Gap(run.Bound(), optimum) > 2e-9):
 					t.Errorf("seed %d: bound %v, cost %v, optimum %v", seed, run.Bound(), cost, optimum)
 				case name == "exact" && !run.Settled():
 					t.Errorf("seed %d: no proof, with bound %v and cost %v", seed, run.Bound(), cost)

@@ -193,6 +193,9 @@ func (g *generator) addNetwork() {
 
 func (g *generator) link(link model.Link, network *model.Network, limited bool) model.Link {
 	link.Cost = maybe(g, 0.9, model.Quantity(g.IntN(4)))
+	if link.Cost == nil && network.Default == nil {
+		link.Cost = new(model.Quantity(0))
+	}
 	if network.Default == nil || g.chance(0.8) {
 		link.Latency = g.millis(8)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
 )
@@ -31,14 +32,14 @@ func (f *finder) capacity() {
 			has += in.Capacity[node*len(total)+r]
 		}
 		if !instance.Within(total[r], has) {
-			f.add(pointer.Root.Key("nodes"), "the operators that must run need %.10g %s, and all nodes together have %.10g", total[r], resource, has)
+			f.add(pointer.Root.Key("nodes"), "the operators that must run need %s %s, and all nodes together have %s", amount.Text(total[r]), resource, amount.Text(has))
 		}
 	}
 	if len(f.causes) > 0 {
 		return
 	}
 	demanding := slices.DeleteFunc(slices.Clone(needs), func(n *need) bool {
-		return !slices.ContainsFunc(n.amount, func(amount float64) bool { return amount > 0 })
+		return !slices.ContainsFunc(n.amount, func(used float64) bool { return used > 0 })
 	})
 	for _, outer := range needs {
 		clear(total)
@@ -72,7 +73,7 @@ func (f *finder) compare(n *need, total []float64) {
 		if len(nodes) > 1 {
 			where = fmt.Sprintf("%d nodes, which have", len(nodes))
 		}
-		f.add(in.OperatorPointer(n.first), "operators such as %s need %.10g %s, but may use only %s %.10g", in.OperatorName(n.first), total[r], resource, where, has)
+		f.add(in.OperatorPointer(n.first), "operators such as %s need %s %s, but may use only %s %s", in.OperatorName(n.first), amount.Text(total[r]), resource, where, amount.Text(has))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/internal/solve"
@@ -26,10 +27,7 @@ const (
 // Solve runs a method, unless Find shows that no plan exists. The plan has Find's
 // causes ahead of the run's.
 func Solve(ctx context.Context, run *solve.Run, method solve.Method) (*model.Plan, error) {
-	var causes []string
-	if !run.Feasible() {
-		causes = Find(run.Instance)
-	}
+	causes := Find(run.Instance)
 	if len(causes) > 0 {
 		run.Raise(math.Inf(1))
 	} else if err := method(ctx, run); err != nil {
@@ -40,11 +38,32 @@ func Solve(ctx context.Context, run *solve.Run, method solve.Method) (*model.Pla
 	return plan, nil
 }
 
+// FindLowered is Find for an instance whose original may have more than the core.
+func FindLowered(lowered *instance.Lowered) []string {
+	f := finder{in: lowered.Original}
+	if f.hotReplicas(f.mustRun); len(f.causes) > 0 {
+		return f.causes
+	}
+	return Find(lowered.Instance)
+}
+
+// Rejections names the operators that no node can take, in the queries that an assignment rejects.
+func Rejections(in *instance.Instance, a instance.Assignment) []string {
+	f := finder{in: in}
+	needed := func(op int32) bool {
+		operator := &in.Operators[op]
+		return a[operator.Replicas.First] == instance.None && !operator.Optional
+	}
+	f.hotReplicas(needed)
+	f.operators(needed)
+	return f.causes
+}
+
 // Find returns reasons why no plan exists. If it finds none, there may still be
 // no plan.
 func Find(in *instance.Instance) []string {
 	f := finder{in: in}
-	for _, prove := range []func(){f.operators, f.capacity, f.moves, f.rules, f.streams} {
+	for _, prove := range []func(){func() { f.operators(f.mustRun) }, f.capacity, f.moves, f.rules, f.streams} {
 		if f.work = 0; len(f.causes) == 0 {
 			prove()
 		}
@@ -75,11 +94,27 @@ func (f *finder) mustRun(op int32) bool {
 	return !operator.Optional && !f.in.Queries[operator.Query].Optional
 }
 
-// operators looks for one that no node can take.
-func (f *finder) operators() {
+// hotReplicas looks, among the wanted operators, for a replica whose load is over its max_load.
+func (f *finder) hotReplicas(wanted func(op int32) bool) {
 	in := f.in
 	for id := range int32(len(in.Operators)) {
-		if !f.mustRun(id) {
+		op := &in.Operators[id]
+		if replica, r := in.HotReplica(op); r != instance.None && wanted(id) {
+			mend := "give the operator more replicas, or a max_parallelism"
+			if op.Weighted() {
+				mend = "give the operator more replicas, or more even weights"
+			}
+			f.add(in.OperatorPointer(id).Key("max_load"), "%s has a load of %s %s, over its max_load of %s on any node; %s",
+				in.ReplicaName(replica), amount.Text(in.MinHeadroom*in.LoadOf(replica, int(r))), in.Resources[r], amount.Text(op.Growth.MaxLoad[r]), mend)
+		}
+	}
+}
+
+// operators looks, among the wanted ones, for one that no node can take.
+func (f *finder) operators(wanted func(op int32) bool) {
+	in := f.in
+	for id := range int32(len(in.Operators)) {
+		if !wanted(id) {
 			continue
 		}
 		op := &in.Operators[id]
@@ -123,8 +158,8 @@ func (f *finder) shortfall(op *instance.Operator) (text string) {
 		}
 		if share > nearest {
 			nearest = share
-			text = fmt.Sprintf("it needs %.10g %s, and the nearest, %s, has %.10g",
-				op.Demand[scarcest].On(node), in.Resources[scarcest], in.Nodes[node].Name, capacity[scarcest])
+			text = fmt.Sprintf("it needs %s %s, and the nearest, %s, has %s",
+				amount.Text(op.Demand[scarcest].On(node)), in.Resources[scarcest], in.Nodes[node].Name, amount.Text(capacity[scarcest]))
 		}
 	}
 	return text

@@ -35,7 +35,7 @@ func hasMoves(in *instance.Instance, a instance.Assignment) bool {
 // undoIdleMoves undoes moves where that costs nothing: all at once, by query, then one by one. It reports
 // whether it undid any. Costs of some size may differ by rounding.
 func undoIdleMoves(s *state.State, size float64) bool {
-	in, moved := s.In, slices.Sorted(slices.Values(s.Strays()))
+	in, moved := s.In, slices.Sorted(slices.Values(s.Moved()))
 	s.Forget()
 	tryUndo := func(replicas []int32) {
 		before, _ := s.Score()

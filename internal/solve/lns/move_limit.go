@@ -8,7 +8,7 @@ import (
 // freeMoved frees replicas that have moved, so that others may move in their place.
 func (w *worker) freeMoved() {
 	for range 1 + w.random.IntN(3) {
-		if replica := w.pick(w.s.Strays()); replica != none {
+		if replica := w.pick(w.s.Moved()); replica != none {
 			w.freeRegion(replica, w.drawSize(1, 8), false)
 		}
 	}
@@ -38,7 +38,7 @@ func (w *worker) undoCheapestMove() bool {
 	before, moves, keep := w.scoreWithoutMoveLimit(), w.s.Moves, len(w.s.Changes())
 	best, least := instance.Span{}, inf
 	for range min(2*moves, 16) {
-		replica := w.pick(w.s.Strays())
+		replica := w.pick(w.s.Moved())
 		replicas := w.in.Queries[w.in.Operator(replica).Query].Replicas
 		if replicas.Len() > wholeQuery || w.chance(0.5) {
 			replicas = instance.Span{First: replica, End: replica + 1}

@@ -61,7 +61,7 @@ func (w *worker) finishRepair(ctx context.Context, improve bool) bool {
 	if w.infeasible() {
 		return false
 	}
-	w.focus = append(w.focus, w.s.Strays()...)
+	w.focus = append(w.focus, w.s.Moved()...)
 	slices.Sort(w.focus)
 	w.focus = slices.Compact(w.focus)
 	if improve {

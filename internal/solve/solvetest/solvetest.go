@@ -14,7 +14,7 @@ import (
 )
 
 // Run returns a method's finished run, which was first offered the starts that are
-// not nil. An error fails the test.
+// not nil. An error, or a proof that a plan contradicts, fails the test.
 func Run(t testing.TB, method solve.Method, in *instance.Instance, options model.Options, starts ...instance.Assignment) *solve.Run {
 	t.Helper()
 	ctx, run := solve.Start(t.Context(), in, options)
@@ -26,6 +26,9 @@ func Run(t testing.TB, method solve.Method, in *instance.Instance, options model
 	}
 	if err := method(ctx, run); err != nil {
 		t.Fatal(err)
+	}
+	if fault := run.Result().Fault; fault != nil {
+		t.Fatal(fault)
 	}
 	return run
 }

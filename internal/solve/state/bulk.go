@@ -82,8 +82,8 @@ func (s *State) Copy(from *State) {
 	assign(&s.siteLoad, from.siteLoad)
 	assign(&s.linkLoad, from.linkLoad)
 	assign(&s.slot, from.slot)
-	assign(&s.strays, from.strays)
-	assign(&s.straySlot, from.straySlot)
+	assign(&s.moved, from.moved)
+	assign(&s.movedSlot, from.movedSlot)
 	assign(&s.running, from.running)
 	assign(&s.queries, from.queries)
 	assign(&s.staleQueries, from.staleQueries)
@@ -95,9 +95,9 @@ func (s *State) Copy(from *State) {
 	for node := range s.hosted {
 		assign(&s.hosted[node], from.hosted[node])
 	}
-	for id, c := range from.crowds {
+	for id, c := range from.wideCounts {
 		if c != nil {
-			s.crowds[id] = &crowd{slices.Clone(c.cliques), maps.Clone(c.nodes)}
+			s.wideCounts[id] = &replicaCounts{slices.Clone(c.cliques), maps.Clone(c.nodes)}
 		}
 	}
 	for i, rule := range from.rules {
@@ -105,6 +105,9 @@ func (s *State) Copy(from *State) {
 		s.rules[i] = rule
 	}
 	s.groupCount = maps.Clone(from.groupCount)
+	for i, tracker := range from.trackers {
+		s.trackers[i] = tracker.Clone()
+	}
 }
 
 // assign copies a slice into the space of another. Nil stays nil.

@@ -1,6 +1,9 @@
 package state
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// baseExcess is added for each broken limit, however slightly it is broken.
@@ -101,6 +104,11 @@ func (s *State) Culprits(q int32) (replicas []int32) {
 					replicas = append(replicas, from, to)
 					break
 				}
+			}
+		}
+		for i := range query.StreamTerms.All() {
+			for _, op := range in.StreamTerms[i].Operators() {
+				replicas = slices.AppendSeq(replicas, in.Operators[op].Replicas.All())
 			}
 		}
 	case query.HasLatencyLimit():

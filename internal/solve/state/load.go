@@ -33,7 +33,7 @@ func (s *State) accountLoad(replica int32, op *instance.Operator, node, sign int
 // Demand returns what a replica of op that is not running would add to a node's
 // load of a resource, given the replicas there that it shares with.
 func (s *State) Demand(replica int32, op *instance.Operator, resource int, node int32) float64 {
-	demand := op.Demand[resource].On(node)
+	demand := op.DemandOf(replica, resource, node)
 	if s.In.ShareOf[replica] == none {
 		return demand
 	}
@@ -48,7 +48,7 @@ func (s *State) sharedDemand(group int32, resource int, node int32, enough float
 	}
 	for _, other := range others {
 		if s.Work++; s.Node[other] == node && in.ShareOf[other] == group {
-			if largest = max(largest, in.Operator(other).Demand[resource].On(node)); largest >= enough {
+			if largest = max(largest, in.Operator(other).DemandOf(other, resource, node)); largest >= enough {
 				break
 			}
 		}
@@ -73,7 +73,7 @@ func (s *State) Overload(replica int32, op *instance.Operator, node int32) (exce
 	cell := int(node) * s.resources
 	for r := range op.Demand {
 		load, capacity := s.load[cell+r], s.capacity[cell+r]
-		if load+op.Demand[r].On(node) > capacity {
+		if load+op.DemandOf(replica, r, node) > capacity {
 			excess += overflow(load+s.Demand(replica, op, r, node), capacity, s.perDemand[r]) - overflow(load, capacity, s.perDemand[r])
 		}
 	}
@@ -85,12 +85,12 @@ func (s *State) Overload(replica int32, op *instance.Operator, node int32) (exce
 func (s *State) TradeExcess(replica, back, from, to int32) (excess float64) {
 	in, here, there := s.In, int(from)*s.resources, int(to)*s.resources
 	s.Work += int64(2 + 3*s.resources)
-	out := in.Operator(replica).Demand
-	for r := range out {
-		left, arrived := s.load[here+r]-out[r].On(from), s.load[there+r]+out[r].On(to)
+	out := in.Operator(replica)
+	for r := range out.Demand {
+		left, arrived := s.load[here+r]-out.DemandOf(replica, r, from), s.load[there+r]+out.DemandOf(replica, r, to)
 		if back != none {
-			demand := &in.Operator(back).Demand[r]
-			left, arrived = left+demand.On(from), arrived-demand.On(to)
+			op := in.Operator(back)
+			left, arrived = left+op.DemandOf(back, r, from), arrived-op.DemandOf(back, r, to)
 		}
 		excess += overflow(left, s.capacity[here+r], s.perDemand[r]) + overflow(arrived, s.capacity[there+r], s.perDemand[r])
 	}

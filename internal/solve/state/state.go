@@ -29,13 +29,17 @@ type State struct {
 	linkLoad       []float64
 	hosted         [][]int32 // replicas by node
 	slot           []int32   // each running replica's place in hosted
-	strays         []int32   // the replicas that Moves counts
-	straySlot      []int32   // each one's place in strays
+	moved          []int32   // the replicas that Moves counts
+	movedSlot      []int32   // each one's place in moved
 	running        []int32   // replicas by operator
 	queries        []queryState
-	crowds         []*crowd // by operator; nil unless it is wide
+	wideCounts     []*replicaCounts // by operator; nil unless it is wide
 	rules          []ruleState
 	groupCount     map[ruleGroup]int32
+	trackers       []instance.Tracker // by term
+	// effects and trial are kept here so that a move allocates nothing.
+	effects termEffects
+	trial   trialEffects
 
 	// Queries and rules are re-scored only when a score is asked for.
 	staleQueries, staleRules []int32
@@ -64,7 +68,7 @@ func New(t *Tables) *State {
 		load: make([]float64, len(in.Capacity)), siteLoad: make([]float64, len(t.siteCapacity)),
 		hosted: make([][]int32, len(in.Nodes)), slot: make([]int32, in.Replicas()),
 		running: make([]int32, len(in.Operators)), queries: make([]queryState, len(in.Queries)),
-		crowds: make([]*crowd, len(in.Operators)), groupCount: map[ruleGroup]int32{},
+		wideCounts: make([]*replicaCounts, len(in.Operators)), groupCount: map[ruleGroup]int32{},
 	}
 	if t.Features.Has(instance.Bandwidths) {
 		s.linkLoad = make([]float64, len(in.Network.Links))
@@ -76,8 +80,12 @@ func New(t *Tables) *State {
 		op := &in.Operators[id]
 		s.queries[op.Query].missing += missing(op, 0)
 		if op.Replicas.Len() >= wide {
-			s.crowds[id] = &crowd{nodes: map[int32]int32{}}
+			s.wideCounts[id] = &replicaCounts{nodes: map[int32]int32{}}
 		}
+	}
+	s.effects.state = s
+	for _, term := range in.Terms {
+		s.trackers = append(s.trackers, term.NewTracker())
 	}
 	s.Invalidate()
 	s.addRules()
@@ -134,9 +142,9 @@ func (s *State) Rejectable(q int32) bool { return s.In.Queries[q].Optional && !s
 // Hosted returns the replicas on a node, in no order, until the next change.
 func (s *State) Hosted(node int32) []int32 { return s.hosted[node] }
 
-// Strays returns the running replicas that are away from their home, in no order,
+// Moved returns the running replicas that are away from their home, in no order,
 // until the next change.
-func (s *State) Strays() []int32 { return s.strays }
+func (s *State) Moved() []int32 { return s.moved }
 
 func (s *State) move(replica, node int32) {
 	if from := s.Node[replica]; from != none {
@@ -166,15 +174,16 @@ func (s *State) account(replica, node, sign int32) {
 func (s *State) count(replica, id, node, sign int32) {
 	in, op := s.In, &s.In.Operators[id]
 	if in.IsMove(replica, node) {
-		s.accountStray(replica, sign)
+		s.accountMove(replica, sign)
 	}
-	if c := s.crowds[id]; c != nil {
+	if c := s.wideCounts[id]; c != nil {
 		s.Work += 10 + int64(len(c.cliques))
 		c.add(in.Network, node, sign)
 	}
 	for _, rule := range s.RulesOf(id) {
 		s.accountRule(rule, node, sign)
 	}
+	s.accountTerms(replica, id, node, sign)
 
 	query, before := &s.queries[op.Query], s.running[id]
 	s.running[id] += sign
@@ -191,17 +200,17 @@ func (s *State) count(replica, id, node, sign int32) {
 	s.touchQuery(op.Query)
 }
 
-func (s *State) accountStray(replica, sign int32) {
-	if s.straySlot == nil {
-		s.straySlot = make([]int32, len(s.Node))
+func (s *State) accountMove(replica, sign int32) {
+	if s.movedSlot == nil {
+		s.movedSlot = make([]int32, len(s.Node))
 	}
 	if s.Moves += int(sign); sign > 0 {
-		s.straySlot[replica], s.strays = int32(len(s.strays)), append(s.strays, replica)
+		s.movedSlot[replica], s.moved = int32(len(s.moved)), append(s.moved, replica)
 		return
 	}
-	last := s.strays[s.Moves]
-	s.strays[s.straySlot[replica]], s.straySlot[last] = last, s.straySlot[replica]
-	s.strays = s.strays[:s.Moves]
+	last := s.moved[s.Moves]
+	s.moved[s.movedSlot[replica]], s.movedSlot[last] = last, s.movedSlot[replica]
+	s.moved = s.moved[:s.Moves]
 }
 
 func missing(op *instance.Operator, running int32) int32 {

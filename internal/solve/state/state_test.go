@@ -51,7 +51,7 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 	}
 }
 
-func TestAssumeIsLoadUpToAConstant(t *testing.T) {
+func TestLoadUncheckedIsLoadUpToAConstant(t *testing.T) {
 	for seed := range testkit.Count(300) {
 		in := testkit.Random(seed, testkit.Shape{Nodes: 6, Queries: 3, Replicas: 60, Parallelism: 1 + seed%(2*wide)}).Instance(t)
 		random, a := rand.New(rand.NewPCG(uint64(seed), 0)), in.Empty()

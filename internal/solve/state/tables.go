@@ -16,6 +16,7 @@ type Tables struct {
 	perDemand []float64
 	perRate   float64
 	rulesOf   [][]int32 // by operator; nil if there are no rules
+	termsOf   [][]int32 // by operator; nil if there are no terms
 	// timingWork is the work of finding each query's longest path.
 	timingWork []int64
 
@@ -37,7 +38,20 @@ func NewTables(in *instance.Instance) *Tables {
 		}
 		t.timingWork[from.Query] += 4 + int64(pairs)
 	}
-	t.perRate = inverseMean(rate, len(in.Streams))
+	for _, s := range in.StreamTerms {
+		from, to := &in.Operators[s.From], &in.Operators[s.To]
+		rate += s.Rate / float64(max(from.Replicas.Len(), to.Replicas.Len()))
+		t.timingWork[from.Query] += 100 + 20*int64(from.Replicas.Len()+to.Replicas.Len())
+	}
+	t.perRate = inverseMean(rate, len(in.Streams)+len(in.StreamTerms))
+	if len(in.Terms) > 0 {
+		t.termsOf = make([][]int32, len(in.Operators))
+	}
+	for i, term := range in.Terms {
+		for _, op := range term.Operators() {
+			t.termsOf[op] = append(t.termsOf[op], int32(i))
+		}
+	}
 	if len(in.Rules) > 0 {
 		t.rulesOf = make([][]int32, len(in.Operators))
 	}
@@ -67,6 +81,9 @@ func (t *Tables) addCapacities() {
 			demand, uniform := figure.Uniform()
 			if !uniform && len(op.Domain.Nodes) > 0 {
 				demand = figure.On(op.Domain.Nodes[0])
+			}
+			if op.Weighted() {
+				demand += op.Growth.Load[r] * (1/float64(op.Replicas.Len()) - op.Growth.LeastPart)
 			}
 			if demand > 0 {
 				totals[r], users[r] = totals[r]+demand, users[r]+1
@@ -107,6 +124,14 @@ func (t *Tables) RulesOf(op int32) []int32 {
 		return nil
 	}
 	return t.rulesOf[op]
+}
+
+// TermsOf returns the places, in Instance.Terms, of the terms that depend on an operator.
+func (t *Tables) TermsOf(op int32) []int32 {
+	if t.termsOf == nil {
+		return nil
+	}
+	return t.termsOf[op]
 }
 
 // PerDemand returns 1 over the mean demand for a resource.

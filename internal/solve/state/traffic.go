@@ -11,8 +11,8 @@ import (
 // so that a shuffle costs a step for each clique instead of each replica.
 const wide = 12
 
-// crowd counts a wide operator's running replicas.
-type crowd struct {
+// replicaCounts counts a wide operator's running replicas.
+type replicaCounts struct {
 	cliques []Cluster
 	nodes   map[int32]int32
 }
@@ -20,7 +20,7 @@ type crowd struct {
 // Cluster is some replicas in one clique, of which Node is one node.
 type Cluster struct{ Node, Count int32 }
 
-func (c *crowd) add(network *instance.Network, node, sign int32) {
+func (c *replicaCounts) add(network *instance.Network, node, sign int32) {
 	if c.nodes[node] += sign; c.nodes[node] == 0 {
 		delete(c.nodes, node)
 	}
@@ -36,7 +36,7 @@ func (c *crowd) add(network *instance.Network, node, sign int32) {
 // Clusters appends an operator's running replicas: by clique if it is wide,
 // otherwise one by one.
 func (s *State) Clusters(list []Cluster, op int32) []Cluster {
-	if c := s.crowds[op]; c != nil {
+	if c := s.wideCounts[op]; c != nil {
 		return append(list, c.cliques...)
 	}
 	replicas := s.In.Operators[op].Replicas
@@ -56,7 +56,7 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 		if s.running[other] == 0 {
 			continue
 		}
-		if c := s.crowds[other]; c != nil && !stream.Forward {
+		if c := s.wideCounts[other]; c != nil && !stream.Forward {
 			for _, cluster := range c.cliques {
 				if in.Network.CliqueOf[cluster.Node] == in.Network.CliqueOf[node] {
 					s.cost += float64(sign*(cluster.Count-c.nodes[node])) * stream.Rate * in.Network.CliqueCost(node)
@@ -78,22 +78,27 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 // accountFlow adds a number of pairs, or removes them, between op's end of a
 // stream on one node and the other end on another.
 func (s *State) accountFlow(stream *instance.Stream, op, here, there, pairs int32) {
-	network := s.In.Network
 	if stream.To == op {
 		here, there = there, here
 	}
+	s.carry(s.In.Operators[op].Query, instance.Flow{From: here, To: there, Rate: stream.Rate * float64(pairs)}, int64(pairs))
+}
+
+// carry adds the traffic of some of a query's connections, or with negative figures removes it.
+func (s *State) carry(q int32, flow instance.Flow, connections int64) {
+	network := s.In.Network
 	s.Work += 3
-	unit, rate := network.Cost(here, there), stream.Rate*float64(pairs)
+	unit := network.Cost(flow.From, flow.To)
 	if math.IsInf(unit, 1) {
-		s.queries[s.In.Operators[op].Query].stranded += int64(pairs)
+		s.queries[q].stranded += connections
 		return
 	}
-	s.cost += unit * rate
+	s.cost += unit * flow.Rate
 	if s.linkLoad == nil {
 		return
 	}
-	for link := range network.Route(here, there) {
-		s.linkLoad[link] += rate
+	for link := range network.Route(flow.From, flow.To) {
+		s.linkLoad[link] += flow.Rate
 		s.faults.set(s.firstLimit[OverloadedLink]+link, s.linkExcess(link, 0))
 	}
 }
@@ -131,8 +136,8 @@ func (s *State) AddTrafficCosts(q *InsertionCost, replica int32, weight float64)
 		if s.running[other] == 0 {
 			continue
 		}
-		if c := s.crowds[other]; c != nil && !stream.Forward {
-			s.addCrowdCosts(q, c, rate, outward)
+		if c := s.wideCounts[other]; c != nil && !stream.Forward {
+			s.addWideCosts(q, c, rate, outward)
 			continue
 		}
 		peers := in.Peers(stream, replica)
@@ -148,7 +153,7 @@ func (s *State) AddTrafficCosts(q *InsertionCost, replica int32, weight float64)
 	}
 }
 
-func (s *State) addCrowdCosts(q *InsertionCost, c *crowd, rate float64, outward bool) {
+func (s *State) addWideCosts(q *InsertionCost, c *replicaCounts, rate float64, outward bool) {
 	network := s.In.Network
 	for _, cluster := range c.cliques {
 		s.AddFlowCosts(q, cluster.Node, rate*float64(cluster.Count), outward)
