@@ -37,7 +37,7 @@ func scalarSchemas() map[reflect.Type]*schema.Schema {
 		reflect.TypeFor[model.Figure]():       {Type: append(quantity.Type, "object"), Pattern: quantity.Pattern, Additional: quantity},
 		reflect.TypeFor[model.Values]():       {Type: append(name.Type, "array"), Items: name},
 		reflect.TypeFor[model.Location]():     {Type: append(name.Type, "null")},
-		reflect.TypeFor[model.Partitioning](): schema.Enum(model.Shuffle, model.Forward, model.Broadcast),
+		reflect.TypeFor[model.Partitioning](): schema.Enum(model.Partitionings()...),
 	}
 }
 

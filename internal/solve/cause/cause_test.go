@@ -40,7 +40,7 @@ queries:
 		`operators: [{name: x, parallelism: 3, pin: b, demand: {cpu: 1}}]`:                                   "need 3 cpu, but may use only node b, which has 2",
 		"operators: [{name: x, parallelism: 4}]\n  rules: [{apart: [x]}]":                                    "4 replicas to keep apart, and only 3 places",
 		"operators: [{name: x, pin: a}, {name: y, pin: b}]\n  rules: [{together: [x, y]}]":                   "may use no place in common",
-		"operators: [{name: x, pin: a}, {name: y, pin: c}]\n  streams: [{from: x, to: y, rate: 0}]":                   "no route brings all the streams of operator q/y",
+		"operators: [{name: x, pin: a}, {name: y, pin: c}]\n  streams: [{from: x, to: y, rate: 0}]":          "no route brings all the streams of operator q/y",
 		"max_latency: 5\n  operators: [{name: x, pin: a}, {name: y, pin: b}]\n  streams: [{from: x, to: y}]": "takes at least 9 ms up to operator y, over its max_latency of 5 ms",
 	} {
 		problem, err := format.Parse("p.yaml", []byte(cluster+query))
