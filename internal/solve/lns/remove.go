@@ -100,13 +100,13 @@ func (w *worker) freeRegion(seed int32, size int, operators bool) {
 // frontier ends with those on the node they were reached from; it returns their number.
 func (w *worker) extendFrontier(replica int32, local int) int {
 	const most = 16
-	streams := w.in.StreamsOf(w.in.OperatorOf[replica])
+	streams := w.neighbours.StreamsOf(w.in.OperatorOf[replica])
 	for i := range min(len(streams), most) {
 		w.s.Work += 8
 		if len(streams) > most {
 			i = w.random.IntN(len(streams))
 		}
-		peer := w.anyOf(w.in.Peers(&w.in.Streams[streams[i]], replica))
+		peer := w.anyOf(w.neighbours.Peers(&w.neighbours.Streams[streams[i]], replica))
 		if w.marked[peer] {
 			continue
 		}

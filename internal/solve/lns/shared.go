@@ -37,8 +37,8 @@ func (w *worker) closeCopy(node int32, group []int32) {
 func (w *worker) openCopy(first int32, group []int32) {
 	domain := w.in.Operator(first).Domain
 	node := w.pick(domain.Nodes)
-	if stream := w.pick(w.in.StreamsOf(w.in.OperatorOf[first])); stream != none && w.chance(0.8) {
-		if beside := w.s.Node[w.in.Peers(&w.in.Streams[stream], first).First]; beside != none && domain.Has(beside) {
+	if stream := w.pick(w.neighbours.StreamsOf(w.in.OperatorOf[first])); stream != none && w.chance(0.8) {
+		if beside := w.s.Node[w.neighbours.Peers(&w.neighbours.Streams[stream], first).First]; beside != none && domain.Has(beside) {
 			node = beside
 		}
 	}

@@ -67,12 +67,13 @@ func (w *worker) freeAround(kind state.FaultKind, i int32) {
 
 // freeCrossing frees a query that seems to send over a link.
 func (w *worker) freeCrossing(link int32) {
+	const tries = 1000
 	network := w.in.Network
-	for range 1000 {
+	for i := 0; i < tries && len(w.neighbours.Streams) > 0; i++ {
 		w.s.Work += 15
-		s := &w.in.Streams[w.random.IntN(len(w.in.Streams))]
+		s := &w.neighbours.Streams[w.random.IntN(len(w.neighbours.Streams))]
 		sender := w.anyOf(w.in.Operators[s.From].Replicas)
-		from, to := w.s.Node[sender], w.s.Node[w.anyOf(w.in.Peers(s, sender))]
+		from, to := w.s.Node[sender], w.s.Node[w.anyOf(w.neighbours.Peers(s, sender))]
 		if from == none || to == none {
 			continue
 		}
@@ -82,6 +83,10 @@ func (w *worker) freeCrossing(link int32) {
 				return
 			}
 		}
+	}
+	if len(w.in.Terms) > 0 { // a term's traffic need not follow any pair of peers
+		term := w.in.Terms[w.random.IntN(len(w.in.Terms))]
+		w.freeQuery(w.anyOf(w.in.Operators[w.pick(term.Operators())].Replicas))
 	}
 }
 

@@ -157,13 +157,13 @@ func (w *worker) try(kind int) (gain float64) {
 // capacityValue returns the worth, at the dual prices, of the capacity that the state's changes use up.
 func (w *worker) capacityValue() (worth float64) {
 	for _, change := range w.s.Changes() {
-		demands := w.in.Operator(change.Replica).Demand
-		for r, demand := range demands {
+		op := w.in.Operator(change.Replica)
+		for r := range op.Demand {
 			if change.To != none {
-				worth += demand.On(change.To) * w.prices[int(change.To)*len(demands)+r]
+				worth += op.DemandOf(change.Replica, r, change.To) * w.prices[int(change.To)*len(op.Demand)+r]
 			}
 			if change.From != none {
-				worth -= demand.On(change.From) * w.prices[int(change.From)*len(demands)+r]
+				worth -= op.DemandOf(change.Replica, r, change.From) * w.prices[int(change.From)*len(op.Demand)+r]
 			}
 		}
 	}

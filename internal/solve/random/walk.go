@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/peers"
 	"github.com/berth-placement/berth/internal/solve/state"
 )
 
@@ -17,11 +18,12 @@ const WorkPerEffort = 150_000
 type Walk struct {
 	*state.State
 	Random *rand.Rand
+	graph  peers.Graph
 }
 
 // NewWalk returns a walk in which nothing runs yet.
 func NewWalk(in *instance.Instance, random *rand.Rand) *Walk {
-	return &Walk{state.New(state.NewTables(in)), random}
+	return &Walk{state.New(state.NewTables(in)), random, peers.New(in)}
 }
 
 func (w *Walk) pick(items []int32) int32 { return items[w.Random.IntN(len(items))] }
@@ -74,9 +76,9 @@ func (w *Walk) displace(replica, vacated int32) {
 // node in the old plan, and otherwise any that it may use. The domain must not be empty.
 func (w *Walk) target(replica int32, op *instance.Operator) int32 {
 	in, node := w.In, none
-	switch streams, draw := in.StreamsOf(in.OperatorOf[replica]), w.Random.IntN(8); {
+	switch streams, draw := w.graph.StreamsOf(in.OperatorOf[replica]), w.Random.IntN(8); {
 	case draw < 5 && len(streams) > 0:
-		node = w.Node[w.within(in.Peers(&in.Streams[w.pick(streams)], replica))]
+		node = w.Node[w.within(w.graph.Peers(&w.graph.Streams[w.pick(streams)], replica))]
 	case draw == 5:
 		node = in.Home[replica]
 	}

@@ -32,6 +32,7 @@ func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 	}
 	// setUp is how many times as long as the first plan a search must have, to gain anything.
 	large, setUp := in.Replicas() >= manyReplicas, 1.0
+	streams := len(in.Streams) + len(in.StreamTerms)
 	switch {
 	case hasOldPlan(in):
 		if specialist(in) != nil {
@@ -46,7 +47,7 @@ func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 		enough = changed && (run.Unprompted || !run.Timed() && repaired.Effort >= run.Options.Effort)
 	// Without a deadline, a large greedy plan would only delay the result. Meshes and dense
 	// traffic are left to engines with first passes of their own.
-	case (run.Timed() || !large) && len(in.Streams) > 0 && 4*len(in.Streams) <= 5*len(in.Operators):
+	case (run.Timed() || !large) && streams > 0 && 4*streams <= 5*len(in.Operators):
 		lns.Greedy(ctx, run)
 	}
 	late := run.Timed() && time.Until(run.Deadline).Seconds() < setUp*run.Elapsed().Seconds()

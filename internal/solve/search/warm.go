@@ -16,7 +16,9 @@ func warmStart(ctx context.Context, run *solve.Run) instance.Assignment {
 	const share = 0.4      // of the run, which leaves lns time for the features that multilevel ignores
 	in, suited := run.Instance, 0
 	for i := range in.Queries {
-		if q := &in.Queries[i]; q.Operators.Len() >= largeGraph && (10*q.Streams.Len() >= 11*q.Operators.Len() || indifferent(in, q)) {
+		q := &in.Queries[i]
+		seen := 10*q.StreamTerms.Len() <= q.Streams.Len() // multilevel ignores the streams that are terms
+		if q.Operators.Len() >= largeGraph && seen && (10*q.Streams.Len() >= 11*q.Operators.Len() || indifferent(in, q)) {
 			suited += q.Replicas.Len()
 		}
 	}

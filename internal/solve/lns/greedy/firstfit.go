@@ -97,9 +97,9 @@ func (f *FirstFit) anchor() int32 {
 		}
 	}
 	anchor, most := none, -1.0
-	for _, s := range in.StreamsOf(f.id) {
-		if stream := &in.Streams[s]; stream.Rate > most {
-			if node := f.s.Node[in.Peers(stream, f.replica).First]; node != none {
+	for _, s := range f.index.StreamsOf(f.id) {
+		if stream := &f.index.Streams[s]; stream.Rate > most {
+			if node := f.s.Node[f.index.Peers(stream, f.replica).First]; node != none {
 				anchor, most = node, stream.Rate
 			}
 		}

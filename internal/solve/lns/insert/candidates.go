@@ -89,14 +89,14 @@ func (p *Planner) addRelated(set *nodeSet, u *unit, replica int32, quota int) {
 		return
 	}
 	set.add(in.Home[replica])
-	streams := in.StreamsOf(u.id)
+	streams := p.StreamsOf(u.id)
 	for i := range min(len(streams), 8) {
 		if len(streams) > 8 {
 			i = p.random.IntN(len(streams))
 		}
-		peers := in.Peers(&in.Streams[streams[i]], replica)
-		for range min(peers.Len(), 2) {
-			set.add(at[peers.First+p.random.Int32N(peers.End-peers.First)])
+		others := p.Peers(&p.Streams[streams[i]], replica)
+		for range min(others.Len(), 2) {
+			set.add(at[others.First+p.random.Int32N(others.End-others.First)])
 		}
 	}
 	if group := in.ShareOf[replica]; group != none {

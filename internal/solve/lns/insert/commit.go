@@ -28,7 +28,8 @@ func (p *Planner) commit(solved, last bool) {
 
 // fullyModelled reports whether the dynamic programme saw everything that bears on a unit.
 func (p *Planner) fullyModelled(u *unit) bool {
-	return len(u.replicas) == 1 && len(p.s.RulesOf(u.id)) == 0 && !p.s.Features.Has(instance.Bandwidths|instance.MoveLimit)
+	return len(u.replicas) == 1 && len(p.s.RulesOf(u.id)) == 0 && len(p.s.TermsOf(u.id)) == 0 &&
+		!p.s.Features.Has(instance.Bandwidths|instance.MoveLimit)
 }
 
 // commitPiece places all the fully modelled units of a piece, or none.
@@ -108,11 +109,15 @@ func (p *Planner) placeNext(u *unit) {
 		p.consider(u, replica, u.op.Domain.Nodes, &best)
 	} else {
 		consider(func() { p.addClose(u, replica[0]) })
-		if best.excess > 0 || tentative == none || network.SiteOf[best.node] != network.SiteOf[tentative] {
+		// A term may favour any node, so that the nodes close at hand say little.
+		if best.excess > 0 || tentative == none || len(p.s.TermsOf(u.id)) > 0 || network.SiteOf[best.node] != network.SiteOf[tentative] {
 			consider(func() { p.addFurther(u) })
 		}
 		if best.excess > 0 {
 			consider(func() { p.addFromDomain(u, replica[0]) })
+		}
+		if best.node != none && p.hasOpaqueTerm(u.id) {
+			consider(func() { p.addFavouredByTerms(u, replica[0], best.node) })
 		}
 	}
 	p.s.Set(replica[0], best.node)
@@ -147,13 +152,13 @@ func (p *Planner) addFurther(u *unit) {
 	}
 }
 
+// scanStride is a prime above the most nodes, so a scan by it visits each node once, far from the last.
+const scanStride = 1_000_003
+
 // addFromDomain adds nodes that have room and suit the rules from all over the domain,
 // and one in any case.
 func (p *Planner) addFromDomain(u *unit, replica int32) {
-	const (
-		wanted, patience = 64, 4096
-		stride           = 1_000_003 // a prime above the most nodes, so it visits each once
-	)
+	const wanted, patience = 64, 4096
 	nodes := u.op.Domain.Nodes
 	i, found := p.random.IntN(len(nodes)), 0
 	p.near.add(nodes[i])
@@ -161,7 +166,7 @@ func (p *Planner) addFromDomain(u *unit, replica int32) {
 	fullNodes := min(len(p.s.RulesOf(u.id)), 1) * 4
 	for range min(len(nodes), max(patience, 2*u.op.Replicas.Len())) {
 		p.s.Work += 6
-		i = (i + stride) % len(nodes)
+		i = (i + scanStride) % len(nodes)
 		switch node := nodes[i]; {
 		case len(nodes) <= wanted:
 			p.near.add(node)
@@ -204,8 +209,8 @@ func (p *Planner) consider(u *unit, replica, nodes []int32, best *option) {
 // addTentativeTraffic adds a replica's traffic with peers that have a tentative node but are not placed
 // yet.
 func (p *Planner) addTentativeTraffic(u *unit, replica int32) {
-	for _, s := range p.in.StreamsOf(u.id) {
-		stream := &p.in.Streams[s]
+	for _, s := range p.StreamsOf(u.id) {
+		stream := &p.Streams[s]
 		other := stream.Other(u.id)
 		if p.tentative[other] == none {
 			continue
@@ -213,8 +218,10 @@ func (p *Planner) addTentativeTraffic(u *unit, replica int32) {
 		waiting := p.in.Operators[other].Replicas.Len() - p.s.Running(other)
 		if stream.Forward {
 			waiting = 0
-			if p.s.Node[p.in.Peers(stream, replica).First] == none {
-				waiting = 1
+			for peer := range p.Peers(stream, replica).All() {
+				if p.s.Node[peer] == none {
+					waiting++
+				}
 			}
 		}
 		if waiting > 0 {

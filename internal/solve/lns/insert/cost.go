@@ -35,6 +35,9 @@ func (p *Planner) costUnit(u *unit, replicas, nodes []int32) {
 		p.s.AddTrafficCosts(q, replicas[i*len(replicas)/samples], count/float64(samples))
 	}
 	p.s.AddRuleCosts(q, replicas[0])
+	if len(p.s.TermsOf(u.id)) > 0 {
+		p.addTermCosts(replicas)
+	}
 }
 
 // setOwnCosts starts p.costs with an operator's own cost, for a number of replicas.
@@ -68,7 +71,7 @@ func (p *Planner) demands(u *unit, replica int32, resource int, nodes []int32) [
 		p.demanded = sized(p.demanded, len(u.op.Demand)*len(nodes))
 	}
 	demands := p.demanded[resource*len(nodes):][:len(nodes)]
-	if amount, flat := u.op.Demand[resource].Uniform(); flat && p.in.ShareOf[replica] == none {
+	if amount, flat := u.op.Demand[resource].Uniform(); flat && p.in.ShareOf[replica] == none && !u.op.Weighted() {
 		for k := range demands {
 			demands[k] = amount
 		}
@@ -98,8 +101,8 @@ func (p *Planner) addMoveCosts(u *unit, replica int32, weight float64) {
 
 func (p *Planner) hasForward(op int32) bool {
 	if p.in.Operators[op].Replicas.Len() > 1 {
-		for _, s := range p.in.StreamsOf(op) {
-			if p.in.Streams[s].Forward {
+		for _, s := range p.StreamsOf(op) {
+			if p.Streams[s].Forward {
 				return true
 			}
 		}

@@ -39,8 +39,8 @@ func (p *Planner) spanForest() {
 		}
 	}
 	for i := range units {
-		for _, s := range p.in.StreamsOf(units[i].id) {
-			if stream := &p.in.Streams[s]; stream.From == units[i].id && p.unitOf[stream.To] != none {
+		for _, s := range p.StreamsOf(units[i].id) {
+			if stream := &p.Streams[s]; stream.From == units[i].id && p.unitOf[stream.To] != none {
 				p.route(stream, int32(i), p.unitOf[stream.To])
 			}
 		}
@@ -54,10 +54,10 @@ func (p *Planner) grow(b branch) {
 		u.depth = p.units[b.parent].depth + 1
 	}
 	p.forest.order = append(p.forest.order, b.child)
-	for _, s := range p.in.StreamsOf(u.id) {
+	for _, s := range p.StreamsOf(u.id) {
 		p.s.Work += 12
-		stream := &p.in.Streams[s]
-		u.traffic += stream.Rate * float64(len(u.replicas)*p.in.Peers(stream, u.replicas[0]).Len())
+		stream := &p.Streams[s]
+		u.traffic += stream.Rate * float64(len(u.replicas)*p.Peers(stream, u.replicas[0]).Len())
 		if other := p.unitOf[stream.Other(u.id)]; other != none && p.units[other].depth == none {
 			p.forest.queue.Push(branch{between(stream, u, &p.units[other]), b.child, other})
 		}

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/peers"
 )
 
 const (
@@ -17,6 +18,7 @@ const (
 // NeighbourIndex lists the sites near each node, and the nodes that each operator likes best. It is read
 // only, so planners share it.
 type NeighbourIndex struct {
+	peers.Graph
 	in      *instance.Instance
 	nodesOf [][]int32 // by site
 	sites   []int32   // those with nodes
@@ -32,7 +34,7 @@ type NeighbourIndex struct {
 // NewNeighbourIndex prepares an instance.
 func NewNeighbourIndex(in *instance.Instance) *NeighbourIndex {
 	network := in.Network
-	a := &NeighbourIndex{in: in, nodesOf: make([][]int32, len(network.Sites)), symmetric: true}
+	a := &NeighbourIndex{Graph: peers.New(in), in: in, nodesOf: make([][]int32, len(network.Sites)), symmetric: true}
 	for node, site := range network.SiteOf {
 		if a.nodesOf[site] == nil {
 			a.sites = append(a.sites, site)
@@ -137,8 +139,8 @@ func (a *NeighbourIndex) CostSpread() float64 {
 			least, most = min(least, cost), max(most, cost)
 		}
 		total, count = total+most-least, count+1
-		for _, s := range in.StreamsOf(int32(id)) {
-			total += a.meanSiteCost * in.Streams[s].Rate * float64(in.Peers(&in.Streams[s], op.Replicas.First).Len()) / 2
+		for _, s := range a.StreamsOf(int32(id)) {
+			total += a.meanSiteCost * a.Streams[s].Rate * float64(a.Peers(&a.Streams[s], op.Replicas.First).Len()) / 2
 		}
 	}
 	return total / max(count, 1)

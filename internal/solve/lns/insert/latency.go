@@ -52,8 +52,8 @@ func (p *Planner) estimatePaths() {
 func (p *Planner) propagate(side *side, id int32) {
 	op, first, backward := &p.in.Operators[id], p.query.Operators.First, side == &p.paths.after
 	merged := p.paths.scratch[:0]
-	for _, s := range p.in.StreamsOf(id) {
-		if stream := &p.in.Streams[s]; (stream.From == id) == backward {
+	for _, s := range p.StreamsOf(id) {
+		if stream := &p.Streams[s]; (stream.From == id) == backward {
 			span := side.leaving[stream.Other(id)-first]
 			for _, a := range side.arrivals[span[0]:span[1]] {
 				merged = addArrival(merged, a)

@@ -41,8 +41,12 @@ func (p *Planner) UnconstrainedLoad(q int32, part, parts int, load []float64) {
 }
 
 func (p *Planner) addLoad(load []float64, replicas []int32, node int32) {
-	demands := p.in.Operator(replicas[0]).Demand
-	for r, demand := range demands {
-		load[int(p.in.Network.SiteOf[node])*len(demands)+r] += float64(len(replicas)) * demand.On(node)
+	op := p.in.Operator(replicas[0])
+	for r := range op.Demand {
+		total := float64(len(replicas)) * op.Demand[r].On(node)
+		for i := 0; i < len(replicas) && op.Weighted(); i++ {
+			total += op.DemandOf(replicas[i], r, node) - op.Demand[r].On(node)
+		}
+		load[int(p.in.Network.SiteOf[node])*len(op.Demand)+r] += total
 	}
 }

@@ -8,7 +8,7 @@
 //     across space and time in a distributed processor system", 1981), with capacity added: each
 //     connected set of units on one node, called a piece, must fit that node.
 //  3. The replicas are committed (commit.go). This step deals with what the programme cannot see: rules,
-//     bandwidth, operators too wide for one node, and two pieces that want the same room.
+//     terms, bandwidth, operators too wide for one node, and two pieces that want the same room.
 //
 // It is a heuristic, and its caller judges the result by the state's exact score.
 package insert
@@ -72,15 +72,15 @@ type Planner struct {
 	all, units        []unit
 	deferred          []unit
 
-	candidates, near nodeSet
-	costs            state.InsertionCost
-	demanded         []float64
-	forest           forest
-	table            table
-	rows             rows
-	paths            pathEstimate
-	clusters         []state.Cluster
-	replicas         []int32
+	candidates, near    nodeSet
+	costs               state.InsertionCost
+	demanded, termCosts []float64
+	forest              forest
+	table               table
+	rows                rows
+	paths               pathEstimate
+	clusters            []state.Cluster
+	replicas            []int32
 }
 
 // unit is the replicas of one operator that are to be placed.
@@ -244,8 +244,8 @@ func (p *Planner) orderByStreams() {
 				continue
 			}
 			ordered, p.unitOf[op] = append(ordered, p.all[p.unitOf[op]]), none
-			for _, s := range p.in.StreamsOf(op) {
-				stack = append(stack, p.in.Streams[s].Other(op))
+			for _, s := range p.StreamsOf(op) {
+				stack = append(stack, p.Streams[s].Other(op))
 			}
 		}
 	}
