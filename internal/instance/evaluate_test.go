@@ -1,7 +1,9 @@
 package instance_test
 
 import (
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -41,9 +43,9 @@ func TestEvaluatorEqualsNaive(t *testing.T) {
 	wide := testkit.Shape{Nodes: 6, Queries: 2, Replicas: 16, Parallelism: 6}
 	var used instance.Features
 	feasible := 0
-	for seed := range testkit.Count(2000) {
+	for seed := range testkit.Count(1000) {
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
-		for _, c := range []testkit.Case{testkit.Tiny(seed), testkit.Random(seed, wide)} {
+		for _, c := range []testkit.Case{testkit.Tiny(seed), testkit.Mixed(seed), testkit.Extended(seed, wide)} {
 			in := c.Instance(t)
 			used |= in.Features()
 			for range 6 {
@@ -64,8 +66,66 @@ func TestEvaluatorEqualsNaive(t *testing.T) {
 			}
 		}
 	}
-	if used != instance.MoveLimit<<1-1 || feasible < testkit.Count(2000) {
+	if used != instance.Core|instance.Terms|instance.RequiredHeadroom|instance.HotReplicas || feasible < testkit.Count(1000) {
 		t.Errorf("the problems are too narrow: %d feasible placements, features %v", feasible, used)
+	}
+}
+
+func TestHeadroomAndPeakEqualNaive(t *testing.T) {
+	finite := 0
+	for seed := range testkit.Count(300) {
+		c := testkit.Extended(seed, testkit.TinyShape)
+		if seed%2 == 0 {
+			c = testkit.Mixed(seed)
+		}
+		in := c.Instance(t)
+		plan := in.Plan(randomAssignment(in, rand.New(rand.NewPCG(uint64(seed), 3))))
+		if !plan.Status.Usable() {
+			continue
+		}
+		headroom, peak := math.Inf(1), 0.0
+		if plan.Headroom != nil {
+			headroom = *plan.Headroom
+			finite++
+		}
+		if plan.Peak != nil {
+			peak = *plan.Peak
+		}
+		if want := testkit.NaiveHeadroom(c, plan.Placement); !testkit.Close(headroom, want) {
+			t.Errorf("seed %d: headroom %v, want %v for %v\n%v", seed, headroom, want, plan.Placement, c)
+		}
+		if want := testkit.NaivePeak(c, plan.Placement); !testkit.Close(peak, want) {
+			t.Errorf("seed %d: peak %v, want %v for %v\n%v", seed, peak, want, plan.Placement, c)
+		}
+	}
+	if finite == 0 {
+		t.Error("no plan had a headroom")
+	}
+}
+
+func TestLoweringKeepsCostsAndFeasibility(t *testing.T) {
+	lowerings := 0
+	for seed := range testkit.Count(1500) {
+		c := testkit.Extended(seed, testkit.Shape{Nodes: 5, Queries: 2, Replicas: 12, Parallelism: 5})
+		lowered, err := c.Instance(t).Lower()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if lowered.Instance == lowered.Original {
+			continue
+		}
+		lowerings++
+		random := rand.New(rand.NewPCG(uint64(seed), 4))
+		for range 10 {
+			a := randomAssignment(lowered.Original, random)
+			want, got := lowered.Original.Evaluate(a), lowered.Evaluate(lowered.Project(a))
+			if got.Feasible() != want.Feasible() || want.Feasible() && !testkit.Close(got.Cost, want.Cost) || !slices.Equal(lowered.Lift(lowered.Project(a)), a) {
+				t.Fatalf("seed %d: %+v once lowered, want %+v for %v\n%v", seed, got, want, a, c)
+			}
+		}
+	}
+	if lowerings == 0 {
+		t.Error("nothing was lowered")
 	}
 }
 

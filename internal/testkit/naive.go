@@ -1,7 +1,9 @@
 package testkit
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,7 +14,14 @@ import (
 // path by path, sharing no code with the evaluator. The breakdown has a meaning
 // only if the placement is feasible.
 func Naive(c Case, placement map[string]string) (breakdown model.Breakdown, feasible bool) {
-	n := &naive{Case: c, placement: placement, linkLoad: map[[2]string]float64{}, use: map[use]float64{}}
+	n := judge(c, placement, cmp.Or(c.Headroom, 1))
+	return n.Breakdown, !n.broken && !n.overloaded
+}
+
+// judge costs a placement, and tests its limits with every rate and load grown by a factor.
+func judge(c Case, placement map[string]string, factor float64) *naive {
+	c.Problem = uncounted(c.Problem)
+	n := &naive{Case: c, placement: placement, factor: factor, linkLoad: map[[2]string]float64{}, use: map[use]amounts{}}
 	for _, q := range c.Problem.Queries {
 		n.query(&q)
 	}
@@ -22,30 +31,38 @@ func Naive(c Case, placement map[string]string) (breakdown model.Breakdown, feas
 	n.hosting()
 	for ends, load := range n.linkLoad {
 		if link := n.link(ends[0], ends[1]); link.Bandwidth != nil {
-			n.limit(load, float64(*link.Bandwidth))
+			n.limit(factor*load, float64(*link.Bandwidth))
 		}
 	}
 	if c.MaxMoves != nil {
 		n.require(n.moves <= *c.MaxMoves)
 	}
-	return n.Breakdown, !n.broken
+	return n
 }
 
 type naive struct {
 	Case
 	model.Breakdown
 	placement map[string]string
-	broken    bool
-	moves     int
-	linkLoad  map[[2]string]float64
-	use       map[use]float64
+	factor    float64
+	// overloaded is for the limits that growth breaks, and broken for the rest.
+	broken, overloaded bool
+	peak               float64
+	moves              int
+	linkLoad           map[[2]string]float64
+	use                map[use]amounts
 }
+
+// amounts is a use at the stated rates, and when they have grown.
+type amounts struct{ stated, grown float64 }
 
 // use names a running thing, one replica or all that share it, and a resource.
 type use struct{ node, thing, resource string }
 
 func (n *naive) require(holds bool)          { n.broken = n.broken || !holds }
-func (n *naive) limit(amount, limit float64) { n.require(amount <= limit*(1+1e-9)) }
+func (n *naive) limit(amount, limit float64) { n.overloaded = n.overloaded || !within(amount, limit) }
+
+func within(amount, limit float64) bool { return amount <= limit*(1+1e-9) }
 
 func replicaNames(q *model.Query, op *model.Operator) (names []string) {
 	if op.Replicas() == 1 {
@@ -138,10 +155,13 @@ func (n *naive) operator(q *model.Query, op *model.Operator) {
 		if op.Share != "" {
 			thing = fmt.Sprint("#", op.Share, "#", i)
 		}
-		n.use[use{node.Name, thing, model.OperatorsResource}] = 1
-		for resource, demand := range op.Demand {
-			key := use{node.Name, thing, resource}
-			n.use[key] = max(n.use[key], on(demand, node))
+		n.use[use{node.Name, thing, model.OperatorsResource}] = amounts{1, 1}
+		for _, resource := range slices.Concat(slices.Collect(maps.Keys(op.Demand)), slices.Collect(maps.Keys(op.Load)), slices.Collect(maps.Keys(op.LoadPerRate))) {
+			key, demand, load := use{node.Name, thing, resource}, on(op.Demand[resource], node), part(op, i)*n.load(q, op, resource)
+			n.use[key] = amounts{max(n.use[key].stated, demand+load), max(n.use[key].grown, demand+n.factor*load)}
+			if limit, given := op.MaxLoad[resource]; given {
+				n.limit(n.factor*load, float64(limit))
+			}
 		}
 	}
 }
@@ -160,18 +180,20 @@ func (n *naive) capacity(node *model.Node, resource string) float64 {
 
 func (n *naive) hosting() {
 	for _, node := range n.Problem.Nodes {
-		loads := map[string]float64{}
+		loads := map[string]amounts{}
 		for key, amount := range n.use {
 			if key.node == node.Name {
-				loads[key.resource] += amount
+				loads[key.resource] = amounts{loads[key.resource].stated + amount.stated, loads[key.resource].grown + amount.grown}
 			}
 		}
 		if len(loads) > 0 {
 			n.Fixed += float64(node.FixedCost)
 		}
 		for resource, load := range loads {
-			n.Prices += load * float64(node.Price[resource])
-			n.limit(load, n.capacity(&node, resource))
+			capacity := n.capacity(&node, resource)
+			n.Prices += load.stated * float64(node.Price[resource])
+			n.peak = max(n.peak, ratio(load.stated, capacity))
+			n.limit(load.grown, capacity)
 		}
 	}
 }

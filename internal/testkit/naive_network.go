@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/berth-placement/berth/model"
 )
@@ -85,31 +86,6 @@ func (n *naive) bestRoute(t trip, goal string) trip {
 	return best
 }
 
-// pair is a stream between two replicas.
-type pair struct {
-	from, to string
-	rate     float64
-}
-
-func (n *naive) pairs(q *model.Query) (pairs []pair) {
-	for _, s := range q.Streams {
-		_, from := n.find(q, s.From)
-		_, to := n.find(q, s.To)
-		for i, sender := range replicaNames(q, from) {
-			for j, receiver := range replicaNames(q, to) {
-				rate := float64(s.Rate) / float64(from.Replicas())
-				if s.Partitioning == "" || s.Partitioning == model.Shuffle {
-					rate /= float64(to.Replicas())
-				}
-				if n.placement[sender] != "" && n.placement[receiver] != "" && (s.Partitioning != model.Forward || i == j) {
-					pairs = append(pairs, pair{sender, receiver, rate})
-				}
-			}
-		}
-	}
-	return pairs
-}
-
 func (n *naive) streams(q *model.Query) {
 	pairs, trips := n.pairs(q), map[pair]trip{}
 	for _, p := range pairs {
@@ -132,17 +108,22 @@ func (n *naive) streams(q *model.Query) {
 			}
 		}
 	}
-	var walk func(replica string, latency float64)
-	walk = func(replica string, latency float64) {
-		latency += own[replica]
-		n.limit(latency, float64(*q.MaxLatency))
+	// A path may take one hop between the replicas of each operator.
+	var walk func(replica string, latency float64, hopped bool)
+	walk = func(replica string, latency float64, hopped bool) {
+		n.require(within(latency+own[replica], float64(*q.MaxLatency)))
+		operator, _, _ := strings.Cut(replica, "#")
 		for _, p := range pairs {
-			if p.from == replica {
-				walk(p.to, latency+trips[p].latency)
+			switch internal := strings.HasPrefix(p.to, operator+"#"); {
+			case p.from != replica:
+			case !internal:
+				walk(p.to, latency+own[replica]+trips[p].latency, false)
+			case !hopped:
+				walk(p.to, latency+trips[p].latency, true)
 			}
 		}
 	}
 	for replica := range own {
-		walk(replica, 0)
+		walk(replica, 0, false)
 	}
 }

@@ -25,7 +25,7 @@ func (n *naive) find(within *model.Query, name string) (*model.Query, *model.Ope
 	panic("testkit: no operator " + name)
 }
 
-func (n *naive) judge(rule model.Rule, holds bool) {
+func (n *naive) enforce(rule model.Rule, holds bool) {
 	if rule.Penalty == nil {
 		n.require(holds)
 	} else if !holds {
@@ -64,11 +64,20 @@ func (n *naive) groupRule(within *model.Query, rule model.Rule) {
 	}
 	switch most := slices.Max(values); {
 	case rule.Apart != nil:
-		n.judge(rule, most == 1)
+		n.enforce(rule, most == 1)
 	case rule.Together != nil:
-		n.judge(rule, most == total)
+		n.enforce(rule, most == total)
+	case rule.SkewPenalty != nil:
+		for i, a := range values {
+			for _, b := range values[:i] {
+				n.Penalties += float64(*rule.SkewPenalty) * float64(max(0, max(a-b, b-a)-skew))
+			}
+		}
+		if rule.Penalty != nil {
+			n.enforce(rule, most-slices.Min(values) <= skew)
+		}
 	default:
-		n.judge(rule, most-slices.Min(values) <= skew)
+		n.enforce(rule, most-slices.Min(values) <= skew)
 	}
 }
 
@@ -88,7 +97,7 @@ func (n *naive) overRule(q *model.Query, rule model.Rule) {
 	case rule.Table != nil:
 		n.Utilities -= float64(rule.Otherwise)
 	case rule.Must != "":
-		n.judge(rule, n.run("("+rule.Must+") ? 1 : 0", rule.Over, at) == 1)
+		n.enforce(rule, n.run("("+rule.Must+") ? 1 : 0", rule.Over, at) == 1)
 	case rule.Cost != "":
 		n.Utilities += n.run(rule.Cost, rule.Over, at)
 	default:

@@ -1,4 +1,4 @@
-// Package testkit gives tests random tiny problems that use every feature of the
+// Package testkit gives tests random tiny problems that use the features of the
 // model, an evaluator that is slow and obvious, and brute force.
 package testkit
 
@@ -19,6 +19,13 @@ type Case struct {
 	Problem  *model.Problem
 	From     *model.Plan
 	MaxMoves *int
+	// Scale and Headroom are as in model.Options.
+	Scale, Headroom float64
+}
+
+// Options returns the options that pose the case. They take any saving over the old plan.
+func (c Case) Options() model.Options {
+	return model.Options{From: c.From, MaxMoves: c.MaxMoves, MinSaving: new(0.0), Scale: c.Scale, Headroom: c.Headroom}
 }
 
 // Shape bounds a random problem.
@@ -46,11 +53,11 @@ func Count(quick int) int {
 // Instance compiles the case.
 func (c Case) Instance(t testing.TB) *instance.Instance {
 	t.Helper()
-	in, err := instance.Compile(c.Problem)
+	in, err := instance.Prepare(c.Problem, c.Options())
 	if err != nil {
 		t.Fatalf("%v\n%v", err, c)
 	}
-	return in.Replacing(c.From, c.MaxMoves)
+	return in
 }
 
 // String returns the case as JSON, for a failing test to print.
@@ -62,9 +69,9 @@ func (c Case) String() string {
 	return string(text)
 }
 
-// Random returns a problem of at most a shape. Its amounts are multiples of 1/4.
+// Random returns a problem of at most a shape, with any features of the core. Its amounts are multiples of 1/4.
 func Random(seed int, shape Shape) Case {
-	g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0x6265727468)), shape: shape, p: &model.Problem{}}
+	g := newGenerator(seed, shape, &model.Problem{})
 	g.addNodes()
 	g.addNetwork()
 	replicas := g.between((shape.Replicas+1)/2, shape.Replicas)
@@ -85,7 +92,7 @@ func Random(seed int, shape Shape) Case {
 	c := Case{Problem: g.p}
 	if g.chance(0.3) {
 		c.From = g.oldPlan()
-		c.MaxMoves = maybe(&g, 0.5, g.IntN(shape.Replicas/2+1))
+		c.MaxMoves = maybe(g, 0.5, g.IntN(shape.Replicas/2+1))
 	}
 	return c
 }
@@ -96,6 +103,10 @@ type generator struct {
 	p         *model.Problem
 	nodes     []string
 	resources []string
+}
+
+func newGenerator(seed int, shape Shape, p *model.Problem) *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0x6265727468)), shape: shape, p: p}
 }
 
 func (g *generator) chance(p float64) bool     { return g.Float64() < p }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/testkit"
 )
 
@@ -13,8 +14,12 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 	shapes := []testkit.Shape{testkit.TinyShape, testkit.TinyShape, {Nodes: 6, Queries: 2, Replicas: 60, Parallelism: 2 * wide}}
 	feasible := 0
 	for seed := range testkit.Count(900) {
-		c := testkit.Random(seed, shapes[seed%len(shapes)])
+		c := testkit.Extended(seed, shapes[seed%len(shapes)])
+		c.Headroom = 0 // a state sees it only once it is lowered
 		in, random := c.Instance(t), rand.New(rand.NewPCG(uint64(seed), 0))
+		if in.Features().Has(instance.HotReplicas) {
+			continue
+		}
 		s := New(NewTables(in))
 		spare := New(s.Tables)
 		for step := range 40 {
@@ -53,7 +58,7 @@ func TestScoreEqualsEvaluate(t *testing.T) {
 
 func TestLoadUncheckedIsLoadUpToAConstant(t *testing.T) {
 	for seed := range testkit.Count(300) {
-		in := testkit.Random(seed, testkit.Shape{Nodes: 6, Queries: 3, Replicas: 60, Parallelism: 1 + seed%(2*wide)}).Instance(t)
+		in := testkit.Extended(seed, testkit.Shape{Nodes: 6, Queries: 3, Replicas: 60, Parallelism: 1 + seed%(2*wide)}).Instance(t)
 		random, a := rand.New(rand.NewPCG(uint64(seed), 0)), in.Empty()
 		draw := func(replica int32) int32 {
 			if nodes := in.Operator(replica).Domain.Nodes; len(nodes) > 0 && random.IntN(40) > 0 {

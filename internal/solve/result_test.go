@@ -1,0 +1,27 @@
+package solve_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/testkit"
+	"github.com/berth-placement/berth/model"
+)
+
+func TestAFalseProofIsWithdrawn(t *testing.T) {
+	in := testkit.Plain(1).Instance(t)
+	best, cost := testkit.BruteForce(in)
+	for _, bound := range []float64{cost * 1.001, math.Inf(1)} {
+		_, run := solve.Start(t.Context(), in, model.Options{})
+		run.Offer(best)
+		run.Raise(bound)
+		plan := run.Plan()
+		if run.Result().Fault == nil || run.Settled() || plan.Status != model.Feasible || plan.Bound != nil || plan.Gap != nil ||
+			len(plan.Notes) != 1 || !strings.HasPrefix(plan.Notes[0], solve.InternalError) {
+			t.Errorf("a bound of %v for a cost of %v gave %+v", bound, cost, plan)
+		}
+		run.Stop()
+	}
+}
