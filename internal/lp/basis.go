@@ -212,10 +212,10 @@ func (s *Solver) verified() bool {
 	return true
 }
 
-// Bound returns a lower bound on the cost, from the duals of the optimum that
-// Solve last found. It is the Lagrangian of those duals, which is a bound
-// whatever their error, provided that the columns' bounds are finite. Where one
-// is not, a reduced cost within the tolerance is taken as zero.
+// Bound returns a lower bound on the cost, from the duals of the optimum that Solve last found. It
+// is the Lagrangian of those duals, less an allowance for rounding, which is a bound whatever their
+// error, provided that the columns' bounds are finite. Where one is not, a column whose reduced cost
+// is within the tolerance is taken to stay within 1 of its value.
 func (s *Solver) Bound() float64 {
 	duals := s.scratch
 	for i, j := range s.slack {
@@ -225,16 +225,18 @@ func (s *Solver) Bound() float64 {
 		}
 		duals[i] = y
 	}
-	sum := 0.0
+	const roundoff = 1e-14
+	sum, magnitude := 0.0, 0.0
 	for j, c := range s.cost {
 		reduced, at := c-s.columns[j].dot(duals), s.lower[j]
 		if reduced < 0 {
 			at = s.upper[j]
 		}
 		if math.IsInf(at, 0) && math.Abs(reduced) <= residualTolerance {
-			at = s.x[j]
+			at = s.x[j] + math.Copysign(1, at)
 		}
 		sum += reduced * at
+		magnitude += math.Abs(c) + math.Abs(c-reduced) + math.Abs(reduced*at)
 	}
-	return s.offset + sum/s.costScale
+	return s.offset + sum/s.costScale - roundoff*(math.Abs(s.offset)+magnitude/s.costScale)
 }

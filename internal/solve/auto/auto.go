@@ -1,5 +1,8 @@
-// Package auto is the default solver: the search for a good plan, together with a
-// proof of how good it is. The instance's shape decides the steps (shape.go).
+// Package auto is the default solver. It combines a search for a good plan with a proof of how
+// good that is, and stops as soon as the two meet.
+//
+// The instance's shape (shape.go) decides which methods run, and their shares of the effort or
+// time. Without a deadline they run in a fixed order, so the result does not depend on threads.
 package auto
 
 import (
@@ -15,9 +18,16 @@ import (
 	"github.com/berth-placement/berth/internal/solve/search"
 )
 
-// boundShare is the most that the bound may take. Like every step, it stops sooner
-// when it stalls.
-const boundShare = 0.3
+// Support is that of the search, which takes any instance that the other methods refuse.
+var Support = search.Support
+
+const (
+	// boundShare is the most that the bound may take. Like every step, it stops sooner if it stalls.
+	boundShare = 0.3
+	// patientEffort is about half a second, which nobody minds waiting for a better plan. The
+	// default effort of a small instance is less, so a second pass takes the rest if a gap remains.
+	patientEffort = 450
+)
 
 // Solve is a solve.Method.
 func Solve(ctx context.Context, run *solve.Run) error {
@@ -27,69 +37,86 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	presolveCtx, _, release := run.Part(ctx, boundShare)
 	presolve, err := bound.NewPresolve(presolveCtx, run.Instance)
 	release()
-	if err != nil { // an expression is too large to bound, but not to search
+	if err != nil { // the instance cannot be bounded, but can be searched
 		return search.Solve(ctx, run)
 	}
-	run.Raise(presolve.Floor)
-	p := newPlanner(presolve)
-	switch shapeOf(run) {
-	case provable:
-		return p.prove(ctx, run, step{branchShare(run), p.branch})
-	case smallQueries:
-		return p.pack(ctx, run)
-	case largeTrees:
-		return p.refine(ctx, run)
-	default:
-		return p.prove(ctx, run)
+	run.Raise(presolve.Simple)
+	m := newMethods(presolve)
+	if err := m.solve(ctx, run); err != nil || !deservesSecondPass(run) || over(ctx, run) {
+		return err
 	}
+	second := *run
+	second.Options.Effort, second.Options.Seed = patientEffort-run.Options.Effort, run.Options.Seed+1
+	return m.solve(ctx, &second)
 }
 
-// planner holds the methods that need a presolve.
-type planner struct{ bound, columns, dive, polish, branch solve.Method }
+// deservesSecondPass reports whether a small instance has had its default effort, and well under patientEffort.
+func deservesSecondPass(run *solve.Run) bool {
+	replicas, effort := run.Instance.Replicas(), run.Options.Effort
+	byDefault := run.Unprompted || !run.Timed() && run.Options.Gap > 0 && effort == solve.DefaultEffort(replicas)
+	return byDefault && replicas <= smallReplicas && 2*effort <= patientEffort
+}
 
-func newPlanner(presolve *bound.Presolve) planner {
+// methods are those that need a presolve.
+type methods struct{ bound, columns, dive, polish, branch solve.Method }
+
+func newMethods(presolve *bound.Presolve) methods {
 	using := func(do func(context.Context, *solve.Run, *bound.Presolve)) solve.Method {
 		return func(ctx context.Context, run *solve.Run) error {
 			do(ctx, run, presolve)
 			return nil
 		}
 	}
-	return planner{
+	return methods{
 		bound: using(bound.Prove), columns: using(columns.Solve), dive: using(exact.Dive), polish: using(exact.Polish),
 		branch: func(ctx context.Context, run *solve.Run) error { return exact.Branch(ctx, run, presolve) },
 	}
 }
 
-// prove runs the search and the bound, and then any steps that finish the proof.
-// In turn, the bound comes first, so that the search has its prices and stops when
-// it meets it.
-func (p planner) prove(ctx context.Context, run *solve.Run, finish ...step) error {
-	first := step{boundShare, p.bound}
+func (m methods) solve(ctx context.Context, run *solve.Run) error {
+	switch shape := shapeOf(run); {
+	case shape == provable:
+		return m.boundAndSearch(ctx, run, step{branchShare(run), m.branch})
+	case shape == smallQueries:
+		return m.solveSmallQueries(ctx, run)
+	case shape == largeTrees && run.Timed():
+		return m.solveTreesInTime(ctx, run)
+	case shape == largeTrees:
+		return m.solveTrees(ctx, run)
+	}
+	return m.boundAndSearch(ctx, run)
+}
+
+// boundAndSearch runs the bound and the search, and then any steps that finish the proof. The
+// bound comes first, so that the search has its prices and stops on meeting it. With a deadline
+// and several threads, the proof runs beside the search.
+func (m methods) boundAndSearch(ctx context.Context, run *solve.Run, finish ...step) error {
+	const searchShare = 0.5 // ahead of the steps that finish
+	steps := []step{{boundShare, m.bound}}
 	if run.Timed() && run.Options.Threads > 1 {
-		return besideSearch(ctx, run, append([]step{first}, finish...))
+		return besideSearch(ctx, run, append(steps, finish...))
 	}
 	if run.Timed() {
-		first.share /= 2
+		steps[0].share /= 2
 	}
-	steps := []step{first}
 	if len(finish) > 0 {
-		steps = append(append(steps, step{0.5, searchByEffort}), finish...)
+		steps = append(append(steps, step{searchShare, searchByEffort}), finish...)
 	}
 	if len(finish) == 0 || run.Timed() {
 		steps = append(steps, step{1, search.Solve})
 	}
-	return take(ctx, run, steps...)
+	return runSteps(ctx, run, steps...)
 }
 
-// pack gives most of the work to columns, for as long as they do better than a short
-// search, and what is left to the search.
-func (p planner) pack(ctx context.Context, run *solve.Run) error {
-	const trial, columnsShare, afterWin, afterLoss = 0.05, 0.9, 0.05, 0.6
-	if err := take(ctx, run, step{boundShare, p.bound}, step{trial, searchByEffort}); err != nil {
+// solveSmallQueries gives most of the work to columns, for as long as they do better than a short
+// search. The search then gets any time that is left, or an effort that is small if columns won.
+func (m methods) solveSmallQueries(ctx context.Context, run *solve.Run) error {
+	const trialShare, columnsShare, afterWin, afterLoss = 0.05, 0.9, 0.05, 0.6
+	if err := runSteps(ctx, run, step{boundShare, m.bound}, step{trialShare, searchByEffort}); err != nil {
 		return err
 	}
 	_, before := run.Best()
-	if err := take(ctx, run, step{columnsShare, p.columns}); err != nil {
+	if err := runSteps(ctx, run, step{columnsShare, m.columns}); err != nil {
 		return err
 	}
 	last := step{afterLoss, search.Solve}
@@ -98,43 +125,42 @@ func (p planner) pack(ctx context.Context, run *solve.Run) error {
 	} else if after < before {
 		last.share = afterWin
 	}
-	return take(ctx, run, last)
+	return runSteps(ctx, run, last)
 }
 
-// refine follows a short search with methods that take a thread each: dives and
-// polishing look for plans, and branching lifts the bound.
-func (p planner) refine(ctx context.Context, run *solve.Run) error {
-	if run.Timed() {
-		return p.refineInTime(ctx, run)
-	}
+// solveTrees follows a short search with methods that take one thread each. Diving and polishing
+// look for plans, and branching raises the bound.
+func (m methods) solveTrees(ctx context.Context, run *solve.Run) error {
 	// Polishing is slower for its effort than branching, and the two should end together.
-	const searchShare, diveShare, polishShare, liftShare = 0.25, 0.35, 0.15, 0.2
-	dive := step{diveShare, p.dive}
-	return take(ctx, run, step{boundShare, p.bound}, step{searchShare, search.Solve},
-		step{1, apart([]step{dive, {polishShare, p.polish}}, []step{dive, {liftShare, p.branch}})})
+	const searchShare, diveShare, polishShare, branchShare = 0.25, 0.35, 0.15, 0.2
+	dive := step{diveShare, m.dive}
+	return runSteps(ctx, run, step{boundShare, m.bound}, step{searchShare, search.Solve},
+		step{1, independently([]step{dive, {polishShare, m.polish}}, []step{dive, {branchShare, m.branch}})})
 }
 
-// refineInTime has each thread take the methods in turn, with a longer search each time.
-func (p planner) refineInTime(ctx context.Context, run *solve.Run) error {
-	const diveShare, polishShare = 0.9, 0.5
-	threads, effort := run.Options.Threads, run.Instance.Replicas()/4
-	if err := take(ctx, run, step{boundShare, p.bound}, searchFor(effort)); err != nil {
+// solveTreesInTime has each thread dive, polish and search in turn, with twice as long a search
+// each time. The first thread also branches once, for a share of all the threads' time.
+func (m methods) solveTreesInTime(ctx context.Context, run *solve.Run) error {
+	const diveShare, polishShare, branchShare, mostBranchShare = 0.9, 0.5, 0.3, 0.6
+	const firstDoubling, lastDoubling, replicasPerEffort = 3, 10, 4
+	threads, effort := run.Options.Threads, run.Instance.Replicas()/replicasPerEffort
+	if err := runSteps(ctx, run, step{boundShare, m.bound}, searchFor(effort)); err != nil {
 		return err
 	}
 	errs := make([]error, threads)
 	parallel.For(threads, threads, func(_, i int) {
-		lane := *run
-		lane.Options = laneOptions(run, i)
-		for turn := 0; errs[i] == nil && ctx.Err() == nil && effortLeft(&lane) > 0; turn++ {
-			steps := []step{{diveShare, p.dive}, {polishShare, p.polish}, searchFor(effort << min(3+turn, 10))}
+		own := *run
+		own.Options = threadOptions(run, i)
+		for turn := 0; errs[i] == nil && ctx.Err() == nil && effortLeft(&own) > 0; turn++ {
+			steps := []step{{diveShare, m.dive}, {polishShare, m.polish}, searchFor(effort << min(firstDoubling+turn, lastDoubling))}
 			switch {
 			case turn == 0 && i == 0:
-				steps = slices.Insert(steps, 1, step{min(0.6, 0.3*float64(threads)), p.branch})
-			case turn == 0 && i == 1: // a dive that the deadline cuts short leaves nothing
+				steps = slices.Insert(steps, 1, step{min(mostBranchShare, branchShare*float64(threads)), m.branch})
+			case turn == 0 && i == 1: // a dive that the deadline cuts short leaves no plan
 				steps = slices.Insert(steps, 0, searchFor(2*effort))
 			}
-			errs[i] = take(ctx, &lane, steps...)
-			lane.Options.Seed++
+			errs[i] = runSteps(ctx, &own, steps...)
+			own.Options.Seed++
 		}
 	})
 	return errors.Join(errs...)

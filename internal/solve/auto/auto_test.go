@@ -3,6 +3,7 @@ package auto
 import (
 	"fmt"
 	"maps"
+	"math"
 	"testing"
 	"time"
 
@@ -66,6 +67,43 @@ func TestTheDefaultEffortProvesAToyProblem(t *testing.T) {
 	}
 	if plan := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{}).Plan(); plan.Status != model.Optimal {
 		t.Errorf("%s with the gap %v", plan.Status, *plan.Gap)
+	}
+}
+
+// The optima are those of HiGHS.
+func TestTheDefaultProvesSmallRentedClusters(t *testing.T) {
+	for name, optimum := range map[string]float64{"small-143": 21.0433333333, "small-181": 24.2, "small-219": 3e-6, "gap-rounding": 20} {
+		problem, err := format.Load(nil, "testdata/"+name+".json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := testkit.Case{Problem: problem}
+		if name == "small-143" {
+			if c.From, err = format.ReadPlan(nil, "testdata/small-143-old.json"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if plan := solvetest.Run(t, Solve, c.Instance(t), model.Options{}).Plan(); plan.Status != model.Optimal || math.Abs(plan.Cost/optimum-1) > 1e-9 {
+			t.Errorf("%s: %s at %v, optimum %v", name, plan.Status, plan.Cost, optimum)
+		}
+	}
+}
+
+func TestOnlyTheDefaultEffortGetsASecondPass(t *testing.T) {
+	small, large := solvetest.Trees(t, 4, 1), solvetest.Trees(t, 60, 1)
+	for _, c := range []struct {
+		in      *instance.Instance
+		options model.Options
+		want    bool
+	}{
+		{small, model.Options{}, true}, {small, model.Options{Gap: 0.01}, true},
+		{small, model.Options{Effort: 20}, false}, {small, model.Options{Time: time.Hour}, false}, {large, model.Options{}, false},
+	} {
+		_, run := solve.Start(t.Context(), c.in, c.options)
+		run.Stop()
+		if deservesSecondPass(run) != c.want {
+			t.Errorf("%d replicas, %+v: want %v", c.in.Replicas(), c.options, c.want)
+		}
 	}
 }
 

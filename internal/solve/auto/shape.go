@@ -9,7 +9,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve/columns"
 )
 
-// shape tells what can be made of the bound's prices.
+// shape says which methods can make use of the bound's prices.
 type shape int
 
 const (
@@ -18,66 +18,63 @@ const (
 	provable
 	// smallQueries are many, and compete for capacity alone.
 	smallQueries
-	// largeTrees is what the relaxation is tightest on.
+	// largeTrees are what the relaxation is tightest on, so it can be rounded to plans.
 	largeTrees
 )
 
-// shapeOf goes by the instance's size in choices, which are pairs of a replica and a node.
+// Sizes are in replicas, and in options: pairs of a replica and a node that it may use.
+const (
+	// Up to these, branching has a fair chance of a proof. Where most streams lie on cycles it
+	// has none beyond smallMesh.
+	smallReplicas, smallOptions, smallMesh = 250, 5000, 15
+	// Beyond mostTreeOptions a dive takes longer than the search does to get as close.
+	mostTreeOptions = 200_000
+	// The prices need a unit of effort for so many options. Columns and dives are no better than they are.
+	optionsPerEffort, treeOptionsPerEffort = 200, 133
+)
+
+// inTrees are the features that the relaxation models in a query too large to enumerate.
+var inTrees = instance.Support{Exact: instance.Restrictions | instance.Prices | instance.Bandwidths | instance.MissingRoutes |
+	instance.OptionalQueries | instance.OptionalOperators | instance.MoveCosts | instance.MoveLimit}
+
 func shapeOf(run *solve.Run) shape {
-	const (
-		smallReplicas, smallChoices = 250, 5000
-		meshedReplicas              = 14
-		mostChoices                 = 200_000
-	)
-	in, choices := run.Instance, 0
+	in, options := run.Instance, 0
 	for i := range in.Operators {
-		choices += in.Operators[i].Replicas.Len() * len(in.Operators[i].Domain.Nodes)
+		options += in.Operators[i].Replicas.Len() * len(in.Operators[i].Domain.Nodes)
 	}
+	priced := func(perEffort int) bool { return options/perEffort <= effortLeft(run) && !bound.Pooled(in) }
+	large := func(q instance.Query) bool { return q.Streams.Len() > bound.SmallQuery }
 	switch {
-	case bound.Meshed(in) && in.Replicas() > meshedReplicas:
+	case bound.Meshed(in) && in.Replicas() > smallMesh:
 		return other
-	case in.Replicas() <= smallReplicas && choices <= smallChoices:
+	case in.Replicas() <= smallReplicas && options <= smallOptions:
 		return provable
-	case columns.Suits(in) && len(in.Streams) > 0 && pricesSettle(run, choices):
+	case len(in.Streams) > 0 && columns.Suits(in) && priced(optionsPerEffort):
 		return smallQueries
-	case choices <= mostChoices && plainTrees(in) && pricesSettle(run, 3*choices/2):
+	case options <= mostTreeOptions && len(in.Streams) < len(in.Operators) && inTrees.Models(in) &&
+		slices.ContainsFunc(in.Queries, large) && priced(treeOptionsPerEffort):
 		return largeTrees
-	case len(in.Streams) == 0 && in.Features().Has(instance.Sharing|instance.FixedCosts) && choices <= smallChoices:
-		return provable
+	case len(in.Streams) == 0 && in.Features().Has(instance.Sharing|instance.FixedCosts) && options <= smallOptions:
+		return provable // the knapsacks' bound is tight on these
 	}
 	return other
-}
-
-// pricesSettle reports whether a run is long enough for the bound to find each node's
-// prices. Columns and dives are no better than those.
-func pricesSettle(run *solve.Run, choices int) bool {
-	const choicesPerEffort = 200
-	return choices/choicesPerEffort <= effortLeft(run) && !bound.Pooled(run.Instance)
-}
-
-// plainTrees reports whether an instance has a large query, and nothing that the
-// relaxation leaves out of one.
-func plainTrees(in *instance.Instance) bool {
-	leftOut := instance.Parallelism | instance.LatencyLimits | instance.GroupRules | instance.OverRules | instance.Sharing | instance.FixedCosts
-	return !in.Features().Has(leftOut) && len(in.Streams) < len(in.Operators) &&
-		slices.ContainsFunc(in.Queries, func(q instance.Query) bool { return q.Streams.Len() > bound.SmallQuery })
 }
 
 // branchShare returns the share of a run that a provable instance's branching may take.
 func branchShare(run *solve.Run) float64 {
 	const (
 		share = 0.3
-		// On a tiny problem the search needs little of a deadline's time.
-		tinyReplicas, tinyShare = 60, 0.9
-		// A proof for a toy problem is worth a wait too short to notice: this many times
-		// the effort, up to toyEffort.
-		toyReplicas, toyShare, toyEffort = 30, 5, 100
+		// Up to tinyReplicas a proof is likely, and the search needs little of a deadline's time.
+		tinyReplicas, timedShare = 60, 0.9
+		// Up to toyReplicas branching also finds the best plans. It gets toyShare at least, or up
+		// to mostShare times the effort while that is within toyEffort.
+		toyReplicas, toyShare, mostShare, toyEffort = 30, 0.6, 5, 60
 	)
 	switch replicas := run.Instance.Replicas(); {
 	case run.Timed() && replicas <= tinyReplicas:
-		return tinyShare
+		return timedShare
 	case replicas <= toyReplicas:
-		return max(share, min(toyShare, toyEffort/float64(run.Options.Effort)))
+		return max(toyShare, min(mostShare, toyEffort/float64(run.Options.Effort)))
 	}
 	return share
 }

@@ -17,15 +17,16 @@ type step struct {
 	method solve.Method
 }
 
-// take takes steps in turn, until the run is over.
-func take(ctx context.Context, run *solve.Run, steps ...step) error {
+// runSteps runs steps in turn, until the run is over.
+func runSteps(ctx context.Context, run *solve.Run, steps ...step) error {
 	for _, s := range steps {
 		if over(ctx, run) {
 			break
 		}
 		partCtx, part, release := run.Part(ctx, s.share)
 		err := s.method(partCtx, part)
-		if release(); err != nil {
+		release()
+		if err != nil {
 			return err
 		}
 	}
@@ -46,7 +47,7 @@ func effortLeft(run *solve.Run) int {
 	return run.Options.Effort
 }
 
-// searchByEffort gives the steps after it a plan without waiting for a deadline.
+// searchByEffort is a search that ends ahead of any deadline, to give the steps after it a plan.
 func searchByEffort(ctx context.Context, run *solve.Run) error {
 	part := *run
 	if run.Timed() {
@@ -60,41 +61,40 @@ func searchByEffort(ctx context.Context, run *solve.Run) error {
 func searchFor(effort int) step {
 	return step{1, func(ctx context.Context, run *solve.Run) error {
 		if left := effortLeft(run); 3*effort < 2*left {
-			return take(ctx, run, step{float64(effort) / float64(left), search.Solve})
+			return runSteps(ctx, run, step{float64(effort) / float64(left), search.Solve})
 		}
 		return search.Solve(ctx, run)
 	}}
 }
 
-// apart takes lanes of steps, each with a thread and a seed of its own, in a run without
-// a deadline. They may run at once, but none sees what another finds, so the result is
-// the same if they do not.
-func apart(lanes ...[]step) solve.Method {
+// independently runs sequences of steps, each with its own thread and seed, in a run without a
+// deadline. None sees what another finds, so the result is the same whether or not they run at once.
+func independently(sequences ...[]step) solve.Method {
 	return func(ctx context.Context, run *solve.Run) error {
-		forks, errs := make([]*solve.Run, len(lanes)), make([]error, len(lanes))
-		parallel.For(run.Options.Threads, len(lanes), func(_, i int) {
-			options := laneOptions(run, i)
+		forks, errs := make([]*solve.Run, len(sequences)), make([]error, len(sequences))
+		parallel.For(run.Options.Threads, len(sequences), func(_, i int) {
+			options := threadOptions(run, i)
 			options.Progress = nil
 			forkCtx, fork := solve.Start(ctx, run.Instance, options)
 			defer fork.Stop()
-			tell(fork, run)
-			forks[i], errs[i] = fork, take(forkCtx, fork, lanes[i]...)
+			copyResults(fork, run)
+			forks[i], errs[i] = fork, runSteps(forkCtx, fork, sequences[i]...)
 		})
 		for _, fork := range forks {
-			tell(run, fork)
+			copyResults(run, fork)
 		}
 		return errors.Join(errs...)
 	}
 }
 
-func laneOptions(run *solve.Run, lane int) model.Options {
+func threadOptions(run *solve.Run, thread int) model.Options {
 	options := run.Options
-	options.Threads, options.Seed = 1, options.Seed+uint64(lane)<<32
+	options.Threads, options.Seed = 1, options.Seed+uint64(thread)<<32
 	return options
 }
 
-// tell gives a run the results of another.
-func tell(to, from *solve.Run) {
+// copyResults gives a run the plan, bound and prices of another.
+func copyResults(to, from *solve.Run) {
 	if best, _ := from.Best(); best != nil {
 		to.Offer(best)
 	}
@@ -102,17 +102,18 @@ func tell(to, from *solve.Run) {
 	to.SetPrices(from.Prices())
 }
 
-// besideSearch takes steps on half the threads, beside a search that is told of them
-// all. It takes its tasks from a queue, so it uses a core as soon as that is free.
+// besideSearch runs steps on half the threads, beside a search that may use all of them. The
+// search takes its tasks from a queue, so it uses a core as soon as the steps leave it free.
 func besideSearch(ctx context.Context, run *solve.Run, steps []step) error {
 	stepsCtx, stop := context.WithCancel(ctx)
 	defer stop()
-	half, done := *run, make(chan error, 1)
+	half := *run
 	half.Options.Threads /= 2
-	go func() { done <- take(stepsCtx, &half, steps...) }()
-	err := search.Solve(ctx, run)
-	if err != nil {
-		stop()
-	}
-	return errors.Join(err, <-done)
+	var stepsErr, searchErr error
+	parallel.Both(true, func() { stepsErr = runSteps(stepsCtx, &half, steps...) }, func() {
+		if searchErr = search.Solve(ctx, run); searchErr != nil {
+			stop()
+		}
+	})
+	return errors.Join(searchErr, stepsErr)
 }

@@ -94,10 +94,13 @@ func (a *Ascent) prices() []float64 {
 // Restart must follow a change of options. It keeps the center, and the planes whose solutions
 // are still allowed.
 func (a *Ascent) Restart() {
-	// With these, fixing a replica changes what the same solution uses or costs.
-	outdated := len(a.center) > a.r.firstFree || a.r.features.Has(instance.Sharing|instance.FixedCosts)
+	// With these, fixing a replica changes what the same solution uses or costs, or its twins.
+	outdated := len(a.center) > a.r.firstFree || a.r.features.Has(instance.Sharing|instance.FixedCosts) || a.r.nodeKey != nil
 	a.drop(func(p *plane) bool { return outdated || !a.r.allows(p.at) })
 	a.Bound, a.predicted, a.nullSteps = -inf, inf, 0
+	if len(a.center) == a.r.firstFree {
+		a.r.averageTwins(a.center)
+	}
 	copy(a.trial, a.center)
 }
 

@@ -54,8 +54,8 @@ func TestNoVariantPassesTheOptimum(t *testing.T) {
 		in := c.Instance(t)
 		_, optimum := testkit.BruteForce(in)
 		s, best := presolve(t, in), -inf
-		if s.Floor > optimum+1e-9 || optimum < inf && s.ceiling < optimum-1e-9 {
-			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Floor, s.ceiling, c)
+		if s.Simple > optimum+1e-9 || optimum < inf && s.ceiling < optimum-1e-9 {
+			t.Fatalf("seed %d: the optimum %v is not from %v to %v\n%v", seed, optimum, s.Simple, s.ceiling, c)
 		}
 		for name, variant := range variants {
 			var keys []int32
@@ -244,5 +244,29 @@ func TestMergedReplicasWithAShuffleBesideForwardStreams(t *testing.T) {
 	_, optimum := testkit.BruteForce(in)
 	if lower := maximise(newCoarse(t.Context(), presolve(t, in), 1).NewAscent(nil), 10); lower != 2 || optimum != 2 {
 		t.Errorf("bound %v and optimum %v, want 2", lower, optimum)
+	}
+}
+
+func TestSimpleBoundPaysForTheNodesThatDemandNeeds(t *testing.T) {
+	node := func(cpu, fixedCost, price model.Quantity) model.Node {
+		return model.Node{Capacity: map[string]model.Quantity{"cpu": cpu}, FixedCost: fixedCost, Price: map[string]model.Quantity{"cpu": price}}
+	}
+	for name, c := range map[string]struct {
+		nodes []model.Node
+		want  float64
+	}{
+		"whole nodes":          {[]model.Node{node(4, 7, 0), node(4, 7, 0), node(4, 7, 0), node(4, 7, 0)}, 21},
+		"cheapest by the core": {[]model.Node{node(1, 3, 0), node(8, 8, 0), node(8, 16, 0)}, 12},
+		"prices":               {[]model.Node{node(4, 0, 1), node(8, 0, 3)}, 22},
+	} {
+		for i := range c.nodes {
+			c.nodes[i].Name = fmt.Sprint("n", i)
+		}
+		problem := &model.Problem{Nodes: c.nodes, Queries: []model.Query{{Name: "q", Operators: []model.Operator{
+			{Name: "a", Parallelism: 10, Demand: map[string]model.Figure{"cpu": {Value: 1}}},
+		}}}}
+		if got := presolve(t, testkit.Case{Problem: problem}.Instance(t)).Simple; got != c.want {
+			t.Errorf("%s: bound %v, want %v", name, got, c.want)
+		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Choice is a decision to branch on, in a fine relaxation. It puts a replica on a node or,
-// with None, stops its operator.
+// with a Node of None, stops its operator. With a Replica of None, it pays a node's fixed cost.
 type Choice struct {
 	Replica, Node int32
 	// Reject makes it the choice to reject the replica's whole query.
@@ -16,6 +16,11 @@ type Choice struct {
 
 // Take removes the options that disagree with a choice. Propagate must follow.
 func (r *Relaxation) Take(c Choice) {
+	if c.Replica == none {
+		r.paid[c.Node] = true
+		r.trail = append(r.trail, change{vertex: none, query: none, options: c.Node})
+		return
+	}
 	v := &r.vertices[c.Replica]
 	switch {
 	case c.Reject || c.Node == none && !r.in.Operators[v.op].Optional:
@@ -30,17 +35,24 @@ func (r *Relaxation) Take(c Choice) {
 	}
 }
 
-// Forbid removes the options that agree with a choice. Propagate must follow.
+// Forbid removes the options that agree with a choice. Not to pay for a node is to leave it
+// empty. Propagate must follow.
 func (r *Relaxation) Forbid(c Choice) {
-	v := &r.vertices[c.Replica]
-	if !c.Reject && c.Node != none {
-		r.keep(c.Replica, func(o option) bool { return o.location != c.Node })
-		return
-	}
-	r.allow(v.query, true, false)
-	if !c.Reject && r.in.Operators[v.op].Optional {
-		for id := range r.verticesOf[v.op].All() {
-			r.keep(id, func(o option) bool { return o.location != r.nowhere })
+	elsewhere := func(o option) bool { return o.location != c.Node }
+	switch {
+	case c.Replica == none:
+		for id := range int32(len(r.vertices)) {
+			r.keep(id, elsewhere)
+		}
+	case c.Node != none:
+		r.keep(c.Replica, elsewhere)
+	default:
+		v := &r.vertices[c.Replica]
+		r.allow(v.query, true, false)
+		if !c.Reject && r.in.Operators[v.op].Optional {
+			for id := range r.verticesOf[v.op].All() {
+				r.keep(id, func(o option) bool { return o.location != r.nowhere })
+			}
 		}
 	}
 }
@@ -136,7 +148,7 @@ func (a *Ascent) Candidates(candidates []Candidate) []Candidate {
 		}
 		for id := range q.vertices.All() {
 			options := r.vertices[id].options
-			if len(options) < 2 {
+			if len(options) < 2 || r.vertices[id].twin != id {
 				continue
 			}
 			c := Candidate{Choice: Choice{Replica: id, Node: r.nodeOf[options[0].location]}}
@@ -147,6 +159,32 @@ func (a *Ascent) Candidates(candidates []Candidate) []Candidate {
 				}
 			}
 			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}
+
+// NodeCandidates returns a choice for each node, or first twin, whose fixed cost the fractional
+// placement may avoid. Its part is the weight of the solutions that use the node or a twin.
+func (a *Ascent) NodeCandidates() (candidates []Candidate) {
+	r := a.r
+	if !r.features.Has(instance.FixedCosts) {
+		return nil
+	}
+	counted, parts := make([]int, len(r.nodeOf)), make([]float64, len(r.nodeOf))
+	for i, p := range a.planes {
+		for _, location := range p.at {
+			location = r.firstTwin(location)
+			if counted[location] <= i {
+				counted[location] = i + 1
+				parts[location] += p.weight
+			}
+		}
+	}
+	r.work += 2 * len(a.planes) * len(r.at)
+	for node, part := range parts[:r.nowhere] {
+		if part > 0 && !r.inUse[node] && r.in.Nodes[node].FixedCost > 0 {
+			candidates = append(candidates, Candidate{Choice{Replica: none, Node: int32(node)}, part})
 		}
 	}
 	return candidates

@@ -36,6 +36,10 @@ type vertex struct {
 	replicas  instance.Span
 	count     float64 // of replicas
 	sharers   float64 // the size of its largest share group, or 1
+	// twin is the first of its twins, which may be itself, and twinCount counts those of a first
+	// twin. weight is how many vertices it stands for in its subproblem, which may be none.
+	twin              int32
+	twinCount, weight float64
 	// home is the location that a single replica counts as a move to leave, or None.
 	home int32
 
@@ -83,7 +87,8 @@ func (a *amounts) at(o option, resources int) []float64 {
 
 type edge struct {
 	from, to int32
-	rate     float64
+	// rate is pairRate times the pairs of twins that the edge stands for.
+	rate, pairRate float64
 }
 
 func (e *edge) other(v int32) int32 { return e.from + e.to - v }
@@ -93,7 +98,7 @@ type query struct {
 	*instance.Query
 	vertices, edges instance.Span
 	algorithm       algorithm
-	// order lists the vertices depth first, parents before children.
+	// order lists the vertices that have weight, depth first, parents before children.
 	order []int32
 	// subtrees are ranges of order that workers solve at once, and top is the rest of order.
 	subtrees []instance.Span
@@ -102,8 +107,9 @@ type query struct {
 	loss float64
 	// mayRun and mayReject are the outcomes that are left.
 	mayRun, mayReject bool
-	// stale says that options have changed since head and tail were computed.
-	stale bool
+	// stale and changed say that options have changed: since head and tail were computed, and
+	// since twins were found. dynamic says that the forest is then built anew.
+	stale, changed, dynamic bool
 	// ruleCost is the cost of the rules that are decided, plus the least cost of the others.
 	ruleCost float64
 	// free counts the vertices that are not fixed. solved says that there are none, and that
@@ -228,7 +234,7 @@ func (r *Relaxation) newVertex(id int32, replicas instance.Span, options []optio
 	in, op := r.in, &r.in.Operators[id]
 	v := vertex{
 		op: id, query: op.Query, replicas: replicas, count: float64(replicas.Len()), sharers: sharers(in, replicas),
-		home: none, options: options, sharedList: true, demand: r.demandOf(op, options), parent: none, up: none,
+		twin: int32(len(r.vertices)), twinCount: 1, weight: 1, home: none, options: options, sharedList: true, demand: r.demandOf(op, options), parent: none, up: none,
 	}
 	homes := in.Home[replicas.First:replicas.End]
 	if len(homes) == 1 && homes[0] != none {
@@ -289,10 +295,10 @@ func (r *Relaxation) demandOf(op *instance.Operator, options []option) amounts {
 func (r *Relaxation) addQueries(merge bool) {
 	in := r.in
 	r.queries = make([]query, len(in.Queries))
-	aligned := Aligned(in)
+	aligned := aligned(in)
 	for i := range r.queries {
 		q := &r.queries[i]
-		*q = query{Query: &in.Queries[i], loss: loss(in, &in.Queries[i]), mayRun: true, mayReject: in.Queries[i].Optional, stale: true}
+		*q = query{Query: &in.Queries[i], loss: loss(in, &in.Queries[i]), mayRun: true, mayReject: in.Queries[i].Optional, stale: true, changed: true}
 		if q.Operators.Len() > 0 {
 			q.vertices = instance.Span{First: r.verticesOf[q.Operators.First].First, End: r.verticesOf[q.Operators.End-1].End}
 		}
@@ -301,19 +307,19 @@ func (r *Relaxation) addQueries(merge bool) {
 			if merge {
 				// Between operators that draw one index, only pairs of equal index are ever drawn.
 				stream.Forward = aligned.Find(stream.From) == aligned.Find(stream.To)
-				r.addEdge(edge{stream.From, stream.To, stream.Rate * pairs(in, &stream)})
+				r.addEdge(stream.From, stream.To, stream.Rate*pairs(in, &stream))
 				continue
 			}
 			for from, to := range in.Pairs(&stream) {
-				r.addEdge(edge{from, to, stream.Rate})
+				r.addEdge(from, to, stream.Rate)
 			}
 		}
 		q.edges.End = int32(len(r.edges))
 	}
 }
 
-// Aligned returns the sets of operators that forward streams join, index by index.
-func Aligned(in *instance.Instance) disjoint.Sets {
+// aligned returns the sets of operators that forward streams join, index by index.
+func aligned(in *instance.Instance) disjoint.Sets {
 	sets := disjoint.New(len(in.Operators))
 	for _, stream := range in.Streams {
 		if stream.Forward {
@@ -323,9 +329,9 @@ func Aligned(in *instance.Instance) disjoint.Sets {
 	return sets
 }
 
-func (r *Relaxation) addEdge(e edge) {
-	for _, v := range [2]int32{e.from, e.to} {
+func (r *Relaxation) addEdge(from, to int32, rate float64) {
+	for _, v := range [2]int32{from, to} {
 		r.vertices[v].edges = append(r.vertices[v].edges, int32(len(r.edges)))
 	}
-	r.edges = append(r.edges, e)
+	r.edges = append(r.edges, edge{from, to, rate, rate})
 }

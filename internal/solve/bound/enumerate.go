@@ -109,7 +109,7 @@ func (e *enumerator) completedCost(id int32, o option) (cost float64) {
 		switch rule := &e.rules[i]; {
 		case rule.decided:
 		case !slices.ContainsFunc(rule.members, later):
-			cost += e.in.RuleCost(rule.Rule, e.nodes) - rule.least
+			cost += e.in.RuleCost(rule.Rule, e.nodes) - rule.lower
 		case rule.pairwise():
 			cost += e.in.RuleCost(rule.Rule, e.nodes)
 		}
@@ -152,12 +152,13 @@ func (e *enumerator) meetsLatency() bool {
 	e.work += 15 * e.q.edges.Len()
 	for _, op := range e.q.Order {
 		for id := range e.verticesOf[op].All() {
-			v, location, start := &e.vertices[id], e.option(id).location, 0.0
-			if location == e.nowhere {
+			v := &e.vertices[id]
+			if v.weight == 0 || e.option(id).location == e.nowhere {
 				continue
 			}
+			location, start := e.option(id).location, 0.0
 			for _, i := range v.edges {
-				if from := e.edges[i].from; from != id {
+				if from := e.edges[i].from; from != id && e.vertices[from].weight > 0 {
 					start = max(start, finish[e.vertices[from].rank]+e.between(e.latency.forward, e.option(from).location, location, 1))
 				}
 			}

@@ -2,6 +2,7 @@ package bound
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/disjoint"
@@ -10,55 +11,70 @@ import (
 // addForests gives each query a spanning forest, and reports false if the scratch space for
 // one would be too large.
 func (r *Relaxation) addForests() bool {
-	inForest := r.spanningForest()
-	values, messages, vertices := int32(0), int32(0), 0
+	r.components, r.inForest = disjoint.New(len(r.vertices)), make([]bool, len(r.edges))
+	values, messages, vertices := 0, 0, 0
 	for i := range r.queries {
-		q := &r.queries[i]
-		r.orderVertices(q, inForest)
-		row, message := int32(0), int32(0)
-		for _, id := range q.order {
-			v := &r.vertices[id]
-			v.row, v.message = row, message
-			row += int32(len(v.options))
-			if v.parent != none {
-				message += int32(len(r.vertices[v.parent].options))
-			}
-			if max(row, message) > maxStoredOptions {
-				return false
-			}
+		q, row := &r.queries[i], 0
+		for id := range q.vertices.All() {
+			r.vertices[id].row = int32(row)
+			row += len(r.vertices[id].options)
 		}
-		if len(q.order) > SmallQuery {
-			q.algorithm = byTree
+		values, messages, vertices = max(values, row), max(messages, r.addForest(q)), max(vertices, len(q.order))
+		if max(values, messages) > maxStoredOptions {
+			return false
 		}
-		values, messages, vertices = max(values, row), max(messages, message), max(vertices, len(q.order))
 	}
-	r.allocate(int(values), int(messages), min(vertices, SmallQuery))
-	r.work += 300 * len(r.edges)
+	r.allocate(values, messages, min(vertices, SmallQuery))
 	return true
 }
 
-// spanningForest marks the edges of a forest of the greatest total rate, by Kruskal's
-// algorithm. An edge with a fixed end comes last, since it is paid for even as a chord.
-func (r *Relaxation) spanningForest() []bool {
+// addForest gives a query's vertices that have weight a forest, and returns the size of its messages.
+func (r *Relaxation) addForest(q *query) (messages int) {
+	for id := range q.vertices.All() {
+		v := &r.vertices[id]
+		v.parent, v.up, v.rank = none, none, math.MaxInt32
+		v.children, v.chords = v.children[:0], v.chords[:0]
+		r.components[id] = id
+	}
+	r.markForest(q)
+	r.orderVertices(q)
+	for _, id := range q.order {
+		if v := &r.vertices[id]; v.parent != none {
+			v.message = int32(messages)
+			messages += len(r.vertices[v.parent].options)
+		}
+	}
+	q.algorithm = byEnumeration
+	if len(q.order) > SmallQuery {
+		q.algorithm = byTree
+	}
+	return messages
+}
+
+// markForest marks the edges of a forest of the greatest total rate, by Kruskal's algorithm. An
+// edge with a fixed end comes last, since it is paid for even as a chord.
+func (r *Relaxation) markForest(q *query) {
 	type candidate struct {
 		weight float64
 		edge   int32
 	}
-	candidates := make([]candidate, len(r.edges))
-	for i := range r.edges {
-		candidates[i] = candidate{r.edges[i].rate, int32(i)}
-		if r.hasFixedEnd(&r.edges[i]) {
-			candidates[i].weight = -1
+	candidates := make([]candidate, 0, min(q.edges.Len(), 64))
+	for i := range q.edges.All() {
+		switch e := &r.edges[i]; {
+		case r.vertices[e.from].weight == 0 || r.vertices[e.to].weight == 0:
+		case r.hasFixedEnd(e):
+			candidates = append(candidates, candidate{-1, i})
+		default:
+			candidates = append(candidates, candidate{e.rate, i})
 		}
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.edge, b.edge))
 	})
-	sets, inForest := disjoint.New(len(r.vertices)), make([]bool, len(r.edges))
 	for _, c := range candidates {
-		inForest[c.edge] = sets.Join(r.edges[c.edge].from, r.edges[c.edge].to)
+		r.inForest[c.edge] = r.components.Join(r.edges[c.edge].from, r.edges[c.edge].to)
 	}
-	return inForest
+	r.work += 300 * len(candidates)
 }
 
 // hasFixedEnd reports whether an end of an edge has one option. The edge is then just a cost of
@@ -69,11 +85,11 @@ func (r *Relaxation) hasFixedEnd(e *edge) bool {
 
 // orderVertices roots a query's trees and lists them depth first. A sink is the root if there
 // is one, so that enumeration knows the latency that is left when it reaches a vertex.
-func (r *Relaxation) orderVertices(q *query, inForest []bool) {
-	q.order = make([]int32, 0, q.vertices.Len())
+func (r *Relaxation) orderVertices(q *query) {
+	q.order = slices.Grow(q.order[:0], q.vertices.Len())
 	var stack []int32
 	visit := func(root int32) {
-		if v := &r.vertices[root]; v.parent != none || len(q.order) > 0 && q.order[v.rank] == root {
+		if v := &r.vertices[root]; v.rank != math.MaxInt32 || v.weight == 0 {
 			return
 		}
 		for stack = append(stack, root); len(stack) > 0; {
@@ -83,7 +99,8 @@ func (r *Relaxation) orderVertices(q *query, inForest []bool) {
 			v.rank, q.order = int32(len(q.order)), append(q.order, id)
 			for _, e := range v.edges {
 				switch child := r.edges[e].other(id); {
-				case !inForest[e]:
+				case r.vertices[child].weight == 0:
+				case !r.inForest[e]:
 					v.chords = append(v.chords, e)
 				case e != v.up:
 					r.vertices[child].parent, r.vertices[child].up = id, e

@@ -49,10 +49,11 @@ type item struct {
 }
 
 // KnapsacksHelp reports whether knapsacks are affordable, and likely to repay their many
-// multipliers. They need a vertex for each replica and a location for each node.
+// multipliers. They need a vertex for each replica and a location for each node, so they
+// cannot go with the merging of replicas that streams call for.
 func (r *Relaxation) KnapsacksHelp() bool {
 	return r.unpooled && len(r.vertices) == r.in.Replicas() && r.optionCount <= maxNodeOptions && r.size > r.firstFree &&
-		(len(r.edges) == 0 || r.features.Has(instance.Sharing|instance.FixedCosts))
+		(len(r.edges) == 0 || !r.in.Replicated() && r.features.Has(instance.Sharing|instance.FixedCosts))
 }
 
 // solveKnapsacks takes the place of creditCapacity. Threads share the knapsacks, whose results

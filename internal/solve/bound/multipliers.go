@@ -34,7 +34,7 @@ func (r *Relaxation) addMultipliers() {
 		add(capacity, r.demand[cell%r.resources]/float64(in.Replicas()))
 	}
 	r.firstLink = len(r.scales)
-	if r.features.Has(instance.Bandwidths) && r.classPerLocation() {
+	if r.features.Has(instance.Bandwidths) && len(r.edges) > 0 && r.classPerLocation() {
 		meanRate := 0.0
 		for _, e := range r.edges {
 			meanRate += e.rate / float64(len(r.edges))

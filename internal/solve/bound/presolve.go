@@ -12,8 +12,9 @@ const maxCombinations = 1 << 20
 
 // Presolve holds what one pass over an instance's figures shows about the cost of every plan.
 type Presolve struct {
-	// Floor is the sum of the least costs of all operators and rules.
-	Floor float64
+	// Floor is the sum of the least costs of all operators and rules. Simple is the best bound
+	// that needs no relaxation: Floor, and what the nodes must cost beyond it.
+	Floor, Simple float64
 
 	in *instance.Instance
 	// ceiling is the most that a feasible plan can cost, without its terms.
@@ -27,6 +28,9 @@ type Presolve struct {
 	gains float64
 	// demand is, by resource, the most that all replicas together can take.
 	demand []float64
+	// required is by resource, and limits is indexed like Instance.Capacity (cover.go).
+	required []requirement
+	limits   []float64
 }
 
 // NewPresolve reads an instance. The error is ctx's, or a *model.InputError that names a feature
@@ -41,13 +45,13 @@ func NewPresolve(ctx context.Context, in *instance.Instance) (*Presolve, error) 
 			return nil, err
 		}
 	}
-	prices := s.readCluster()
+	prices, divisors := s.readCluster(), make([]divisor, len(in.Resources))
 	magnitude := 0.0
 	for q := range in.Queries {
 		query := &in.Queries[q]
 		running := 0.0
 		for op := range query.Operators.All() {
-			least := s.readOperator(&in.Operators[op], prices)
+			least := s.readOperator(&in.Operators[op], prices, divisors)
 			running, magnitude = running+least, magnitude+math.Abs(least)
 		}
 		for rule := range query.Rules.All() {
@@ -64,7 +68,8 @@ func NewPresolve(ctx context.Context, in *instance.Instance) (*Presolve, error) 
 	if !math.IsInf(magnitude, 1) {
 		s.Floor -= roundoff * magnitude
 	}
-	s.Floor = s.RoundUp(s.Floor)
+	s.setLimits(divisors)
+	s.Floor, s.Simple = s.RoundUp(s.Floor), s.RoundUp(s.Floor+s.coverCost(prices))
 	return s, nil
 }
 
@@ -124,6 +129,7 @@ func (s *Presolve) readCluster() []summary {
 	prices := make([]summary, len(s.in.Resources))
 	for k := range prices {
 		prices[k] = newSummary()
+		s.required = append(s.required, requirement{domains: map[*instance.Domain]bool{}})
 	}
 	for cell, price := range s.in.Price {
 		prices[cell%len(prices)].add(price)
@@ -135,8 +141,9 @@ func (s *Presolve) readCluster() []summary {
 	return prices
 }
 
-// readOperator returns the least that an operator costs in a running query.
-func (s *Presolve) readOperator(op *instance.Operator, prices []summary) float64 {
+// readOperator returns the least that an operator costs in a running query. It adds its demands to
+// the divisors, which are by resource.
+func (s *Presolve) readOperator(op *instance.Operator, prices []summary, divisors []divisor) float64 {
 	least := inf
 	if len(op.Domain.Nodes) > 0 {
 		count := float64(op.Replicas.Len())
@@ -151,6 +158,11 @@ func (s *Presolve) readOperator(op *instance.Operator, prices []summary) float64
 			least += prices[k].least * demand.least * part
 			most += prices[k].most * demand.most
 			s.demand[k] += count * demand.most
+			divisors[k].join(demand.divisor)
+			if demand.least > 0 && !op.Optional && !s.in.Queries[op.Query].Optional {
+				s.required[k].demand += count * demand.least * part
+				s.required[k].domains[op.Domain] = true
+			}
 			s.costDivisor.join(demand.divisor.times(prices[k].divisor))
 		}
 		least *= count

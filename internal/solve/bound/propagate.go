@@ -6,8 +6,9 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 )
 
-// change is an entry of the trail, by which removals are undone. It holds a vertex's number of
+// change is an entry of the trail, by which branches are undone. It holds a vertex's number of
 // options before it lost some or, with a vertex of None, a query's outcomes before it lost one.
+// With a query of None too, options is a location that became paid.
 type change struct {
 	vertex, query, options int32
 	mayRun, mayReject      bool
@@ -16,8 +17,12 @@ type change struct {
 // undo brings back what was removed since the trail had some length.
 func (r *Relaxation) undo(length int) {
 	for _, c := range slices.Backward(r.trail[length:]) {
+		if c.query == none {
+			r.paid[c.options] = false
+			continue
+		}
 		q := &r.queries[c.query]
-		q.stale = true
+		q.stale, q.changed = true, true
 		if c.vertex == none {
 			q.mayRun, q.mayReject = c.mayRun, c.mayReject
 		} else {
@@ -45,7 +50,8 @@ func (r *Relaxation) keep(id int32, test func(option) bool) {
 		}
 	}
 	r.trail = append(r.trail, change{vertex: id, query: v.query, options: int32(len(v.options))})
-	v.options, r.queries[v.query].stale = v.options[:kept], true
+	v.options = v.options[:kept]
+	r.queries[v.query].stale, r.queries[v.query].changed = true, true
 	r.allow(v.query, kept > 0, true)
 }
 
@@ -81,6 +87,7 @@ func (r *Relaxation) Propagate() bool {
 			return false
 		}
 	}
+	r.regroup()
 	return true
 }
 
@@ -98,7 +105,7 @@ func (r *Relaxation) anyMayRun(q *query) bool {
 // the options that then do not fit.
 func (r *Relaxation) propagateCapacity() {
 	clear(r.fixedLoad)
-	clear(r.inUse)
+	copy(r.inUse, r.paid)
 	for i := range r.queries {
 		r.queries[i].free, r.queries[i].solved = r.queries[i].vertices.Len(), false
 	}
@@ -136,6 +143,37 @@ func (r *Relaxation) propagateCapacity() {
 		}
 	}
 	r.work += 30*len(r.vertices) + 5*len(r.fixedLoad)
+	if r.branching {
+		r.infeasible = r.infeasible || !r.enoughRoom()
+	}
+}
+
+// enoughRoom reports whether the room that the free vertices could use, over all locations, can
+// hold the least load of those that must run.
+func (r *Relaxation) enoughRoom() bool {
+	wanted, excess := r.enumerator.used, slices.Clone(r.zeros)
+	defer clear(wanted)
+	least := slices.Clone(r.zeros)
+	for id := range r.vertices {
+		v := &r.vertices[id]
+		if q := &r.queries[v.query]; v.fixed || q.mayReject || len(v.options) == 0 || v.positionOf(r.nowhere) >= 0 {
+			continue
+		}
+		fill(least, inf)
+		for _, o := range v.options {
+			row := r.row(wanted, o.location)
+			for k, load := range v.load.at(o, r.resources) {
+				row[k] += load
+				least[k] = min(least[k], load)
+			}
+		}
+		addTo(excess, least)
+		r.work += 10 + 3*len(v.options)*r.resources
+	}
+	for cell, load := range wanted {
+		excess[cell%r.resources] -= min(load, r.room[cell]) * (1 + instance.Tolerance)
+	}
+	return fits(excess, r.zeros)
 }
 
 // fitsAlone reports whether there is room for one replica of a vertex, without its sharers' help.

@@ -23,8 +23,12 @@
 // What a method leaves out is counted at its least cost, so the result is always a lower bound.
 // Where it helps, each node also solves a knapsack problem (knapsack.go).
 //
+// Simple bounds, such as the cost of the cheapest nodes that could hold the demand, come first
+// (presolve.go, cover.go). A run keeps the best of all.
+//
 // Branch and bound uses the same relaxation. It removes options (choice.go), and has others
-// removed by propagation (propagate.go) and by their reduced costs (reduced.go).
+// removed by propagation (propagate.go), by their reduced costs (reduced.go), and by symmetry
+// (symmetry.go).
 package bound
 
 import (
@@ -44,7 +48,7 @@ const meshWork, manyOperators = 5 * WorkPerEffort, 2000
 // Prove raises a run's bound, and sets its prices, until the bound stalls or the run's effort
 // or time is used.
 func Prove(ctx context.Context, run *solve.Run, s *Presolve) {
-	run.Raise(s.Floor)
+	run.Raise(s.Simple)
 	meshed := Meshed(s.in)
 	if run.Settled() || len(s.in.Operators) > manyOperators && (meshed || s.onlyCyclicTraffic()) {
 		return
@@ -56,6 +60,10 @@ func Prove(ctx context.Context, run *solve.Run, s *Presolve) {
 	budget := Budget(run)
 	if meshed {
 		budget = min(budget, meshWork)
+	}
+	if r.unpooled {
+		r.findTwinNodes()
+		r.regroup()
 	}
 	a := r.NewAscent(nil)
 	a.ascend(run, budget)
@@ -96,8 +104,9 @@ func chords(in *instance.Instance) (count int) {
 	return count
 }
 
-// ascend takes steps until it has converged, has used its budget, or has stalled: a window of
-// steps gains only a small share of the gap or, without a plan, of all that it has gained.
+// ascend takes steps until it has converged, has used its budget, or has stalled: a window of steps
+// gains only a small share of all that it has gained, and of the gap. A plan can only make it go on
+// for longer, so a run with more time does not end at a lower bound.
 func (a *Ascent) ascend(run *solve.Run, budget int) {
 	const (
 		convergence = 1e-7 // of the bound
@@ -120,12 +129,10 @@ func (a *Ascent) ascend(run *solve.Run, budget int) {
 			continue
 		}
 		stall := shareOfGain * (a.Bound - first)
-		if _, cost := run.Best(); cost < inf {
-			stall = shareOfGap * (cost - a.Bound)
-		} else if a.r.work-since > costlyWork {
+		if a.r.work-since > costlyWork {
 			stall = max(stall, shareOfBound*math.Abs(a.Bound))
 		}
-		if a.Bound-before <= stall {
+		if _, cost := run.Best(); a.Bound-before <= min(stall, shareOfGap*(cost-a.Bound)) {
 			return
 		}
 		before, since, steps = a.Bound, a.r.work, 0

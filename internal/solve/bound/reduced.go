@@ -20,15 +20,31 @@ func (a *Ascent) FixByReducedCost(cutoff float64) bool {
 		if !ok || value == inf || !r.reducedCosts(q) {
 			continue
 		}
-		for id := range q.vertices.All() {
+		for _, id := range q.order {
+			// If one of a merged vertex's replicas takes an option, the others may still take their best.
 			v := &r.vertices[id]
-			for j, reduced := range r.valuesOf(v) {
-				r.spare[v.options[j].index] = value + reduced
+			if v.twin == id {
+				r.removeAbove(id, value, limit+(v.weight-1)*(limit-q.running))
 			}
-			r.keep(id, func(o option) bool { return r.spare[o.index] <= limit })
 		}
 	}
 	return len(r.trail) > before
+}
+
+// removeAbove removes the options of a vertex whose reduced cost takes a value above a limit, and
+// those of its twins and on twin nodes.
+func (r *Relaxation) removeAbove(id int32, value, limit float64) {
+	v := &r.vertices[id]
+	costs := r.valuesOf(v)
+	for _, o := range v.options {
+		r.spare[r.firstTwin(o.location)] = -inf
+	}
+	for j, o := range v.options {
+		r.spare[r.firstTwin(o.location)] = max(r.spare[r.firstTwin(o.location)], value+costs[j])
+	}
+	for twin := range r.twinsOf(id) {
+		r.keep(twin, func(o option) bool { return r.spare[r.firstTwin(o.location)] <= limit })
+	}
 }
 
 // reducedCosts follows solvePieces with a pass from the roots down. It replaces values by how

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
 )
 
@@ -42,6 +43,7 @@ type shared struct {
 	*Presolve
 	locations
 	layout
+	twins
 	ctx         context.Context
 	features    instance.Features
 	resources   int
@@ -52,13 +54,17 @@ type shared struct {
 	edges      []edge
 	queries    []query
 	rules      []rule
+	// components and inForest, by edge, are the scratch space of markForest.
+	components disjoint.Sets
+	inForest   []bool
 
 	// These are indexed by cell: a location and a resource. capacity includes the tolerance.
 	// room is capacity less fixedLoad, which the fixed vertices take. dualPrice is price plus
 	// the cell's multiplier.
 	price, capacity, fixedLoad, room, dualPrice []float64
-	// inUse says, by location, that its fixed cost must be paid.
-	inUse []bool
+	// paid says, by location, that a branch has chosen to pay its fixed cost, and inUse that it
+	// is paid or has a fixed vertex.
+	paid, inUse []bool
 	// scarcest is, by location, the resource with the least capacity for its total demand.
 	scarcest []int
 	// infeasible says that propagation has ruled out every plan.
@@ -94,11 +100,6 @@ func (r *Relaxation) row(cells []float64, location int32) []float64 {
 	return cells[int(location)*r.resources:][:r.resources]
 }
 
-// limit returns the most of resource k that a feasible plan can use on a node.
-func (r *Relaxation) limit(node, k int) float64 {
-	return min(r.in.Capacity[node*r.resources+k], r.demand[k]) * (1 + instance.Tolerance + roundoff)
-}
-
 // addCapacity gives each location the capacity of all its nodes, at the least of their prices.
 func (r *Relaxation) addCapacity() {
 	size := len(r.nodeOf) * r.resources
@@ -106,14 +107,14 @@ func (r *Relaxation) addCapacity() {
 		*cells = make([]float64, size)
 	}
 	r.inUse, r.scarcest = make([]bool, len(r.nodeOf)), make([]int, len(r.nodeOf))
-	r.zeros = make([]float64, r.resources)
+	r.paid, r.zeros = make([]bool, len(r.nodeOf)), make([]float64, r.resources)
 	fill(r.price[:size-r.resources], inf)
 	fill(r.row(r.capacity, r.nowhere), inf)
 	for node, location := range r.locationOf {
 		for k := range r.resources {
 			cell := int(location)*r.resources + k
 			r.price[cell] = min(r.price[cell], r.in.Price[node*r.resources+k])
-			r.capacity[cell] += r.limit(node, k)
+			r.capacity[cell] += r.limits[node*r.resources+k]
 		}
 	}
 	for location := range r.nowhere {
@@ -155,6 +156,7 @@ func (r *Relaxation) evaluate(multipliers, subgradient []float64) float64 {
 		r.solveKnapsacks(subgradient)
 	} else {
 		r.creditCapacity(subgradient)
+		r.averageTwins(subgradient)
 	}
 	for i, link := range r.links {
 		r.credit(r.firstLink+i, r.in.Network.Links[link].Bandwidth*(1+instance.Tolerance), subgradient)
@@ -182,12 +184,16 @@ func (r *Relaxation) credit(multiplier int, limit float64, subgradient []float64
 // addUsage sets at from a query's solution, and adds its part of Ax to the subgradient.
 func (r *Relaxation) addUsage(q *query, subgradient []float64) {
 	for id := q.vertices.First; id < q.vertices.End; id++ {
-		v := &r.vertices[id]
-		if q.rejected || v.options[r.chosen[id]].location == r.nowhere {
+		solved := id
+		if r.vertices[id].weight == 0 {
+			solved = r.vertices[id].twin
+		}
+		v := &r.vertices[solved]
+		if q.rejected || v.options[r.chosen[solved]].location == r.nowhere {
 			r.at[id] = r.nowhere
 			continue
 		}
-		o := v.options[r.chosen[id]]
+		o := v.options[r.chosen[solved]]
 		r.at[id] = o.location
 		if r.limitsMoves() && v.home != none && v.home != o.location {
 			subgradient[r.moves]++
@@ -235,12 +241,12 @@ func (r *Relaxation) creditCapacity(subgradient []float64) {
 	for node, location := range r.locationOf {
 		worth := 0.0
 		for k, u := range r.row(r.multipliers, location) {
-			worth += u * r.limit(node, k)
+			worth += u * r.limits[node*r.resources+k]
 		}
 		if cost := r.in.Nodes[node].FixedCost; worth >= cost || r.unpooled && r.inUse[location] {
 			r.add(cost)
 			for k := range r.resources {
-				r.credit(int(location)*r.resources+k, r.limit(node, k), subgradient)
+				r.credit(int(location)*r.resources+k, r.limits[node*r.resources+k], subgradient)
 			}
 		}
 	}

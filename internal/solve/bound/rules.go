@@ -12,7 +12,8 @@ type rule struct {
 	// members are its vertices. They are nil if merging or pooling hides where its replicas
 	// are, and it then counts at its least cost.
 	members []int32
-	least   float64
+	// least is the least that it can cost in any plan, and lower in those that are left.
+	least, lower float64
 	// decided says that each member has one option, so that the cost is known.
 	decided bool
 }
@@ -76,8 +77,13 @@ func (r *Relaxation) propagateRule(rule *rule) float64 {
 	switch {
 	case rule.decided:
 		cost = r.in.RuleCost(rule.Rule, r.nodes)
-	case rule.members != nil && rule.pairwise():
+	case rule.members == nil:
+	case rule.pairwise():
 		cost = r.propagatePairwise(rule)
+	case rule.Kind == instance.Spread:
+		cost = r.propagateSpread(rule, free)
+	case !rule.Over(): // no further member can mend a broken Apart or Together
+		cost = r.in.RuleCost(rule.Rule, r.nodes)
 	case free == 1 && rule.Hard() && binds(&r.vertices[last]):
 		r.keep(last, func(o option) bool {
 			r.nodes[r.vertices[last].replicas.First] = r.nodeOf[o.location]
@@ -88,6 +94,7 @@ func (r *Relaxation) propagateRule(rule *rule) float64 {
 		r.nodes[r.vertices[id].replicas.First] = none
 	}
 	r.work += 80 + 20*len(rule.members)
+	rule.lower = cost
 	return cost
 }
 
@@ -111,4 +118,42 @@ func (r *Relaxation) propagatePairwise(rule *rule) float64 {
 		}
 	}
 	return r.in.RuleCost(rule.Rule, r.nodes)
+}
+
+// propagateSpread returns a Spread's penalty if its free members are too few to bring every group
+// within MaxSkew of the fullest. If it is hard, it keeps them out of the groups where that would follow.
+func (r *Relaxation) propagateSpread(rule *rule, free int) float64 {
+	counts, most := map[int32]int{}, 0
+	for _, id := range rule.members {
+		if node := r.nodes[r.vertices[id].replicas.First]; node != none {
+			counts[rule.Group[node]]++
+			most = max(most, counts[rule.Group[node]])
+		}
+	}
+	missing := func(most int) int {
+		floor := max(0, most-rule.MaxSkew)
+		total := floor * len(rule.Counted)
+		for _, count := range counts {
+			total -= min(count, floor)
+		}
+		return total
+	}
+	needed, neededWithMore := missing(most), missing(most+1)
+	if needed > free {
+		return rule.Penalty
+	}
+	for _, id := range rule.members {
+		v := &r.vertices[id]
+		if q := &r.queries[v.query]; !rule.Hard() || neededWithMore < free || r.nodes[v.replicas.First] != none || !q.mayRun {
+			continue
+		}
+		r.keep(id, func(o option) bool {
+			if o.location == r.nowhere {
+				return true
+			}
+			count := counts[rule.Group[o.location]]
+			return count < most-rule.MaxSkew || count < most && needed < free || count == most && rule.MaxSkew == 0 && neededWithMore <= free
+		})
+	}
+	return 0
 }

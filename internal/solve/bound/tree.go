@@ -119,6 +119,9 @@ func (r *Relaxation) optionCosts(id int32, out []float64) {
 			}
 		}
 	}
+	for i := 0; v.weight != 1 && i < len(out); i++ {
+		out[i] *= v.weight
+	}
 	for _, chord := range v.chords {
 		e := &r.edges[chord]
 		other := r.vertices[e.other(id)].options

@@ -133,7 +133,7 @@ func (p *prover) proveComponents(run *solve.Run, presolve *bound.Presolve, group
 		}
 		_, partRun := solve.Start(context.WithoutCancel(p.ctx), in, model.Options{Seed: run.Options.Seed, Threads: run.Options.Threads})
 		defer partRun.Stop()
-		partRun.Raise(partPresolve.Floor)
+		partRun.Raise(partPresolve.Simple)
 		if best, _ := run.Best(); best != nil {
 			partRun.Offer(project(best, replicas))
 		}

@@ -1,10 +1,11 @@
 // Package exact proves a plan optimal, or a problem infeasible, by depth-first branch and bound
 // (Land and Doig, 1960) on the Lagrangian relaxation of package bound.
 //
-// Each branch takes or forbids one choice, such as a replica's node, picked by pseudocosts
-// (pseudocost.go). A branch ends when its bound reaches the best plan's cost, or when one plan
-// is left, which the evaluator then costs. So the proof holds whatever the relaxation leaves
-// out. Queries that do not affect each other get separate trees (components.go).
+// One branch takes a choice: to pay for a node, or a replica's node, picked by pseudocosts
+// (pseudocost.go). The other forbids it, and the same choice among equal nodes and equal replicas,
+// which is orbital branching. A branch ends when its bound reaches the best plan's cost, or when
+// one plan is left, which the evaluator then costs. So the proof holds whatever the relaxation
+// leaves out. Queries that do not affect each other get separate trees (components.go).
 //
 // Two heuristics use the same tree to find plans for large problems: diving (dive.go) and
 // large neighbourhood search (polish.go).
@@ -43,7 +44,7 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	if err != nil {
 		return solve.UnlessEnded(ctx, err)
 	}
-	run.Raise(presolve.Floor)
+	run.Raise(presolve.Simple)
 	return p.prove(run, presolve)
 }
 

@@ -1,7 +1,9 @@
 package exact
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -41,7 +43,7 @@ func (p *prover) newTree(run *solve.Run, presolve *bound.Presolve) *tree {
 		return nil
 	}
 	return &tree{
-		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: presolve.Floor, stageLimit: inf, noiseCost: inf,
+		prover: p, run: run, r: r, ascent: r.NewAscent(run.Prices()), proved: presolve.Simple, stageLimit: inf, noiseCost: inf,
 		pseudocosts: newPseudocosts(run.Instance), nextSearch: 2 * bound.WorkPerEffort, workLimit: math.MaxInt,
 	}
 }
@@ -91,12 +93,16 @@ func (t *tree) raise(lower float64) {
 	t.run.Raise(min(t.r.RoundUp(t.proved), t.target()))
 }
 
-// solveRoot bounds the whole instance. It keeps the knapsacks only if they add a fair share of
-// the bound or of the gap, since they make every branch slower.
+// solveRoot bounds the whole instance. Knapsacks make every branch slower, so it keeps them only if
+// they add a fair share of the bound or of the gap. With streams among few replicas, it does not try them.
 func (t *tree) solveRoot() {
 	const shareOfBound, shareOfGap = 1e-4, 0.1
+	in := t.run.Instance
+	t.r.PrepareBranching()
+	t.r.Propagate()
+	t.ascent.Restart()
 	t.ascend(rootSteps, true)
-	if t.stopped() || !t.r.KnapsacksHelp() || t.prunes(t.ascent.Bound) {
+	if t.stopped() || len(in.Streams) > 0 && in.Replicas() <= bound.SmallQuery || !t.r.KnapsacksHelp() || t.prunes(t.ascent.Bound) {
 		return
 	}
 	plain := t.ascent
@@ -186,7 +192,7 @@ func (t *tree) exploreFor(work int) bool {
 // explore searches the options that are left, all of which cost at least lower, and reports
 // whether it finished. The caller undoes its changes. last is the branch that led here, and root
 // says that no choice is taken, so that bounds hold for the whole instance. It recurs on taking a
-// choice and loops on forbidding it, so the depth is at most the choices that make a plan.
+// choice and loops on forbidding its orbit, so the depth is at most the choices that make a plan.
 func (t *tree) explore(lower float64, root bool, last *branch) bool {
 	for !t.stopped() {
 		open := t.tighten(root, last)
@@ -203,16 +209,30 @@ func (t *tree) explore(lower float64, root bool, last *branch) bool {
 			return true
 		}
 		checkpoint := t.ascent.Save()
-		last = &branch{Candidate: t.pseudocosts.choose(t.candidates), parentBound: t.ascent.Bound, taken: true}
+		last = &branch{Candidate: t.choose(), parentBound: t.ascent.Bound, taken: true}
+		orbit := t.r.Orbit(last.Choice)
 		t.r.Take(last.Choice)
 		if !t.explore(lower, false, last) {
 			break
 		}
 		t.ascent.Restore(checkpoint)
 		last.taken = false
-		t.r.Forbid(last.Choice)
+		for _, c := range orbit {
+			t.r.Forbid(c)
+		}
 	}
 	return false
+}
+
+// choose picks the choice to branch on. Whether to pay for a node comes first, the dearest in use
+// first of all: until that is decided, the relaxation pays for only the part that it fills.
+func (t *tree) choose() bound.Candidate {
+	nodes := t.ascent.NodeCandidates()
+	if len(nodes) == 0 {
+		return t.pseudocosts.choose(t.candidates)
+	}
+	cost := func(c bound.Candidate) float64 { return c.Part * t.run.Instance.Nodes[c.Node].FixedCost }
+	return slices.MaxFunc(nodes, func(a, b bound.Candidate) int { return cmp.Compare(cost(a), cost(b)) })
 }
 
 // tighten bounds the options that are left, and removes those that cannot lead to a better plan,
@@ -223,7 +243,7 @@ func (t *tree) tighten(root bool, last *branch) bool {
 		t.r.Propagate()
 		t.ascent.Restart()
 		t.ascend(branchSteps, root)
-		if round == 0 && last != nil {
+		if round == 0 && last != nil && last.Replica != instance.None {
 			t.pseudocosts.record(last, min(t.ascent.Bound, t.cutoff()))
 		}
 		if t.prunes(t.ascent.Bound) || t.stopped() {

@@ -38,7 +38,7 @@ type solver struct {
 }
 
 var builtIn = map[string]solver{
-	"auto":     {support: search.Support, solve: auto.Solve, firstPlan: search.FirstPlan},
+	"auto":     {support: auto.Support, solve: auto.Solve, firstPlan: search.FirstPlan},
 	"search":   {support: search.Support, solve: search.Solve, firstPlan: search.FirstPlan},
 	"exact":    {support: exact.Support, solve: exact.Solve},
 	"anneal":   {support: anneal.Support, solve: anneal.Solve},
