@@ -62,7 +62,9 @@ func (v *validator) check() *InputError {
 	if version := v.problem.Version; version < 0 || version > Version {
 		v.fail(here.Key("version"), "version %d is not known; this berth reads up to version %d", version, Version)
 	}
-	for _, check := range []func(){v.checkNodes, v.checkNetwork, v.checkQueries, v.checkSharedRules} {
+	for _, check := range []func(){
+		v.checkNodes, v.checkResourceSpellings, v.checkNetwork, v.checkLinkCosts, v.checkQueries, v.checkRequiredLabels, v.checkSharedRules,
+	} {
 		if v.err == nil {
 			check()
 		}

@@ -22,6 +22,7 @@ type decoder struct {
 	file    text.File
 	path    []step // from the document's root to the current value
 	outline *outline
+	slips   *slips
 	names   names.Store
 }
 
@@ -34,8 +35,8 @@ type step struct {
 }
 
 // newDecoder stands on the file's first document. The caller must stop it.
-func newDecoder(file text.File, positions *outline) *decoder {
-	return &decoder{cursor: startCursor(file), file: file, outline: positions}
+func newDecoder(file text.File, positions *outline, found *slips) *decoder {
+	return &decoder{cursor: startCursor(file), file: file, outline: positions, slips: found}
 }
 
 // document decodes the next document into a problem or a plan.
@@ -160,14 +161,24 @@ func parseWhole(written string) (int64, error) {
 }
 
 func (d *decoder) quantity() (model.Quantity, error) {
-	return parsed(d, "a number", model.ParseQuantity)
+	return d.amount("a number")
+}
+
+// amount reads a quantity in a map or a figure, where it may be that of a resource.
+func (d *decoder) amount(wanted string) (model.Quantity, error) {
+	written := d.text
+	amount, err := parsed(d, wanted, model.ParseQuantity)
+	if err != nil {
+		return 0, err
+	}
+	return amount, d.checkSuffix(written, amount)
 }
 
 func (d *decoder) figure() (f model.Figure, err error) {
 	if d.shape == mapShape {
 		f.ByNode, err = mapOf(d, (*decoder).quantity)
 	} else {
-		f.Value, err = parsed(d, "a number, or a map from node to number", model.ParseQuantity)
+		f.Value, err = d.amount("a number, or a map from node to number")
 	}
 	return f, err
 }

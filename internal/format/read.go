@@ -19,17 +19,17 @@ func Load(stdin io.Reader, paths ...string) (*model.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	problem, positions := newProblem()
+	m := newMerger()
 	for _, path := range paths {
 		file, err := text.Open(stdin, path)
 		if err != nil {
 			return nil, err
 		}
-		if err := merge(problem, positions, file); err != nil {
+		if err := m.merge(file); err != nil {
 			return nil, err
 		}
 	}
-	return problem, nil
+	return m.problem, nil
 }
 
 // Parse reads a problem from memory. name stands for the file in errors.
@@ -38,26 +38,33 @@ func Parse(name string, data []byte) (*model.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	problem, positions := newProblem()
-	if err := merge(problem, positions, file); err != nil {
+	m := newMerger()
+	if err := m.merge(file); err != nil {
 		return nil, err
 	}
-	return problem, nil
+	return m.problem, nil
 }
 
-func newProblem() (*model.Problem, *outline) {
+// merger reads files into one problem.
+type merger struct {
+	problem   *model.Problem
+	positions *outline
+	slips     *slips
+}
+
+func newMerger() merger {
 	positions := &outline{}
-	return &model.Problem{Source: positions}, positions
+	return merger{&model.Problem{Source: positions}, positions, newSlips()}
 }
 
-func merge(problem *model.Problem, positions *outline, file text.File) error {
-	d := newDecoder(file, positions)
+func (m merger) merge(file text.File) error {
+	d := newDecoder(file, m.positions, m.slips)
 	defer d.stop()
 	if d.shape == endShape {
 		return file.Errorf(0, "the file is empty")
 	}
 	for d.shape != endShape {
-		if err := d.document(reflect.ValueOf(problem).Elem()); err != nil {
+		if err := d.document(reflect.ValueOf(m.problem).Elem()); err != nil {
 			return err
 		}
 	}
@@ -84,7 +91,7 @@ func ParsePlan(name string, data []byte) (*model.Plan, error) {
 
 func decodePlan(file text.File) (*model.Plan, error) {
 	positions := &outline{}
-	d, plan := newDecoder(file, positions), &model.Plan{Source: positions}
+	d, plan := newDecoder(file, positions, newSlips()), &model.Plan{Source: positions}
 	defer d.stop()
 	if d.shape == endShape {
 		return nil, file.Errorf(0, "the file is empty")

@@ -13,6 +13,8 @@ import (
 type record struct {
 	kind   string // as a message names it: "an operator"
 	fields []field
+	// check, if not nil, is called once the struct is read, with a bit for each field that was given.
+	check func(d *decoder, v reflect.Value, given uint64) error
 }
 
 // field is a struct field as files name it.
@@ -26,7 +28,32 @@ type field struct {
 	reflect.StructField
 }
 
-func newRecord(t reflect.Type) *record { return &record{withArticle(t), fieldsOf(t)} }
+func newRecord(t reflect.Type) *record {
+	r := &record{kind: withArticle(t), fields: fieldsOf(t)}
+	switch t {
+	case reflect.TypeFor[model.Stream]():
+		rate := r.bits("rate", "selectivity")
+		r.check = func(d *decoder, _ reflect.Value, given uint64) error {
+			d.noteStream(given&rate != 0)
+			return nil
+		}
+	case reflect.TypeFor[model.Query]():
+		r.check = func(d *decoder, v reflect.Value, _ uint64) error {
+			return d.checkRates(v.Addr().Interface().(*model.Query))
+		}
+	}
+	return r
+}
+
+// bits returns the set of the named fields, with a bit for each by its index.
+func (r *record) bits(names ...string) (set uint64) {
+	for i, f := range r.fields {
+		if slices.Contains(names, f.name) {
+			set |= 1 << i
+		}
+	}
+	return set
+}
 
 // fieldsOf lists a struct's fields by their json tags, in order.
 func fieldsOf(t reflect.Type) (fields []field) {
@@ -80,7 +107,7 @@ func (r *record) read(d *decoder, v reflect.Value) error {
 	if d.shape != mapShape {
 		return d.mismatch("a map with the fields of " + r.kind)
 	}
-	var seen uint64 // no struct of the model has more than 64 fields
+	var seen, given uint64 // no struct of the model has more than 64 fields
 	for d.next(); d.shape == keyShape; {
 		i := 0
 		for i < len(r.fields) && r.fields[i].name != d.text {
@@ -98,14 +125,21 @@ func (r *record) read(d *decoder, v reflect.Value) error {
 			return d.errorf("duplicate key")
 		}
 		seen |= 1 << i
-		if d.next(); d.shape == nullShape && f.mayBeNull || d.shape == blankShape && f.mayBeBlank {
+		d.next()
+		if d.shape == nullShape && f.mayBeNull || d.shape == blankShape && f.mayBeBlank {
 			d.next()
-		} else if err := f.read(d, v.Field(f.Index[0])); err != nil {
-			return err
+		} else {
+			given |= 1 << i
+			if err := f.read(d, v.Field(f.Index[0])); err != nil {
+				return err
+			}
 		}
 		d.pop()
 	}
-	return d.leave()
+	if err := d.leave(); err != nil || r.check == nil {
+		return err
+	}
+	return r.check(d, v, given)
 }
 
 // unknownField refuses the current key, except the one by which a JSON file
