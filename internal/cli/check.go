@@ -14,7 +14,7 @@ func newCheck() *cobra.Command {
   berth check cluster.yaml queries/ --plan plan.yaml`,
 		Args: problemFiles,
 	}
-	out, flags := addOutput(cmd), addMoveFlags(cmd)
+	out, flags := addOutput(cmd), addMoveFlags(cmd).withLoadFlags()
 	planPath := addPlanFlag(cmd, "plan", "the `plan` to evaluate")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		problem, options, err := flags.load(args)

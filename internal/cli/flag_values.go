@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,6 +95,16 @@ func (c *choice) Set(value string) error {
 // completeWith has shells offer words for a flag that cmd has.
 func completeWith(cmd *cobra.Command, flag string, words ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// setFactor returns the parser of a flag that multiplies. It refuses 0, which in Options means no flag.
+func setFactor(target *float64) func(string) error {
+	return func(text string) (err error) {
+		if *target, err = strconv.ParseFloat(text, 64); err != nil || !(*target > 0) {
+			return errors.New("give a number above 0, such as 1.5")
+		}
+		return nil
+	}
 }
 
 // setBytes returns the parser of a flag that is an amount of memory.

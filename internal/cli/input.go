@@ -74,9 +74,25 @@ func addMoveFlags(cmd *cobra.Command) *optionFlags {
 	return f
 }
 
-// addSolveFlags gives a command that solves those flags, and the solver's.
+// withLoadFlags also gives the command --scale, --headroom and --goal.
+func (f *optionFlags) withLoadFlags() *optionFlags {
+	flags := f.cmd.Flags()
+	flags.Func("scale", "first multiply every rate and load by this `factor`", setFactor(&f.values.Scale))
+	flags.Func("headroom", "require that every rate and load can grow by this `factor`, such as 1.5", setFactor(&f.values.Headroom))
+	flags.StringVar((*string)(&f.values.Goal), "goal", "", "the `goal`: cost (the default), throughput (the most headroom) or balance (the lowest peak)")
+	completeWith(f.cmd, "goal", string(model.CostGoal), string(model.ThroughputGoal), string(model.BalanceGoal))
+	return f
+}
+
+// goalOf returns a command's --goal; "" if it has none.
+func goalOf(cmd *cobra.Command) model.Goal {
+	goal, _ := cmd.Flags().GetString("goal")
+	return model.Goal(goal)
+}
+
+// addSolveFlags gives a command that solves all those flags, and the solver's.
 func addSolveFlags(cmd *cobra.Command) *optionFlags {
-	f, flags := addMoveFlags(cmd), cmd.Flags()
+	f, flags := addMoveFlags(cmd).withLoadFlags(), cmd.Flags()
 	flags.StringVar(&f.values.Solver, "solver", "", "the solver's `name`, or several joined by commas: "+strings.Join(berth.Solvers(), ", ")+" (default auto)")
 	completeWith(cmd, "solver", berth.Solvers()...)
 	flags.StringVar((*string)(&f.values.Relaxation), "relaxation", "", "the `relaxation` that the solver rounding rounds: chang (the default), quadratic or tree")

@@ -131,7 +131,7 @@ func (o *output) plan(problem *model.Problem, plan *model.Plan) error {
 	shown := target.wantsTable()
 	if err := target.write(func(w io.Writer) error {
 		if shown {
-			return draw(w, func(s *screen) { showPlan(s, problem, plan, o.format.value == "table") })
+			return draw(w, func(s *screen) { showPlan(s, problem, plan, goalOf(o.cmd), o.format.value == "table") })
 		}
 		return format.WritePlan(w, plan, target.syntax())
 	}); err != nil {
@@ -140,8 +140,16 @@ func (o *output) plan(problem *model.Problem, plan *model.Plan) error {
 	if !plan.Status.Usable() {
 		return verdict(plan, !shown)
 	}
-	if !shown && (o.toFile() || isTerminal(o.cmd.ErrOrStderr()) && !isTerminal(o.cmd.OutOrStdout())) {
-		o.cmd.PrintErrln(summary(plan))
+	var lines []string
+	switch {
+	case shown:
+	case o.toFile() || isTerminal(o.cmd.ErrOrStderr()) && !isTerminal(o.cmd.OutOrStdout()):
+		lines = summary(plan, goalOf(o.cmd))
+	default:
+		lines = noteLines(plan)
+	}
+	for _, line := range lines {
+		o.cmd.PrintErrln(harmless(line))
 	}
 	return nil
 }

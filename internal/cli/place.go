@@ -21,13 +21,14 @@ with the best plan so far.`,
 		Args: problemFiles,
 	}
 	out, flags := addOutput(cmd), addSolveFlags(cmd)
+	flags.values.MinSaving = cmd.Flags().Float64("min-saving", model.DefaultMinSaving, "with --from or --watch, the `share` of the cost that moves must save; 0 takes any saving")
 	watcher := addWatch(cmd, out, flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if watcher.enabled {
 			return watcher.run(args)
 		}
-		if cmd.Flags().Changed("min-saving") {
-			return usagef("--min-saving needs --watch")
+		if cmd.Flags().Changed("min-saving") && !cmd.Flags().Changed("from") {
+			return usagef("--min-saving needs --from or --watch")
 		}
 		problem, options, err := flags.load(args)
 		if err != nil {

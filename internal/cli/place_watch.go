@@ -21,11 +21,10 @@ import (
 
 // watcher is place --watch.
 type watcher struct {
-	cmd       *cobra.Command
-	out       *output
-	flags     *optionFlags
-	enabled   bool
-	minSaving float64
+	cmd     *cobra.Command
+	out     *output
+	flags   *optionFlags
+	enabled bool
 
 	// options.From is the plan in force.
 	options model.Options
@@ -35,7 +34,6 @@ type watcher struct {
 func addWatch(cmd *cobra.Command, out *output, flags *optionFlags) *watcher {
 	w := &watcher{cmd: cmd, out: out, flags: flags}
 	cmd.Flags().BoolVar(&w.enabled, "watch", false, "plan again, from the last plan, whenever an input changes")
-	cmd.Flags().Float64Var(&w.minSaving, "min-saving", 0.01, "with --watch, the `share` of the cost that moves must save, beyond their move_cost")
 	return w
 }
 
@@ -98,9 +96,6 @@ func (w *watcher) prepare(paths []string) (err error) {
 	if slices.Contains(paths, text.Stdin) {
 		return usagef("--watch needs files or folders, not standard input")
 	}
-	if !(w.minSaving >= 0 && w.minSaving <= 1) {
-		return usagef("--min-saving must be from 0 to 1, as in 0.01 for 1%%")
-	}
 	from, target := *w.flags.from, string(w.out.path)
 	if w.out.toFile() {
 		if info, err := os.Stat(target); from == "" && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
@@ -121,6 +116,11 @@ func (w *watcher) prepare(paths []string) (err error) {
 	return err
 }
 
+// sameLayout reports whether two plans run, and would fail over, on the same nodes.
+func sameLayout(a, b *model.Plan) bool {
+	return maps.Equal(a.Placement, b.Placement) && slices.Equal(a.Standby, b.Standby) && maps.EqualFunc(a.Failover, b.Failover, maps.Equal)
+}
+
 func (w *watcher) say(message string) {
 	w.cmd.PrintErrln(time.Now().Format(time.TimeOnly), harmlessLines(message))
 }
@@ -135,7 +135,7 @@ func (w *watcher) update(ctx context.Context, paths []string) error {
 	// Not loadProblem, which readies the heap for a single solve.
 	problem, err := format.Load(w.cmd.InOrStdin(), paths...)
 	if err == nil {
-		plan, err = watch.Replan(ctx, problem, options, w.minSaving)
+		plan, err = watch.Replan(ctx, problem, options)
 	}
 	if err == nil && !plan.Status.Usable() {
 		err = verdict(plan, true)
@@ -149,7 +149,7 @@ func (w *watcher) update(ctx context.Context, paths []string) error {
 	case err != nil:
 		w.say(fmt.Sprint("the last plan stays: ", err))
 		return nil
-	case w.written && maps.Equal(plan.Placement, last.Placement):
+	case w.written && sameLayout(plan, last):
 		w.say("the last plan stays: it costs " + number(plan.Cost) + ", and no change repays its moves")
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth-placement/berth/internal/amount"
+	"github.com/berth-placement/berth/internal/numbered"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -30,7 +31,11 @@ func catalogueOf(problem *model.Problem) catalogue {
 }
 
 func (c catalogue) entry(node string) *model.Node {
-	return c[node]
+	if entry := c[node]; entry != nil && entry.Count == nil {
+		return entry
+	}
+	stem, _ := numbered.Split(node)
+	return c[stem]
 }
 
 // placementRows lists where the operators run, in the problem's order. Unless whole, it
@@ -39,6 +44,9 @@ func placementRows(problem *model.Problem, plan *model.Plan, whole bool) (rows [
 	nodes := catalogueOf(problem)
 	for _, query := range problem.Queries {
 		for _, op := range query.Operators {
+			if chosen, ok := plan.Parallelism[query.Name+"/"+op.Name]; ok {
+				op.Parallelism = chosen
+			}
 			var hosts []string
 			for i := range op.Replicas() {
 				name := query.ReplicaName(&op, i)
@@ -59,28 +67,31 @@ func placementRows(problem *model.Problem, plan *model.Plan, whole bool) (rows [
 
 // countRows shows the nodes of a wide operator's replicas as counts, with a row for each site.
 func countRows(operator string, hosts []string, nodes catalogue, whole bool) (rows [][]string) {
-	bySite := map[string]map[string]int{}
+	bySite := map[string][]string{}
 	for _, node := range hosts {
 		site := nodes.entry(node).SiteName()
-		if bySite[site] == nil {
-			bySite[site] = map[string]int{}
-		}
-		bySite[site][node]++
+		bySite[site] = append(bySite[site], node)
 	}
 	for _, site := range slices.SortedFunc(maps.Keys(bySite), compareNames) {
-		var counts []string
-		replicas := 0
-		for _, node := range slices.SortedFunc(maps.Keys(bySite[site]), compareNames) {
-			counts = append(counts, times(node, bySite[site][node]))
-			replicas += bySite[site][node]
-		}
-		cells := nameCells(counts, whole)
-		rows = append(rows, []string{"", cells[0], times(site, replicas)})
+		cells := countCells(bySite[site], whole)
+		rows = append(rows, []string{"", cells[0], times(site, len(bySite[site]))})
 		for _, cell := range cells[1:] {
 			rows = append(rows, []string{"", cell, ""})
 		}
 	}
 	rows[0][0] = times(operator, len(hosts))
+	return rows
+}
+
+// failoverRows says, for each loss, how many replicas move and to which nodes.
+func failoverRows(plan *model.Plan, whole bool) (rows [][]string) {
+	for _, loss := range slices.SortedFunc(maps.Keys(plan.Failover), compareNames) {
+		cells := countCells(slices.Collect(maps.Values(plan.Failover[loss])), whole)
+		rows = append(rows, []string{loss, fmt.Sprint(len(plan.Failover[loss])), cells[0]})
+		for _, cell := range cells[1:] {
+			rows = append(rows, []string{"", "", cell})
+		}
+	}
 	return rows
 }
 
@@ -92,15 +103,32 @@ func compareNames(a, b string) int {
 	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), len(a)-len(b), strings.Compare(a, b))
 }
 
-// nameCells spreads a list over cells, one below another. Unless whole, it cuts the list to one cell.
-func nameCells(names []string, whole bool) (cells []string) {
-	if !whole && len(names) > namesInCell {
-		return []string{fmt.Sprintf("%s and %d more", strings.Join(names[:namesInCell-1], ", "), len(names)-namesInCell+1)}
+// countCells counts how often each node occurs, in one or more cells that go one below
+// another. Unless whole, it cuts the list to one cell.
+func countCells(nodes []string, whole bool) (cells []string) {
+	counts := map[string]int{}
+	for _, node := range nodes {
+		counts[node]++
 	}
-	for chunk := range slices.Chunk(names, namesInCell) {
+	var counted []string
+	for _, node := range slices.SortedFunc(maps.Keys(counts), compareNames) {
+		counted = append(counted, times(node, counts[node]))
+	}
+	if !whole || len(counted) == 0 {
+		return []string{shortList(counted)}
+	}
+	for chunk := range slices.Chunk(counted, namesInCell) {
 		cells = append(cells, strings.Join(chunk, ", "))
 	}
 	return cells
+}
+
+// shortList joins the first few names, and counts the rest.
+func shortList(names []string) string {
+	if len(names) <= namesInCell {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:namesInCell-1], ", "), len(names)-namesInCell+1)
 }
 
 // purchase is a kind of node, as a buyer sees it.
@@ -112,8 +140,12 @@ type purchase struct {
 // purchaseRows sums up the nodes with a fixed cost that a plan pays for, in the problem's order.
 func purchaseRows(problem *model.Problem, plan *model.Plan) (rows [][]string) {
 	nodes, paid := catalogueOf(problem), map[*model.Node]int{}
-	for _, node := range slices.Compact(slices.Sorted(maps.Values(plan.Placement))) {
-		paid[nodes.entry(node)]++
+	seen := map[string]bool{}
+	for _, node := range slices.AppendSeq(slices.Clone(plan.Standby), maps.Values(plan.Placement)) {
+		if !seen[node] {
+			seen[node] = true
+			paid[nodes.entry(node)]++
+		}
 	}
 	var kinds []purchase
 	counts, names := map[purchase]int{}, map[purchase][]string{}
@@ -131,7 +163,7 @@ func purchaseRows(problem *model.Problem, plan *model.Plan) (rows [][]string) {
 	}
 	for _, kind := range kinds {
 		rows = append(rows, []string{
-			fmt.Sprint(counts[kind]), nameCells(names[kind], false)[0], kind.site, kind.capacity,
+			fmt.Sprint(counts[kind]), shortList(names[kind]), kind.site, kind.capacity,
 			number(float64(kind.fixedCost)), number(float64(counts[kind]) * float64(kind.fixedCost)),
 		})
 	}

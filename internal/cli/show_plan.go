@@ -4,72 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/berth-placement/berth/internal/amount"
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
 
 // screenRows is how many rows of a table a terminal gets unasked.
 const screenRows = 40
 
-// headline sums a plan up in one line.
-func headline(plan *model.Plan) string {
-	line := string(plan.Status)
-	if hasPlacement(plan) {
-		line += ": cost " + number(plan.Cost)
-	}
-	if plan.Bound != nil && plan.Gap != nil {
-		line += fmt.Sprintf(", bound %s, gap %s", number(*plan.Bound), percent(*plan.Gap))
-	}
-	if len(plan.Rejected) > 0 && hasPlacement(plan) {
-		line += fmt.Sprintf(", %d rejected", len(plan.Rejected))
-	}
-	line += settlementSummary(plan)
-	if plan.Solver != "" {
-		line += fmt.Sprintf(" (%s, %.2f s)", plan.Solver, plan.Seconds)
-	}
-	return line
-}
-
-// summary is the headline of a usable plan, and the reasons for what it rejects.
-func summary(plan *model.Plan) string {
-	lines := []string{harmless(headline(plan))}
-	for _, cause := range plan.Causes {
-		lines = append(lines, "rejected: "+harmless(cause))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func hasPlacement(plan *model.Plan) bool {
-	return plan.Status.Usable() || plan.Status == model.Violated
-}
-
-// verdict is the error for a plan that is not usable. With reasons, it lists
-// the first few.
-func verdict(plan *model.Plan, reasons bool) error {
-	lines := []string{"no feasible plan was found"}
-	switch plan.Status {
-	case model.Infeasible:
-		lines[0] = "no plan can meet every limit"
-	case model.Violated:
-		lines[0] = fmt.Sprintf("the plan breaks %d limit(s)", len(plan.Violations))
-	}
-	if reasons {
-		const most = 10
-		for _, cause := range plan.Causes[:min(len(plan.Causes), most)] {
-			lines = append(lines, harmless(cause))
-		}
-		for _, v := range plan.Violations[:min(len(plan.Violations), most)] {
-			lines = append(lines, harmless(instance.Describe(v)))
-		}
-	}
-	return noPlanError(strings.Join(lines, "\n  "))
-}
-
 // showPlan draws a plan. Unless whole, it cuts long tables short.
-func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
+func showPlan(s *screen, problem *model.Problem, plan *model.Plan, goal model.Goal, whole bool) {
 	table := func(rows [][]string, header ...string) {
 		if whole || len(rows) <= screenRows {
 			s.table(header, rows)
@@ -84,11 +28,14 @@ func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
 	for _, v := range plan.Violations {
 		violations = append(violations, []string{string(v.Kind), v.Subject, amount.Text(v.Limit), amount.Text(v.Actual)})
 	}
-	for _, cause := range plan.Causes {
-		causes = append(causes, []string{cause})
+	if !plan.Status.Usable() { // the summary has the causes of a usable plan
+		for _, cause := range plan.Causes {
+			causes = append(causes, []string{cause})
+		}
 	}
 	table(moveRows(plan), "MOVED", "FROM", "TO", "FORCED")
 	table(idleRows(plan), "NOT RUNNING", "AS")
+	table(failoverRows(plan, whole), "IF LOST", "MOVES", "TO")
 	table(purchaseRows(problem, plan), "BUY", "NODE", "SITE", "CAPACITY", "EACH", "TOTAL")
 	accounts, header := accountRows(plan)
 	table(accounts, header...)
@@ -96,7 +43,9 @@ func showPlan(s *screen, problem *model.Problem, plan *model.Plan, whole bool) {
 	table(violations, "VIOLATION", "SUBJECT", "LIMIT", "ACTUAL")
 	table(causes, "CAUSE")
 	s.gap()
-	s.linef("%s", headline(plan))
+	for _, line := range summary(plan, goal) {
+		s.linef("%s", line)
+	}
 }
 
 func moveRows(plan *model.Plan) (moves [][]string) {
@@ -147,26 +96,4 @@ func accountRows(plan *model.Plan) (rows [][]string, header []string) {
 		rows = append(rows, row[:len(header)])
 	}
 	return rows, header
-}
-
-// settlementSummary is a market's part of a plan's headline.
-func settlementSummary(plan *model.Plan) string {
-	if plan.Hosting == nil || plan.Surplus == nil {
-		return ""
-	}
-	text := "; welfare " + number(plan.Welfare)
-	if cells := plan.Cells; cells != nil {
-		text += fmt.Sprintf(" in %d cells", cells.Count)
-		if cells.Share != nil {
-			text += ", " + percent(*cells.Share) + " of the bound"
-		}
-		if cells.Regret > 0 {
-			text += ", regret " + number(cells.Regret)
-		}
-	}
-	text += ", hosting " + number(*plan.Hosting)
-	if *plan.Surplus < 0 {
-		return text + ", deficit " + number(-*plan.Surplus)
-	}
-	return text + ", surplus " + number(*plan.Surplus)
 }

@@ -18,11 +18,16 @@ type problemSize struct {
 }
 
 func sizeOf(problem *model.Problem) problemSize {
-	sites := map[string]bool{}
-	for i := range problem.Nodes {
-		sites[problem.Nodes[i].SiteName()] = true
+	sites, nodes := map[string]bool{}, 0
+	for _, node := range problem.Nodes {
+		sites[node.SiteName()] = true
+		if node.Count != nil {
+			nodes += *node.Count
+		} else {
+			nodes++
+		}
 	}
-	size := problemSize{Nodes: len(problem.Nodes), Sites: len(sites), Queries: len(problem.Queries), Rules: len(problem.Rules)}
+	size := problemSize{Nodes: nodes, Sites: len(sites), Queries: len(problem.Queries), Rules: len(problem.Rules)}
 	for _, query := range problem.Queries {
 		size.Operators += len(query.Operators)
 		size.Streams += len(query.Streams)

@@ -32,9 +32,12 @@ func newRecord(t reflect.Type) *record {
 	r := &record{kind: withArticle(t), fields: fieldsOf(t)}
 	switch t {
 	case reflect.TypeFor[model.Stream]():
-		rate := r.bits("rate", "selectivity")
+		rates := r.bits("rate", "selectivity")
 		r.check = func(d *decoder, _ reflect.Value, given uint64) error {
-			d.noteStream(given&rate != 0)
+			if given&rates == rates {
+				return d.errorf("a stream takes a rate or a selectivity, not both")
+			}
+			d.noteStream(given&rates != 0)
 			return nil
 		}
 	case reflect.TypeFor[model.Query]():
@@ -63,10 +66,11 @@ func fieldsOf(t reflect.Type) (fields []field) {
 			continue
 		}
 		read := readerOf(f.Type)
-		switch name {
-		case "parallelism":
+		switch {
+		case f.Type.Kind() != reflect.Int:
+		case name == "parallelism" || name == "max_parallelism":
 			read = checked(read, (*decoder).checkParallelism)
-		case "version":
+		case name == "version":
 			read = checked(read, (*decoder).checkVersion)
 		}
 		fields = append(fields, field{name, read, !countsAsZero(name, f.Type), isHeading(f.Type), f})

@@ -1,8 +1,10 @@
 package format
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 )
 
@@ -37,6 +39,8 @@ func TestSlipsNameLineAndMend(t *testing.T) {
 		{streams("max_latency: 5,", "rate: 0", ""), "p:4: this stream"},
 		{streams("max_latency: 5,", "", ""), ""},
 		{streams("", "rate: 0", "rate: 1"), ""},
+		{streams("", "rate: 1", "rate: 0, selectivity: 1"), "p:4: streams: a stream takes a rate or a selectivity"},
+		{node + operator("max_load: {memory: 512m}"), "p:3: memory: the m of 512m"},
 
 		{node + operator("demand: {memory: 512m}"), "p:3: memory: the m of 512m means thousandths, but the capacity at p:1 is 1Gi; write 512Mi"},
 		{operator("demand: {memory: {a: 512m}}") + node, "p:2: memory: the m of 512m"},
@@ -67,4 +71,17 @@ func TestSuffixesAreComparedAcrossFiles(t *testing.T) {
 	}
 	_, err := Load(nil, dir)
 	wantFault(t, err, "job.yaml:1: disk: the m of 10m")
+}
+
+func TestASelectivityIsWrittenWithoutARate(t *testing.T) {
+	want := content(t, "p", []byte("{version: 1, queries: [{name: q, operators: [], streams: [{from: a, to: b, rate: 0}, {from: b, to: c, selectivity: 0}]}]}"))
+	for _, syntax := range []Syntax{YAML, JSON} {
+		var out bytes.Buffer
+		if err := WriteProblem(&out, want, syntax); err != nil {
+			t.Fatal(err)
+		}
+		if got := content(t, "p", out.Bytes()); !reflect.DeepEqual(got, want) {
+			t.Errorf("wrote %s", &out)
+		}
+	}
 }

@@ -48,6 +48,11 @@ func WritePlan(w io.Writer, plan *model.Plan, syntax Syntax) error {
 	return Write(w, &whole, syntax)
 }
 
+// unusedRate is how encoding/json writes a stream that has a selectivity. No tag can omit the
+// rate only there, and a MarshalJSON method would be called for each of millions of streams.
+// Quotes within names are escaped, so nothing else matches.
+var unusedRate = []byte(`","rate":0,"selectivity":`)
+
 // Write writes whatever encoding/json can marshal. Both syntaxes give a line
 // to each record, such as a node, an operator or an entry of a placement.
 func Write(w io.Writer, value any, syntax Syntax) error {
@@ -59,6 +64,9 @@ func Write(w io.Writer, value any, syntax Syntax) error {
 	}
 	l := layout{out: w, syntax: syntax}
 	raw := bytes.TrimSpace(compact.Bytes())
+	if bytes.Contains(raw, unusedRate) {
+		raw = bytes.ReplaceAll(raw, unusedRate, []byte(`","selectivity":`))
+	}
 	l.value(raw, 0, isBlock(raw, 0, false))
 	l.text("\n")
 	l.flush()

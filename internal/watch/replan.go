@@ -1,22 +1,27 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/model"
 )
 
-// Replan returns the best plan if its moves save more than a share of the cost,
-// or are needed. Otherwise it returns the best in which no replica chooses to move.
-func Replan(ctx context.Context, problem *model.Problem, options model.Options, minSaving float64) (*model.Plan, error) {
+// Replan returns the best plan if its moves save more than Options.MinSaving, or are needed.
+// Otherwise it returns the best in which no replica chooses to move. berth.Place does the
+// same by itself unless some operator has a move cost.
+func Replan(ctx context.Context, problem *model.Problem, options model.Options) (*model.Plan, error) {
 	best, err := berth.Place(ctx, problem, options)
-	if err != nil || options.From == nil {
+	byCost := options.Goal == "" || options.Goal == model.CostGoal
+	if err != nil || options.From == nil || !byCost || !hasMoveCost(problem) {
 		return best, err
 	}
+	minSaving := *cmp.Or(options.MinSaving, new(model.DefaultMinSaving))
 	// The problem is valid by now, so an error means that the old plan names something that is gone.
-	kept, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From})
+	kept, err := berth.Check(ctx, problem, options.From, model.Options{From: options.From, Scale: options.Scale, Headroom: options.Headroom})
 	fits := err == nil && kept.Status.Usable()
 	if !fits || len(kept.Rejected)+len(kept.Dropped) > 0 {
 		extended := best
@@ -34,6 +39,12 @@ func Replan(ctx context.Context, problem *model.Problem, options model.Options, 
 		return best, nil
 	}
 	return kept, nil
+}
+
+func hasMoveCost(problem *model.Problem) bool {
+	return slices.ContainsFunc(problem.Queries, func(query model.Query) bool {
+		return slices.ContainsFunc(query.Operators, func(op model.Operator) bool { return op.MoveCost > 0 })
+	})
 }
 
 // saves reports whether a plan is usable, and cheaper than another by more than a share.
