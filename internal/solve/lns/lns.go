@@ -4,7 +4,8 @@
 // time windows", 2006). It proves nothing.
 //
 // The objective is the score of package state, which covers the whole model: first the excess, which is 0
-// if every limit holds, and then the cost.
+// if every limit holds, and then the cost. Terms are in that score, and insertion asks the state for
+// their marginal cost, so a new term needs no change here.
 //
 // One step of the search (worker.try) goes as follows:
 //
