@@ -23,7 +23,7 @@ import (
 // Sets of options are compared by 64-bit hashes.
 
 // swappable are the features under which replicas of one operator are interchangeable.
-var swappable = instance.Support{Exact: instance.Core}
+var swappable = instance.Support{Exact: instance.Core | instance.SkewPenalties | instance.SelfStreams | instance.NearestStreams | instance.LocalStreams}
 
 // twins is the state of that detection. Its zero value finds none.
 type twins struct {
@@ -75,7 +75,7 @@ func (r *Relaxation) PrepareBranching() {
 	}
 	aligned := aligned(in)
 	for id, op := range in.OperatorOf {
-		key := mix(uint64(op))
+		key := mix(^uint64(op)) // unlike the hash of any location
 		switch {
 		case in.ShareOf[id] != none:
 			key = mix(key + uint64(id)<<32)
@@ -99,7 +99,7 @@ func (r *Relaxation) findTwinNodes() {
 	}
 	for replica, home := range r.in.Home {
 		if home != none && (r.in.Operator(int32(replica)).MoveCost > 0 || r.limitsMoves()) {
-			r.nodeKey[home] = mix(uint64(home) << 32)
+			r.nodeKey[home] = mix(uint64(home+1) << 32)
 		}
 	}
 	r.firstNode, r.nodeTwins = make([]int32, r.nowhere), make([]float64, r.nowhere)
