@@ -17,8 +17,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Support is what the program models.
-var Support = instance.Support{Exact: instance.Core}
+// Support is what the program models. The partitionings nearest and local are not linear.
+var Support = instance.Support{Exact: instance.Core | instance.SkewPenalties | instance.Weights | instance.SelfStreams | instance.RescaleStreams}
 
 // Limits past which an instance is refused; docs/milp.md states them.
 const (
@@ -30,8 +30,8 @@ const (
 type Options struct {
 	// Notes labels the columns, for a reader of the exported file.
 	Notes bool
-	// Relaxed leaves out terms, and the streams that only add to the cost. Program.Left lists
-	// those streams, for the caller to model.
+	// Relaxed leaves out the streams that only add to the cost, which Program.Left lists for the
+	// caller to model. It also leaves out the streams that are terms, and admits any term.
 	Relaxed bool
 }
 

@@ -42,7 +42,13 @@ func costOf(t *testing.T, p *milp.Program, s *lp.Solver) float64 {
 func TestProgramCostsEveryAssignmentAsTheEvaluatorDoes(t *testing.T) {
 	for seed := range testkit.Count(300) {
 		c := testkit.Random(seed, testkit.Shape{Nodes: 4, Queries: 2, Replicas: 4, Parallelism: 2})
+		if seed%2 == 1 {
+			c = testkit.Extended(seed, testkit.Shape{Nodes: 3, Queries: 2, Replicas: 5, Parallelism: 3})
+		}
 		in := c.Instance(t)
+		if !milp.Support.Models(in) {
+			continue
+		}
 		p, err := milp.Encode(t.Context(), in, milp.Options{})
 		if err != nil {
 			t.Fatal(err)

@@ -81,8 +81,8 @@ func (e *encoder) hosting() {
 			if in.ShareOf[replica] != instance.None {
 				continue
 			}
-			for r, figure := range in.Operator(int32(replica)).Demand {
-				if cell, demand := int(node)*resources+r, figure.On(node); demand > 0 {
+			for r := range resources {
+				if cell, demand := int(node)*resources+r, in.Operator(int32(replica)).DemandOf(int32(replica), r, node); demand > 0 {
 					load[cell] = load[cell].plus(c.First+k, demand)
 				}
 			}
@@ -111,8 +111,8 @@ func (e *encoder) share(group []int32, load []sum) {
 	for _, replica := range group {
 		c := e.Choices[replica]
 		for k, node := range c.Nodes {
-			for r, figure := range in.Operator(replica).Demand {
-				if cell, demand := int(node)*resources+r, figure.On(node); demand > 0 {
+			for r := range resources {
+				if cell, demand := int(node)*resources+r, in.Operator(replica).DemandOf(replica, r, node); demand > 0 {
 					if demands[cell] == nil {
 						cells = append(cells, cell)
 					}

@@ -44,6 +44,9 @@ func (e *encoder) groupRule(rule *instance.Rule) {
 			}
 		}
 	}
+	if rule.SkewPenalty > 0 {
+		e.skew(rule, members, replicas)
+	}
 	groups := slices.Sorted(maps.Keys(members))
 	switch rule.Kind {
 	case instance.Apart:

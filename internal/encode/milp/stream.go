@@ -57,12 +57,14 @@ type traffic struct {
 	*encoder
 	layouts  []layout // by operator
 	linkLoad []sum
-	finish   []int // each replica's column, if its query limits latency
+	// finish is each replica's column, if its query limits latency. beforeHop is the same column,
+	// or another for when it would finish without its operator's stream to itself.
+	finish, beforeHop []int
 }
 
 func (e *encoder) streams() {
 	in, network := e.in, e.in.Network
-	t := traffic{e, make([]layout, len(in.Operators)), make([]sum, len(network.Links)), make([]int, in.Replicas())}
+	t := traffic{e, make([]layout, len(in.Operators)), make([]sum, len(network.Links)), make([]int, in.Replicas()), make([]int, in.Replicas())}
 	for op := range in.Operators {
 		nodes := e.Choices[in.Operators[op].Replicas.First].Nodes
 		t.layouts[op] = layout{partition(nodes, network.ClassOf), partition(nodes, network.SiteOf)}
@@ -85,6 +87,9 @@ func (e *encoder) streams() {
 	t.addFinishTimes()
 	for _, s := range modelled {
 		t.stream(s)
+	}
+	for i := 0; i < len(in.StreamTerms) && !e.options.Relaxed; i++ {
+		t.streamTerm(&in.StreamTerms[i])
 	}
 	for link, load := range t.linkLoad {
 		if bandwidth := network.Links[link].Bandwidth; load != nil {
@@ -116,11 +121,16 @@ func (t *traffic) addFinishTimes() {
 		if !query.HasLatencyLimit() {
 			continue
 		}
-		unit := unitOf(query.MaxLatency)
+		unit, terms := unitOf(query.MaxLatency), t.in.StreamTerms[query.StreamTerms.First:query.StreamTerms.End]
 		for replica := range query.Replicas.All() {
 			t.finish[replica] = t.continuous(0, query.MaxLatency/unit)
+			t.beforeHop[replica] = t.finish[replica]
+			if op := t.in.OperatorOf[replica]; slices.ContainsFunc(terms, func(s instance.StreamTerm) bool { return s.From == op && s.To == op }) {
+				t.beforeHop[replica] = t.continuous(0, query.MaxLatency/unit)
+				t.atMost(single(t.beforeHop[replica]).plus(t.finish[replica], -1), 0)
+			}
 			if own := t.in.Operator(replica).Latency; own > 0 {
-				t.addRow(sum{}.plus(t.finish[replica], unit).plus(t.Runs[t.in.OperatorOf[replica]], -own), 0, math.Inf(1), unit)
+				t.addRow(sum{}.plus(t.beforeHop[replica], unit).plus(t.Runs[t.in.OperatorOf[replica]], -own), 0, math.Inf(1), unit)
 			}
 		}
 	}
@@ -139,15 +149,28 @@ func (t *traffic) stream(s *instance.Stream) {
 		}
 		// A longest path tells the receivers apart.
 		for receiver := range receivers.All() {
-			delay := t.transport(s, sender, instance.Span{First: receiver, End: receiver + 1})
-			unit, receives := unitOf(query.MaxLatency), t.Runs[s.To]
-			delay = delay.plus(t.finish[sender], unit).plus(receives, t.in.Operators[s.To].Latency)
-			if receives != t.Runs[s.From] {
-				delay = delay.plus(Always, -query.MaxLatency).plus(receives, query.MaxLatency)
-			}
-			t.addRow(delay.plus(t.finish[receiver], -unit), math.Inf(-1), 0, unit)
+			t.pair(s, sender, receiver)
 		}
 	}
+}
+
+// pair models a stream between two replicas, and the time that it takes.
+func (t *traffic) pair(s *instance.Stream, sender, receiver int32) {
+	query := t.query(s)
+	delay := t.transport(s, sender, instance.Span{First: receiver, End: receiver + 1})
+	if !query.HasLatencyLimit() {
+		return
+	}
+	unit, receives := unitOf(query.MaxLatency), t.Runs[s.To]
+	if s.From == s.To {
+		delay = delay.plus(t.beforeHop[sender], unit).plus(t.finish[receiver], -unit)
+	} else {
+		delay = delay.plus(t.finish[sender], unit).plus(receives, t.in.Operators[s.To].Latency).plus(t.beforeHop[receiver], -unit)
+	}
+	if receives != t.Runs[s.From] {
+		delay = delay.plus(Always, -query.MaxLatency).plus(receives, query.MaxLatency)
+	}
+	t.addRow(delay, math.Inf(-1), 0, unit)
 }
 
 // flow is one transportation problem under construction.

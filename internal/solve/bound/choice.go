@@ -201,6 +201,18 @@ func (r *Relaxation) FirstOptions() instance.Assignment {
 	return a
 }
 
+// Decided reports whether some operators are fixed, so that every plan has them as FirstOptions does.
+func (r *Relaxation) Decided(operators []int32) bool {
+	for _, op := range operators {
+		for id := range r.verticesOf[op].All() {
+			if !r.vertices[id].fixed {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // Options counts the options that are left to the queries that may run.
 func (r *Relaxation) Options() (count int) {
 	for id := range r.vertices {

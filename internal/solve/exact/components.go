@@ -13,7 +13,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// maxCopied bounds the nodes and links that are compiled anew for all components.
+// maxCopied bounds the nodes and links that are tabulated anew for all components.
 const maxCopied = 200_000
 
 // decomposable are the features whose ties between queries components can see.
@@ -87,25 +87,24 @@ type component struct {
 	replicas []int32
 }
 
-// extract compiles some queries, with the whole cluster and the rules across them.
+// extract compiles some ascending queries, with the whole cluster and the rules across them.
 func extract(in *instance.Instance, queries []int32) (*instance.Instance, []int32, error) {
-	problem, inside := *in.Problem, map[int32]bool{}
-	problem.Queries, problem.Rules = nil, nil
+	var specs []model.Query
+	var rules []model.Rule
 	var replicas []int32
 	for _, q := range queries {
-		problem.Queries, inside[q] = append(problem.Queries, in.Problem.Queries[q]), true
+		specs = append(specs, in.Problem.Queries[q])
 		replicas = slices.AppendSeq(replicas, in.Queries[q].Replicas.All())
 	}
 	for i, rule := range in.Rules[len(in.Rules)-len(in.Problem.Rules):] {
-		if len(rule.Operators) > 0 && inside[in.Operators[rule.Operators[0]].Query] {
-			problem.Rules = append(problem.Rules, in.Problem.Rules[i])
+		if _, inside := slices.BinarySearch(queries, in.Operators[rule.Operators[0]].Query); inside {
+			rules = append(rules, in.Problem.Rules[i])
 		}
 	}
-	part, err := instance.Compile(&problem)
+	part, err := in.Subset(specs, rules)
 	if err != nil {
 		return nil, nil, err
 	}
-	part.Home = project(in.Home, replicas)
 	return part, replicas, nil
 }
 

@@ -24,7 +24,7 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Support includes terms: the bound leaves them out, and the evaluator adds them at the leaves.
+// Support includes terms: the relaxation leaves them out, and each is added once its replicas are fixed.
 var Support = instance.Support{Exact: instance.Core | instance.Terms}
 
 var inf = math.Inf(1)

@@ -24,8 +24,8 @@ type pseudocosts struct {
 	// Each pair is for forbidding, then taking.
 	byReplica [][2]average
 	overall   [2]average
-	// degree counts each replica's streams, and its rules twice. It decides where the fractional
-	// placement is whole, and the bound falls short only by what the relaxation leaves out.
+	// degree counts each replica's streams, and its rules and terms twice. It decides where the
+	// fractional placement is whole, and the bound is short only by what the relaxation leaves out.
 	degree []float64
 }
 
@@ -36,6 +36,11 @@ func newPseudocosts(in *instance.Instance) pseudocosts {
 	rules := make([]float64, len(in.Operators))
 	for i := range in.Rules {
 		for _, op := range in.Rules[i].Operators {
+			rules[op]++
+		}
+	}
+	for _, term := range in.Terms {
+		for _, op := range term.Operators() {
 			rules[op]++
 		}
 	}

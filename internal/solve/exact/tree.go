@@ -26,8 +26,10 @@ type tree struct {
 	// noise is the rounding error in the best plan, as of when that cost noiseCost. Utilities
 	// may cancel its costs, and a tolerance relative to their sum would then be too small.
 	noise, noiseCost float64
-	pseudocosts      pseudocosts
-	candidates       []bound.Candidate
+	// termCost is the fixedTermCost of the present branch.
+	termCost    float64
+	pseudocosts pseudocosts
+	candidates  []bound.Candidate
 
 	// counted is the work already taken off the budget. nextSearch is the work at which to call
 	// the search again, and workLimit that at which exploreFor gives up.
@@ -78,14 +80,16 @@ func (t *tree) target() float64 {
 // cutoff returns the bound from which a branch has no plan of interest. If costs are multiples
 // of a step, that is just above the last multiple below the target.
 func (t *tree) cutoff() float64 {
-	target := t.target()
+	target := t.target() - t.termCost
 	if step := t.r.CostStep(); step > 0 && math.Abs(target) < 1e8*step {
 		return min(target, (math.Ceil(target/step)-0.999)*step)
 	}
 	return target
 }
 
-func (t *tree) prunes(lower float64) bool { return lower == inf || lower >= t.cutoff() }
+func (t *tree) prunes(lower float64) bool {
+	return lower == inf || t.termCost == inf || lower >= t.cutoff()
+}
 
 // raise records a bound on the plans that are not yet ruled out.
 func (t *tree) raise(lower float64) {
@@ -240,7 +244,10 @@ func (t *tree) choose() bound.Candidate {
 func (t *tree) tighten(root bool, last *branch) bool {
 	const keptShare = 0.8
 	for round := 0; ; round++ {
-		t.r.Propagate()
+		t.termCost = 0
+		if t.r.Propagate() {
+			t.termCost = t.fixedTermCost()
+		}
 		t.ascent.Restart()
 		t.ascend(branchSteps, root)
 		if round == 0 && last != nil && last.Replica != instance.None {
