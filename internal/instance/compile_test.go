@@ -151,10 +151,10 @@ func TestAFailingExpressionIsAFault(t *testing.T) {
 
 func TestRoutesBreakTiesByLatencyLinksAndNames(t *testing.T) {
 	for links, want := range map[string]string{
-		"{between: [a, m], cost: 0.1}, {between: [m, z], cost: 0.2}, {between: [a, n], cost: 0.3, latency: 1}, {between: [n, z]}": "m->z",
-		"{between: [a, m]}, {between: [m, n]}, {between: [n, z]}, {between: [a, o]}, {between: [o, z]}":                           "o->z",
-		"{between: [a, n]}, {between: [n, o]}, {between: [o, z]}, {between: [a, m]}, {between: [m, p]}, {between: [p, z]}":        "p->z",
-		"{between: [a, z], cost: 9}, {between: [a, m]}, {between: [m, z]}":                                                        "a->z",
+		"{between: [a, m], cost: 0.1}, {between: [m, z], cost: 0.2}, {between: [a, n], cost: 0.3, latency: 1}, {between: [n, z], cost: 0}": "m->z",
+		"{between: [a, m]}, {between: [m, n]}, {between: [n, z]}, {between: [a, o]}, {between: [o, z]}":                                    "o->z",
+		"{between: [a, n]}, {between: [n, o]}, {between: [o, z]}, {between: [a, m]}, {between: [m, p]}, {between: [p, z]}":                 "p->z",
+		"{between: [a, z], cost: 9}, {between: [a, m], cost: 0}, {between: [m, z], cost: 0}":                                               "a->z",
 	} {
 		in, err := compile(t, "nodes: [{name: a}, {name: z}]\nnetwork: {sites: [p, o, n, m], links: ["+links+"]}")
 		if err != nil {

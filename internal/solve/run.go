@@ -27,8 +27,8 @@ type Method func(ctx context.Context, run *Run) error
 // rounding is the relative difference in cost that is put down to the order of a sum.
 const rounding = 1e-13
 
-// closing is about the time for each replica that the last offer and the plan take.
-const closing = 300 * time.Nanosecond
+// finishingTime is about the time for each replica that the last offer and the plan take.
+const finishingTime = 300 * time.Nanosecond
 
 // Run is one solve. A copy shares the best plan and bound with the original, so
 // that a method can hand another a part of its time or threads.
@@ -40,21 +40,21 @@ type Run struct {
 	Deadline time.Time
 	// Unprompted says that the user named no time, effort or gap.
 	Unprompted bool
-	*board
+	*shared
 }
 
-// board holds the best results so far. It is safe for concurrent use.
-type board struct {
+// shared holds the best results so far. It is safe for concurrent use.
+type shared struct {
 	started time.Time
 	cancel  context.CancelFunc
 	settled atomic.Bool
 
-	mutex       sync.Mutex
-	best, draft incumbent
-	bound       float64
-	nearest     []model.Violation
-	prices      []float64
-	stats       *model.Stats
+	mutex          sync.Mutex
+	best, fallback incumbent
+	bound          float64
+	nearest        []model.Violation
+	prices         []float64
+	stats          *model.Stats
 }
 
 // incumbent is a feasible assignment, or stands for none with a cost of +Inf.
@@ -75,9 +75,9 @@ func (a *incumbent) beats(b *incumbent) bool {
 }
 
 // result returns the assignment that the run would end with.
-func (b *board) result() *incumbent {
-	if b.draft.beats(&b.best) {
-		return &b.draft
+func (b *shared) result() *incumbent {
+	if b.fallback.beats(&b.best) {
+		return &b.fallback
 	}
 	return &b.best
 }
@@ -93,9 +93,9 @@ func Start(ctx context.Context, in *instance.Instance, options model.Options) (c
 		options.Effort = DefaultEffort(in.Replicas())
 	}
 	nothing := incumbent{cost: math.Inf(1)}
-	run := &Run{Instance: in, Options: options, Unprompted: unprompted, board: &board{started: time.Now(), best: nothing, draft: nothing, bound: math.Inf(-1)}}
+	run := &Run{Instance: in, Options: options, Unprompted: unprompted, shared: &shared{started: time.Now(), best: nothing, fallback: nothing, bound: math.Inf(-1)}}
 	if options.Time > 0 {
-		run.Deadline = run.started.Add(options.Time - min(options.Time/3, closing*time.Duration(in.Replicas())))
+		run.Deadline = run.started.Add(options.Time - min(options.Time/3, finishingTime*time.Duration(in.Replicas())))
 		ctx, run.cancel = context.WithDeadline(ctx, run.Deadline)
 	} else {
 		ctx, run.cancel = context.WithCancel(ctx)
@@ -107,8 +107,17 @@ func Start(ctx context.Context, in *instance.Instance, options model.Options) (c
 // optimum, which is under a second of one core. A larger one gets a few moves for each
 // query, so that time is in proportion to size, and a huge one somewhat less.
 func DefaultEffort(replicas int) int {
-	thorough := min(replicas*replicas/90, 600, 2_500_000/max(1, replicas))
-	return max(20, thorough, min(replicas/48, 5000+replicas/100))
+	const (
+		least, mostThorough = 20, 600
+		// pairsPerEffort suits a small problem, whose neighbourhood grows with its pairs of replicas.
+		pairsPerEffort = 90
+		// Past about 4,000 replicas a thorough search is out of reach, and its effort fades.
+		fading = 2_500_000
+		// A large problem gets a unit for every largeReplicas, and past hugeEffort for every hugeReplicas.
+		largeReplicas, hugeReplicas, hugeEffort = 48, 100, 5000
+	)
+	thorough := min(replicas*replicas/pairsPerEffort, mostThorough, fading/max(1, replicas))
+	return max(least, thorough, min(replicas/largeReplicas, hugeEffort+replicas/hugeReplicas))
 }
 
 // Stop ends the run's context.
@@ -137,13 +146,13 @@ func (r *Run) Part(ctx context.Context, share float64) (context.Context, *Run, c
 // cheapest so far, or as cheap with fewer moves, which it reports. Of an infeasible
 // one it may keep the violations, to explain a failure. It takes time linear in the
 // instance.
-func (r *Run) Offer(a instance.Assignment) bool { return r.challenge(&r.best, a) }
+func (r *Run) Offer(a instance.Assignment) bool { return r.offer(&r.best, a) }
 
-// Draft is Offer for a rough assignment that no method should build on. Progress and
+// OfferFallback is Offer for a rough assignment that no method should build on. Progress and
 // Plan fall back on it, but Best does not.
-func (r *Run) Draft(a instance.Assignment) bool { return r.challenge(&r.draft, a) }
+func (r *Run) OfferFallback(a instance.Assignment) bool { return r.offer(&r.fallback, a) }
 
-func (r *Run) challenge(holder *incumbent, a instance.Assignment) bool {
+func (r *Run) offer(current *incumbent, a instance.Assignment) bool {
 	e := r.Instance.Evaluate(a)
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -153,12 +162,12 @@ func (r *Run) challenge(holder *incumbent, a instance.Assignment) bool {
 		}
 		return false
 	}
-	challenger := incumbent{cost: e.Cost, evaluation: e}
-	if !challenger.beats(holder) {
+	candidate := incumbent{cost: e.Cost, evaluation: e}
+	if !candidate.beats(current) {
 		return false
 	}
-	challenger.nodes = slices.Clone(a)
-	if *holder = challenger; holder == r.result() {
+	candidate.nodes = slices.Clone(a)
+	if *current = candidate; current == r.result() {
 		r.publish()
 	}
 	return true
@@ -197,7 +206,7 @@ func (r *Run) Best() (instance.Assignment, float64) {
 	return r.best.nodes, r.best.cost
 }
 
-// Feasible reports whether the run has a plan, if only a draft.
+// Feasible reports whether the run has a plan, if only a fallback.
 func (r *Run) Feasible() bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -34,7 +34,7 @@ func Greedy(ctx context.Context, run *solve.Run) {
 		w.firstFit(ctx)
 	}
 	if !w.infeasible() {
-		run.Draft(w.s.Node)
+		run.OfferFallback(w.s.Node)
 	}
 }
 

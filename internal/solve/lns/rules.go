@@ -54,7 +54,7 @@ func (w *worker) violator(rule int32) (replica int32) {
 	operators := w.in.Rules[rule].Operators
 	tries := len(operators) * w.in.Operators[operators[0]].Replicas.Len()
 	for range max(1, tries-4) {
-		if replica = w.anyOf(w.in.Operators[w.pick(operators)].Replicas); w.s.Offends(rule, w.s.Node[replica]) {
+		if replica = w.anyOf(w.in.Operators[w.pick(operators)].Replicas); w.s.InConflict(rule, w.s.Node[replica]) {
 			break
 		}
 	}
@@ -87,7 +87,7 @@ func (w *worker) swapOut(replica int32) {
 	w.s.Set(replica, none)
 	nodes, to := op.Domain.Nodes, from
 	for start, i := w.random.IntN(len(nodes)), 0; i < len(nodes) && to == from; i++ {
-		if node := nodes[(start+i)%len(nodes)]; w.s.Welcomes(id, node) {
+		if node := nodes[(start+i)%len(nodes)]; w.s.RulesAllow(id, node) {
 			to = node
 		}
 	}

@@ -95,7 +95,7 @@ func (w *worker) freeCrossing(link int32) {
 func (w *worker) freeViolatingQuery(query *instance.Query) {
 	seed := w.anyOf(query.Replicas)
 	if query.Replicas.Len() > wholeQuery {
-		if culprit := w.pick(w.s.Culprits(w.in.Operator(seed).Query)); culprit != none {
+		if culprit := w.pick(w.s.Conflicting(w.in.Operator(seed).Query)); culprit != none {
 			seed = culprit
 		}
 	}

@@ -85,9 +85,9 @@ func overflow(load, limit, per float64) float64 {
 	return baseExcess + min((load-limit)*per, 1e6)
 }
 
-// Culprits returns replicas of a broken query that are missing or lack a route, or
+// Conflicting returns replicas of a broken query that are missing or lack a route, or
 // else those on its longest path. It takes a pass over the query.
-func (s *State) Culprits(q int32) (replicas []int32) {
+func (s *State) Conflicting(q int32) (replicas []int32) {
 	in, query := s.In, &s.In.Queries[q]
 	s.Work += int64(query.Replicas.Len()) + s.timingWork[q]
 	switch state := &s.queries[q]; {

@@ -171,9 +171,9 @@ func (s *State) addedBreach(i, node int32) int {
 	}
 }
 
-// Welcomes reports whether the hard apart, together and spread rules of an operator
+// RulesAllow reports whether the hard apart, together and spread rules of an operator
 // let one more of its replicas onto a node.
-func (s *State) Welcomes(op, node int32) bool {
+func (s *State) RulesAllow(op, node int32) bool {
 	for _, i := range s.RulesOf(op) {
 		if rule := &s.In.Rules[i]; !rule.Over() && rule.Hard() && s.rules[i].total > 0 {
 			if s.Work += 5; s.addedBreach(i, node) > 0 {
@@ -184,8 +184,8 @@ func (s *State) Welcomes(op, node int32) bool {
 	return true
 }
 
-// Offends reports whether moving a replica off a node could help a broken rule.
-func (s *State) Offends(i, node int32) bool {
+// InConflict reports whether moving a replica off a node could help a broken rule.
+func (s *State) InConflict(i, node int32) bool {
 	rule, state := &s.In.Rules[i], &s.rules[i]
 	if s.Work += 8; rule.Over() || node == none {
 		return rule.Over()

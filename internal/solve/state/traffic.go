@@ -13,36 +13,36 @@ const wide = 12
 
 // replicaCounts counts a wide operator's running replicas.
 type replicaCounts struct {
-	cliques []Cluster
+	cliques []CliqueCount
 	nodes   map[int32]int32
 }
 
-// Cluster is some replicas in one clique, of which Node is one node.
-type Cluster struct{ Node, Count int32 }
+// CliqueCount is some replicas in one clique, of which Node is one node.
+type CliqueCount struct{ Node, Count int32 }
 
 func (c *replicaCounts) add(network *instance.Network, node, sign int32) {
 	if c.nodes[node] += sign; c.nodes[node] == 0 {
 		delete(c.nodes, node)
 	}
 	clique := network.CliqueOf[node]
-	i := slices.IndexFunc(c.cliques, func(cluster Cluster) bool { return network.CliqueOf[cluster.Node] == clique })
+	i := slices.IndexFunc(c.cliques, func(count CliqueCount) bool { return network.CliqueOf[count.Node] == clique })
 	if i < 0 {
-		c.cliques = append(c.cliques, Cluster{node, 1})
+		c.cliques = append(c.cliques, CliqueCount{node, 1})
 	} else if c.cliques[i].Count += sign; c.cliques[i].Count == 0 {
 		c.cliques = slices.Delete(c.cliques, i, i+1)
 	}
 }
 
-// Clusters appends an operator's running replicas: by clique if it is wide,
+// CliqueCounts appends an operator's running replicas: by clique if it is wide,
 // otherwise one by one.
-func (s *State) Clusters(list []Cluster, op int32) []Cluster {
+func (s *State) CliqueCounts(list []CliqueCount, op int32) []CliqueCount {
 	if c := s.wideCounts[op]; c != nil {
 		return append(list, c.cliques...)
 	}
 	replicas := s.In.Operators[op].Replicas
 	for _, node := range s.Node[replicas.First:replicas.End] {
 		if node != none {
-			list = append(list, Cluster{node, 1})
+			list = append(list, CliqueCount{node, 1})
 		}
 	}
 	return list
@@ -57,11 +57,11 @@ func (s *State) accountTraffic(replica, op, node, sign int32) {
 			continue
 		}
 		if c := s.wideCounts[other]; c != nil && !stream.Forward {
-			for _, cluster := range c.cliques {
-				if in.Network.CliqueOf[cluster.Node] == in.Network.CliqueOf[node] {
-					s.cost += float64(sign*(cluster.Count-c.nodes[node])) * stream.Rate * in.Network.CliqueCost(node)
+			for _, count := range c.cliques {
+				if in.Network.CliqueOf[count.Node] == in.Network.CliqueOf[node] {
+					s.cost += float64(sign*(count.Count-c.nodes[node])) * stream.Rate * in.Network.CliqueCost(node)
 				} else {
-					s.accountFlow(stream, op, node, cluster.Node, sign*cluster.Count)
+					s.accountFlow(stream, op, node, count.Node, sign*count.Count)
 				}
 			}
 			continue
@@ -155,10 +155,10 @@ func (s *State) AddTrafficCosts(q *InsertionCost, replica int32, weight float64)
 
 func (s *State) addWideCosts(q *InsertionCost, c *replicaCounts, rate float64, outward bool) {
 	network := s.In.Network
-	for _, cluster := range c.cliques {
-		s.AddFlowCosts(q, cluster.Node, rate*float64(cluster.Count), outward)
-		if k := slices.Index(q.Nodes, cluster.Node); k >= 0 {
-			q.Cost[k] += rate * network.CliqueCost(cluster.Node) * float64(cluster.Count) // the node only stands for its clique
+	for _, count := range c.cliques {
+		s.AddFlowCosts(q, count.Node, rate*float64(count.Count), outward)
+		if k := slices.Index(q.Nodes, count.Node); k >= 0 {
+			q.Cost[k] += rate * network.CliqueCost(count.Node) * float64(count.Count) // the node only stands for its clique
 		}
 	}
 	for k, node := range q.Nodes {

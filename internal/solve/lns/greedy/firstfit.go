@@ -108,7 +108,7 @@ func (f *FirstFit) anchor() int32 {
 }
 
 func (f *FirstFit) fits(node int32) bool {
-	return f.op.Domain.Has(node) && f.s.Overload(f.replica, f.op, node) == 0 && f.s.Welcomes(f.id, node)
+	return f.op.Domain.Has(node) && f.s.Overload(f.replica, f.op, node) == 0 && f.s.RulesAllow(f.id, node)
 }
 
 // near returns a node that fits, as near to an anchor as is quickly found, or none.

@@ -170,7 +170,7 @@ func (p *Planner) addFromDomain(u *unit, replica int32) {
 		switch node := nodes[i]; {
 		case len(nodes) <= wanted:
 			p.near.add(node)
-		case !p.s.Welcomes(u.id, node):
+		case !p.s.RulesAllow(u.id, node):
 		case p.s.Overload(replica, u.op, node) == 0:
 			p.near.add(node)
 			if found == wanted {

@@ -62,7 +62,7 @@ func (p *Planner) propagate(side *side, id int32) {
 	}
 	side.arriving[id-first] = side.keep(merged)
 
-	p.clusters = p.s.Clusters(p.clusters[:0], id)
+	p.clusters = p.s.CliqueCounts(p.clusters[:0], id)
 	p.s.Work += 15 + int64(len(p.clusters)*(2+len(merged)))
 	isTentative := p.tentative[id] != none && p.s.Running(id) < op.Replicas.Len()
 	switch {

@@ -79,7 +79,7 @@ type Planner struct {
 	table               table
 	rows                rows
 	paths               pathEstimate
-	clusters            []state.Cluster
+	clusters            []state.CliqueCount
 	replicas            []int32
 }
 
