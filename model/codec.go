@@ -21,6 +21,11 @@ var suffixes = map[string]struct{ times, over float64 }{
 // ParseQuantity reads a finite decimal number with an optional Kubernetes
 // suffix, such as 2.5, 500m or 8Gi.
 func ParseQuantity(text string) (Quantity, error) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+		if whole, err := strconv.Atoi(text); err == nil { // as most numbers in a large file are
+			return Quantity(whole), nil
+		}
+	}
 	value, suffix, ok := splitUnit(text)
 	if !ok {
 		return 0, notANumber(text, "a number such as 2.5, 500m or 8Gi")

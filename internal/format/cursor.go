@@ -1,10 +1,6 @@
 package format
 
-import (
-	"iter"
-
-	"github.com/berth-placement/berth/internal/format/text"
-)
+import "github.com/berth-placement/berth/internal/format/text"
 
 // shape is what a token looks like, whatever its syntax.
 type shape uint8
@@ -35,36 +31,50 @@ type token struct {
 	shape shape
 }
 
-// batchTokens is how many tokens the scanner makes before the decoder has its turn.
-// They fit a core's cache.
-const batchTokens = 4096
+const (
+	batchTokens = 4096
+	// batchesAhead is how far the scanner may run ahead of the decoder.
+	batchesAhead = 8
+)
 
-// cursor walks the tokens of a file, so that a single decoder gives YAML and JSON the same meaning.
+// cursor walks the tokens of a file, so that a single decoder gives YAML and JSON the same
+// meaning. Another goroutine scans them meanwhile. The two take about equally long, and on
+// one goroutine checking a large graph takes 30% longer.
 type cursor struct {
 	*token
 	depth int // the lists and maps that the token is in; an end is in its own
 
-	batch     []token
-	index     int // of the token in batch
-	feed      *feed
-	nextBatch func() ([]token, bool)
-	stop      func() // ends the scanner
+	batch []token
+	index int // of the token in batch
+	feed  *feed
 }
 
 // startCursor stands on the file's first token.
 func startCursor(file text.File) cursor {
-	f := &feed{batch: make([]token, 0, min(batchTokens, len(file.Data)+1))}
-	nextBatch, stop := iter.Pull(func(yield func([]token) bool) {
-		f.yield = yield
+	f := &feed{
+		batch: make([]token, 0, min(batchTokens, len(file.Data)+1)),
+		full:  make(chan []token, batchesAhead),
+		spent: make(chan []token, batchesAhead+3), // room for every batch: also the scanner's, the decoder's and one between
+	}
+	go func() {
+		defer close(f.full)
 		last := endShape
 		if f.err = scan(file, f); f.err != nil {
 			last = faultShape
 		}
 		f.push(last, "", 0)
 		f.flush()
-	})
-	batch, _ := nextBatch()
-	return cursor{token: &batch[0], batch: batch, feed: f, nextBatch: nextBatch, stop: stop}
+	}()
+	batch := <-f.full
+	return cursor{token: &batch[0], batch: batch, feed: f}
+}
+
+// stop ends the scanner, and waits until it has let go of the file.
+func (c *cursor) stop() {
+	c.feed.stopped.Store(true)
+	for batch := range c.feed.full {
+		c.feed.spent <- batch
+	}
 }
 
 // next moves to the next token. The last one repeats.
@@ -77,7 +87,8 @@ func (c *cursor) next() {
 	}
 	if c.index+1 < len(c.batch) {
 		c.index++
-	} else if batch, ok := c.nextBatch(); ok {
+	} else if batch, ok := <-c.feed.full; ok {
+		c.feed.spent <- c.batch
 		c.batch, c.index = batch, 0
 	}
 	c.token = &c.batch[c.index]

@@ -1,5 +1,7 @@
 package format
 
+import "sync/atomic"
+
 // feed collects a scanner's tokens, and hands them to a cursor in batches.
 type feed struct {
 	batch []token
@@ -7,10 +9,10 @@ type feed struct {
 	inner container
 	outer []container
 	// stopped tells the scanner that no more tokens are wanted.
-	stopped bool
+	stopped atomic.Bool
 
-	yield func([]token) bool
-	err   error // set before a token of faultShape is sent
+	full, spent chan []token
+	err         error // set before a token of faultShape is sent
 }
 
 // container is a list or a map that has not ended.
@@ -58,12 +60,17 @@ func (f *feed) push(s shape, text string, line int32) {
 	t.text, t.line, t.size, t.shape = text, line, 0, s
 }
 
-// flush sends the batch and empties it.
+// flush sends the batch and takes an empty one.
 func (f *feed) flush() {
 	f.inner.start = nil
 	for i := range f.outer {
 		f.outer[i].start = nil
 	}
-	f.stopped = f.stopped || !f.yield(f.batch)
-	f.batch = f.batch[:0]
+	f.full <- f.batch
+	select {
+	case spent := <-f.spent:
+		f.batch = spent[:0]
+	default:
+		f.batch = make([]token, 0, cap(f.batch))
+	}
 }

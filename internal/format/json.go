@@ -19,7 +19,7 @@ func scanJSON(file text.File, out *feed) error {
 	// The decoder finds duplicate keys itself, more cheaply.
 	reader := jsontext.NewDecoder(bytes.NewBuffer(file.Data), jsontext.AllowDuplicateNames(true))
 	line, lineEnd, escape := int32(1), indexFrom(data, 0, '\n'), indexFrom(data, 0, '\\')
-	for end := 0; !out.stopped; {
+	for end := 0; !out.stopped.Load(); {
 		if _, err := reader.ReadToken(); err != nil {
 			if errors.Is(err, io.EOF) {
 				return nil

@@ -28,7 +28,7 @@ func scanYAML(file text.File, out *feed) error {
 		if err == nil && shapeOf(root) != blankShape {
 			err = walker.value(root)
 		}
-		if err != nil || out.stopped {
+		if err != nil || out.stopped.Load() {
 			return err
 		}
 	}
