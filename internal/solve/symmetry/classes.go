@@ -12,10 +12,12 @@ import (
 
 	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/model"
 )
 
 // support lists the features whose symmetries are known. Under any other, nothing is interchangeable.
-var support = instance.Support{Exact: instance.Core}
+var support = instance.Support{Exact: instance.Core | instance.Weights | instance.SkewPenalties |
+	instance.SelfStreams | instance.RescaleStreams | instance.NearestStreams | instance.LocalStreams}
 
 // Classes is a partition of nodes, sites or replicas.
 type Classes struct {
@@ -41,10 +43,12 @@ func (c Classes) Members() [][]int32 {
 }
 
 // Nodes returns the classes of interchangeable nodes. It does not look at Home.
-func Nodes(in *instance.Instance) Classes {
-	p := byRole(in)
+func Nodes(in *instance.Instance) Classes { return Kinds(in, Pools(in)) }
+
+// Kinds is Nodes for those who have the Pools already.
+func Kinds(in *instance.Instance, pools Classes) Classes {
+	p := &partition{of: slices.Clone(pools.Of), next: int32(pools.Count)}
 	p.splitBySize(in)
-	p.splitByClique(in)
 	return p.classes()
 }
 
@@ -230,8 +234,8 @@ func (p *partition) splitByClique(in *instance.Instance) {
 }
 
 // Replicas returns the classes of replicas that can be swapped with nothing else changed:
-// those of one operator that no forward stream and no share key ties to an index. It does
-// not look at Home.
+// those of one operator with one weight, that no stream and no share key ties to an index. It
+// does not look at Home.
 func Replicas(in *instance.Instance) Classes {
 	return (&partition{of: newRows(in).loneClasses()}).classes()
 }
@@ -266,6 +270,16 @@ func newRows(in *instance.Instance) rows {
 			tied.Join(s.From, s.To)
 		}
 	}
+	var rescaled []*instance.StreamTerm
+	for i := range in.StreamTerms {
+		switch s := &in.StreamTerms[i]; {
+		case s.Partitioning != model.Forward && s.Partitioning != model.Rescale:
+		case in.Operators[s.From].Replicas.Len() == in.Operators[s.To].Replicas.Len():
+			tied.Join(s.From, s.To)
+		default:
+			rescaled = append(rescaled, s)
+		}
+	}
 	for _, group := range in.Shares {
 		for _, replica := range group[1:] {
 			tied.Join(in.OperatorOf[group[0]], in.OperatorOf[replica])
@@ -277,15 +291,29 @@ func newRows(in *instance.Instance) rows {
 			widest[root] = replicas
 		}
 	}
-	// A class of rows ends wherever one of the tied operators runs out of replicas.
+	// A class of rows ends wherever one of the tied operators runs out of replicas, or changes
+	// its weight or its partners.
 	starts := make([]bool, in.Replicas()+1)
 	for op := range in.Operators {
 		replicas, first := in.Operators[op].Replicas, widest[tied.Find(int32(op))].First
 		for replica := range replicas.All() {
 			r.of[replica] = first + replica - replicas.First
 			r.width[r.of[replica]]++
+			if replica > replicas.First && in.Operators[op].Weighted() && in.Part(replica) != in.Part(replica-1) {
+				starts[r.of[replica]] = true
+			}
 		}
 		starts[first], starts[int(first)+replicas.Len()] = true, true
+	}
+	for _, s := range rescaled {
+		for _, op := range s.Operators() {
+			own, peers, last := in.Operators[op].Replicas, in.Operators[s.From+s.To-op].Replicas, -1
+			for replica := range own.All() {
+				if first, _ := instance.RescalePeers(int(replica-own.First), own.Len(), peers.Len(), op == s.From); first != last {
+					starts[r.of[replica]], last = true, first
+				}
+			}
+		}
 	}
 	for row := 1; row < len(r.class); row++ {
 		if !starts[row] {

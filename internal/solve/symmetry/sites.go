@@ -21,6 +21,10 @@ func newSites(in *instance.Instance, alike []int32) sites {
 	const mostCompared = 8
 	network := in.Network
 	s := sites{class: indices(len(network.Sites)), nodes: Classes{network.SiteOf, len(network.Sites)}.Members()}
+	// The order of sites decides among senders that are equally near, and so which links and paths are used.
+	if features := in.Features(); features.Has(instance.NearestStreams) && features.Has(instance.Bandwidths|instance.LatencyLimits) {
+		return s
+	}
 	byContent := map[string][]int32{}
 	for site, nodes := range s.nodes {
 		// The sites of one node that only the default reaches are already a class of nodes.

@@ -7,13 +7,17 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/counts/countstest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
 
 // withTwins returns a random case in which most nodes copy another, in its site or in a new one.
 func withTwins(seed int) testkit.Case {
-	c := testkit.Random(seed, testkit.Shape{Nodes: 6, Queries: 2, Replicas: 8, Parallelism: 4})
+	if seed%3 == 0 {
+		return countstest.Cluster(seed)
+	}
+	c := testkit.Extended(seed, testkit.Shape{Nodes: 6, Queries: 2, Replicas: 8, Parallelism: 4})
 	nodes, random := c.Problem.Nodes, rand.New(rand.NewPCG(uint64(seed), 1))
 	for i := 1; i < len(nodes); i++ {
 		if twin := nodes[random.IntN(i)]; random.IntN(4) > 0 {
