@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth/internal/generate"
@@ -58,6 +60,23 @@ func newGenerateEdge() *cobra.Command {
 	flags.Var(&plantedPath, "planted", "also write the placement that the limits were cut to fit to this `file`")
 	cmd.MarkFlagsOneRequired("operators", "queries")
 	cmd.MarkFlagsMutuallyExclusive("operators", "queries")
+	return cmd
+}
+
+func newGenerateCluster() *cobra.Command {
+	var options generate.ClusterOptions
+	cmd := generator("cluster --replicas N", "Make shuffles on many equal nodes in three zones",
+		func(seed uint64) (*model.Problem, error) {
+			options.Seed = seed
+			return generate.Cluster(options)
+		})
+	cmd.Example = `  berth generate cluster --replicas 1000 | berth place -
+  berth generate cluster --shape keyby --replicas 100000 -o wide.json`
+	flags := cmd.Flags()
+	flags.IntVar(&options.Replicas, "replicas", 0, "make about `N` replicas")
+	flags.StringVar(&options.Shape, "shape", "rented", "the `kind` of cluster: "+strings.Join(generate.ClusterShapes(), ", "))
+	flags.Float64Var(&options.Load, "load", 0, "the `share` of the nodes' capacity that is needed (default: what suits the shape)")
+	cobra.CheckErr(cmd.MarkFlagRequired("replicas"))
 	return cmd
 }
 

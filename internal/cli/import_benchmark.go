@@ -38,6 +38,10 @@ func newImportGQAP() *cobra.Command {
 	return importer("gqap", "Import a generalised quadratic assignment problem", format.GQAP)
 }
 
+func newImportVBP() *cobra.Command {
+	return importer("vbp", "Import a vector bin packing problem", format.VBP)
+}
+
 func newImportGAP() *cobra.Command {
 	var instance int
 	cmd := importer("gap", "Import a generalised assignment problem from OR-Library",
