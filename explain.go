@@ -18,10 +18,9 @@ type Explanation = explain.Answer
 // Explain says why a plan is as it is, or why there is none. The options bound each solve
 // that the answer needs.
 func Explain(ctx context.Context, problem *model.Problem, question Question, options model.Options) (*Explanation, error) {
-	in, err := compile(ctx, problem, options)
+	problem, err := estimate(ctx, problem, options)
 	if err != nil {
 		return nil, err
 	}
-	options.Estimator = nil // the instance's problem holds its estimates
-	return explain.Explain(ctx, explain.Engine{Place: Place, Check: Check}, in, question, options)
+	return explain.Explain(ctx, problem, question, options)
 }

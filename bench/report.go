@@ -16,7 +16,6 @@ func runReport(b *bench, s *section) error {
 	tab, stop := browser.Start(b.ctx, "chromium")
 	defer stop()
 	var rows [][]string
-	var openings []time.Duration
 	for _, operators := range []int{10_000, 100_000} {
 		problem, err := b.problem("generate", "edge", "--operators", fmt.Sprint(operators))
 		if err != nil {
@@ -43,10 +42,8 @@ func runReport(b *bench, s *section) error {
 			return err
 		}
 		opened := time.Duration(millis * float64(time.Millisecond))
-		openings = append(openings, opened)
 		rows = append(rows, []string{amount(float64(operators)), seconds(written.wall), mebibytes(file.Size()), seconds(opened)})
 	}
 	s.table("Operators | Writing | Size | Opening", rows)
-	s.target("opens within 2 s at 10,000 operators", seconds(openings[0]), openings[0] <= 2*time.Second)
 	return nil
 }

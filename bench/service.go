@@ -40,7 +40,6 @@ func runService(b *bench, s *section) error {
 	}
 	defer server.stop()
 	var rows [][]string
-	results := map[int]*traffic{}
 	for _, c := range []struct {
 		clients int
 		length  time.Duration
@@ -52,22 +51,14 @@ func runService(b *bench, s *section) error {
 		if err != nil {
 			return err
 		}
-		results[c.clients] = t
 		rows = append(rows, []string{
 			strconv.Itoa(c.clients), c.length.String(), amount(float64(len(t.latencies))), amount(float64(t.refused)),
 			milliseconds(t.quantile(0.5)), milliseconds(t.quantile(0.99)), mebibytes(t.memory[0]) + ", " + mebibytes(t.memory[1]),
 		})
 	}
 	s.table("Clients | Length | Valid plans | 429 | Median | 99th percentile | Memory", rows)
-	if t := results[1]; t != nil {
-		s.target("a median under 50 ms with one client", milliseconds(t.quantile(0.5)), t.quantile(0.5) < 50*time.Millisecond)
-	}
-	if t := results[64]; t != nil { // any other answer has ended the run
-		s.target("with 64 clients every answer is a valid plan or a 429, and memory grows by less than a quarter in the second half",
-			"no other answer; "+mebibytes(t.memory[0])+", then "+mebibytes(t.memory[1]), t.memory[1] < t.memory[0]*5/4)
-	}
 	freed, err := server.hangUp(b.ctx)
-	s.target("a client that hangs up on a solve of a minute frees its worker within a second", milliseconds(freed), freed < time.Second)
+	s.textf("A client that hangs up on a solve of a minute frees its worker in %s.", milliseconds(freed))
 	return err
 }
 

@@ -39,6 +39,7 @@ func showAnswer(s *screen, answer *explain.Answer, whole bool) {
 		a.replica(&answer.Replicas[i])
 	}
 	tabulate(a, answer.Violations, "BROKEN LIMIT", func(v model.Violation) []string { return []string{instance.Describe(v)} })
+	tabulate(a, answer.Hot, "NO PLACEMENT HELPS|HEADROOM AT MOST|WHY", func(h explain.HotReplica) []string { return []string{h.Name, number(h.Headroom), h.Why} })
 	a.causes(answer.Causes)
 }
 
@@ -48,7 +49,8 @@ func tabulate[T any](a answerScreen, items []T, header string, row func(T) []str
 	for _, item := range items[:min(len(items), a.most)] {
 		rows = append(rows, row(item))
 	}
-	if a.table(strings.Split(header, "|"), rows); len(items) > a.most {
+	a.table(strings.Split(header, "|"), rows)
+	if len(items) > a.most {
 		a.linef("... and %d more; --format table shows all", len(items)-a.most)
 	}
 }
@@ -64,6 +66,9 @@ func (a answerScreen) causes(causes []string) {
 	tabulate(a, causes, "CAUSE", func(cause string) []string { return []string{cause} })
 }
 
+// flagOf names the requirements that come from a flag, and so have no line.
+var flagOf = map[explain.RequirementKind]string{explain.MaxMoves: "--max-moves", explain.Headroom: "--headroom"}
+
 func (a answerScreen) conflict(c *explain.Conflict) {
 	if c.Minimal {
 		a.linef("These requirements cannot hold together. Without any one of them, the rest can.")
@@ -72,7 +77,7 @@ func (a answerScreen) conflict(c *explain.Conflict) {
 		a.linef("These requirements cannot hold together. With more --time the list may shrink.")
 	}
 	tabulate(a, c.Requirements, "WHERE|REQUIREMENT", func(r explain.Requirement) []string {
-		return []string{cmp.Or(model.Position{File: r.File, Line: r.Line}.String(), "--max-moves"), r.Text}
+		return []string{cmp.Or(model.Position{File: r.File, Line: r.Line}.String(), flagOf[r.Kind]), r.Text}
 	})
 }
 
@@ -87,15 +92,15 @@ func (a answerScreen) plan(answer *explain.Answer) {
 	}
 	tabulate(a, costs.Links, "LINK|RATE|COST", func(t explain.Traffic) []string {
 		name := t.From + " -> " + t.To
-		if t.From == t.To {
+		if t.From == t.To && t.From != explain.PooledSites {
 			name = "within " + t.From
 		}
 		return []string{name, number(t.Rate), number(t.Cost)}
 	})
 	tabulate(a, answer.Limits, "BINDING|SUBJECT|USED|LIMIT|ONE MORE UNIT SAVES", func(l explain.Limit) []string {
-		row := []string{string(l.Kind), l.Subject, number(l.Actual), number(l.Limit)}
+		row := []string{string(l.Kind), l.Subject, amount.Text(l.Actual), amount.Text(l.Limit)}
 		if l.Saving != nil {
-			row = append(row[:2], amount.Text(l.Actual), amount.Text(l.Limit), fmt.Sprintf("about %.3g", *l.Saving))
+			row = append(row, fmt.Sprintf("about %.3g", *l.Saving))
 		}
 		return row
 	})
@@ -110,10 +115,30 @@ func (a answerScreen) plan(answer *explain.Answer) {
 		}
 		return []string{p.Tenant, number(p.Value), number(p.Payment), number(p.Rebate), a.list(parts)}
 	})
+	if answer.Growth != nil {
+		a.growth(answer.Growth)
+	}
+}
+
+func (a answerScreen) growth(g *explain.Growth) {
+	a.gap()
+	if instance.Within(1, g.Headroom) {
+		a.linef("Every rate and load can grow to %s times the stated ones.", number(g.Headroom))
+	} else {
+		a.linef("The plan cannot keep up: it carries %s times the stated rates.", number(g.Headroom))
+	}
+	tabulate(a, g.Breaks, "BREAKS FIRST|SUBJECT|USED|LIMIT|AT", func(b explain.Break) []string {
+		return []string{string(b.Kind), b.Subject, amount.Text(b.Actual), amount.Text(b.Limit), number(b.Factor) + "x"}
+	})
+	changes := map[explain.GainKind]string{explain.MoveReplicas: "moves alone", explain.AddNode: "one more node like ", explain.AddReplica: "one more replica of "}
+	tabulate(a, g.Gains, "WITH|HEADROOM|EXTRA COST|MOVES", func(gain explain.Gain) []string {
+		return []string{changes[gain.Kind] + gain.Subject, number(gain.Headroom), number(gain.Extra), fmt.Sprint(gain.Moves)}
+	})
 }
 
 func (a answerScreen) replica(r *explain.Replica) {
-	if a.gap(); r.Node == "" {
+	a.gap()
+	if r.Node == "" {
 		a.linef("%s: %s.", r.Name, r.Why)
 	} else {
 		a.linef("%s is on %s: %s.", r.Name, r.Node, r.Why)
@@ -135,14 +160,23 @@ func (a answerScreen) replica(r *explain.Replica) {
 
 func (a answerScreen) loss(loss *explain.Loss) {
 	lost := cmp.Or(a.list(loss.Nodes), "that site")
-	if loss.Fits {
-		a.linef("Everything still fits without %s.", lost)
-	} else {
-		a.linef("No plan was found that keeps everything running without %s.", lost)
+	rent := 0.0
+	for _, node := range loss.Unpaid {
+		rent += node.Cost
 	}
-	if a.causes(loss.Causes); loss.Plan == nil {
+	switch {
+	case !loss.Fits:
+		a.linef("No plan was found that keeps everything running without %s.", lost)
+	case rent > 0:
+		a.linef("Without %s, everything fits only with nodes that the plan does not pay for. They cost %s.", lost, number(rent))
+	default:
+		a.linef("Everything still fits without %s.", lost)
+	}
+	a.causes(loss.Causes)
+	if loss.Plan == nil {
 		return
 	}
+	tabulate(a, loss.Unpaid, "NOT PAID FOR|FIXED COST", func(node explain.Share) []string { return []string{node.Name, number(node.Cost)} })
 	tabulate(a, moveRows(loss.Plan), "MOVED|FROM|TO|FORCED", slices.Clone)
 	tabulate(a, idleRows(loss.Plan), "NOT RUNNING|AS", slices.Clone)
 	a.gap()

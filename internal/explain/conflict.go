@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lower"
+	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/cause"
 	"github.com/berth-placement/berth/internal/solve/exact"
@@ -34,7 +36,7 @@ type Conflict struct {
 
 // findConflict returns nil if it cannot prove the instance infeasible.
 //
-// It deletes ever smaller runs of requirements for as long as the rest stay
+// It is a deletion filter (Chinneck and Dravnieks, 1991). It deletes ever smaller runs of requirements for as long as the rest stay
 // infeasible. Giving up a restriction can make a spread harder, so the last pass
 // over single requirements is repeated until it deletes nothing.
 func findConflict(ctx context.Context, in *instance.Instance, options model.Options) (*Conflict, error) {
@@ -77,15 +79,24 @@ func findConflict(ctx context.Context, in *instance.Instance, options model.Opti
 // decide finds any plan for a problem with no negative cost, or proves that there
 // is none, within options.Time.
 func decide(ctx context.Context, problem *model.Problem, options model.Options) (model.Status, error) {
-	in, err := instance.Prepare(problem, options)
+	// Against a bound of 0, every plan is within a gap of 1.
+	options.Gap = 1
+	if len(problem.Survive) > 0 || lower.Elastic(problem) {
+		plan, err := outer.Place(ctx, problem, options)
+		if err != nil {
+			return model.Unknown, err
+		}
+		return plan.Status, nil
+	}
+	lowered, err := lowerProblem(problem, options)
 	if err != nil {
 		return model.Unknown, err
 	}
+	in := lowered.Instance
 	if len(cause.Find(in)) > 0 {
 		return model.Infeasible, nil
 	}
-	// Against a bound of 0, every plan is within a gap of 1.
-	ctx, run := solve.Start(ctx, in, model.Options{Time: options.Time, Threads: options.Threads, Seed: options.Seed, Gap: 1})
+	ctx, run := solve.Start(ctx, in, model.Options{Time: options.Time, Threads: options.Threads, Seed: options.Seed, Gap: options.Gap})
 	defer run.Stop()
 	run.Raise(0)
 	quick := *run

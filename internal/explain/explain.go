@@ -1,4 +1,7 @@
 // Package explain says why a plan is as it is, or why there is none, in the user's names.
+//
+// What the plan alone shows, such as its costs and the limits that bind, is read from one
+// evaluation. Each "what if" is answered by solving a changed copy of the problem.
 package explain
 
 import (
@@ -7,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lower"
+	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -20,12 +25,6 @@ type Question struct {
 	Without []string
 }
 
-// Engine is the library's Place and Check, which some answers call on changed problems.
-type Engine struct {
-	Place func(context.Context, *model.Problem, model.Options) (*model.Plan, error)
-	Check func(context.Context, *model.Problem, *model.Plan, model.Options) (*model.Plan, error)
-}
-
 // Answer holds the parts that the question called for.
 type Answer struct {
 	Version int          `json:"version"`
@@ -34,6 +33,8 @@ type Answer struct {
 
 	Costs      *Costs            `json:"costs,omitzero"`
 	Limits     []Limit           `json:"limits,omitempty"`
+	Growth     *Growth           `json:"growth,omitzero"`
+	Hot        []HotReplica      `json:"hot,omitempty"`
 	Violations []model.Violation `json:"violations,omitempty"`
 	Rejections []Rejection       `json:"rejections,omitempty"`
 	Payments   []Payment         `json:"payments,omitempty"`
@@ -48,84 +49,108 @@ type Answer struct {
 	Causes []string `json:"causes,omitempty"`
 }
 
-// subject is a plan under examination.
+// subject is the plan that a question is about.
 type subject struct {
-	Engine
-	Question
+	*Examination
+	// Problem is that of the examination, and Options are for solving changed copies of it.
 	Problem *model.Problem
 	Options model.Options
-	in      *instance.Instance
-	at      instance.Assignment
-	*instance.Evaluation
 }
 
-// Explain answers a question about a problem, compiled under the options. Faults in the
-// question are *model.InputError.
-func Explain(ctx context.Context, engine Engine, in *instance.Instance, q Question, options model.Options) (answer *Answer, err error) {
+// Explain answers a question about a problem. Faults in any of them are *model.InputError.
+func Explain(ctx context.Context, problem *model.Problem, q Question, options model.Options) (*Answer, error) {
 	if q.Operator != "" && len(q.Without) > 0 {
 		return nil, &model.InputError{Cause: "ask about an operator or about a loss, not both at once"}
 	}
-	s := &subject{Engine: engine, Question: q, Problem: in.Problem, Options: options, in: in}
-	if err := s.checkNames(); err != nil {
-		return nil, err
-	}
 	if q.Plan == nil || q.Plan.Status == model.Infeasible || q.Plan.Status == model.Unknown {
-		if s.Plan, err = s.Place(ctx, s.Problem, options); err != nil {
+		in, err := instance.Prepare(problem, options)
+		if err != nil {
 			return nil, err
 		}
-		if !s.Plan.Status.Usable() {
-			return s.explainFailure(ctx)
+		if err := checkNames(in, q); err != nil {
+			return nil, err
+		}
+		if q.Plan, err = outer.Place(ctx, problem, options); err != nil {
+			return nil, err
+		}
+		if !q.Plan.Status.Usable() {
+			return explainFailure(ctx, in, q.Plan, options)
 		}
 	}
-	if s.at, err = s.in.Assignment(s.Plan); err != nil {
+	x, err := Examine(problem, q.Plan, options)
+	if err != nil {
 		return nil, err
 	}
-	s.Evaluation = s.in.Evaluate(s.at)
-	answer = &Answer{Version: model.Version, Status: model.Feasible, Cost: s.Cost, Violations: s.Violations}
-	if !s.Feasible() {
-		answer.Status = model.Violated
+	return newSubject(x, options).answer(ctx, q)
+}
+
+// checkNames finds a mistyped name before any time is spent on solving.
+func checkNames(in *instance.Instance, q Question) (err error) {
+	if q.Operator == "" {
+		_, _, err = findLost(in, q.Without)
+	} else if !lower.Elastic(in.Problem) { // or else its replicas are not known yet
+		_, err = findReplicas(in, q.Operator)
 	}
+	return err
+}
+
+// newSubject settles the options of the changed problems: each is solved for the least cost,
+// at the headroom that is required or, where none is, at what the plan has up to 1.
+func newSubject(x *Examination, options model.Options) *subject {
+	const leastHeadroom = 1e-9 // since 0 stands for 1
+	if options.RequiredHeadroom() == 0 && x.Checked.Headroom != nil {
+		options.Headroom = min(1, max(leastHeadroom, *x.Checked.Headroom))
+	}
+	options.Goal, options.From, options.Progress = model.CostGoal, x.From, nil
+	options.Scale = 0 // the instance's problem is scaled already
+	return &subject{Examination: x, Problem: x.In.Problem, Options: options}
+}
+
+func (s *subject) answer(ctx context.Context, q Question) (answer *Answer, err error) {
+	answer = &Answer{Version: model.Version, Status: s.Checked.Status, Cost: s.Checked.Cost, Violations: s.Checked.Violations}
 	switch {
 	case q.Operator != "":
-		answer.Replicas, err = s.replicas(ctx)
+		answer.Replicas, err = s.replicas(ctx, q.Operator)
 	case len(q.Without) > 0:
-		answer.Loss, err = s.loss(ctx)
+		answer.Loss, err = s.loss(ctx, q.Without)
 	default:
-		answer.Costs, answer.Limits = s.costs(), s.limits(ctx)
-		answer.Payments, answer.StalePayments = s.payments()
-		answer.Rejections, err = s.rejections(ctx, s.rejected())
+		err = s.whole(ctx, answer)
 	}
-	if err == nil {
-		err = s.in.Fault()
-	}
-	if err != nil {
+	if err = cmp.Or(err, s.In.Fault()); err != nil {
 		return nil, err
 	}
 	return answer, nil
 }
 
-// checkNames finds a mistyped name before any time is spent on solving.
-func (s *subject) checkNames() (err error) {
-	if s.Operator != "" {
-		_, err = s.findReplicas(s.Operator)
-	} else {
-		_, _, err = s.findLost()
+func (s *subject) whole(ctx context.Context, answer *Answer) (err error) {
+	answer.Costs, answer.Limits, answer.Hot = s.costs(), s.limits(ctx), s.HotReplicas()
+	answer.Payments, answer.StalePayments = s.payments()
+	if s.Checked.Headroom != nil {
+		answer.Growth = &Growth{Headroom: *s.Checked.Headroom, Breaks: s.Breaks()}
+		if answer.Growth.Gains, err = s.gains(ctx); err != nil {
+			return err
+		}
 	}
+	answer.Rejections, err = s.rejections(ctx, s.rejected())
 	return err
 }
 
-func (s *subject) explainFailure(ctx context.Context) (*Answer, error) {
-	conflict, err := findConflict(ctx, s.in, s.Options)
+func explainFailure(ctx context.Context, in *instance.Instance, failed *model.Plan, options model.Options) (*Answer, error) {
+	conflict, err := findConflict(ctx, in, options)
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{Version: model.Version, Status: s.Plan.Status, Conflict: conflict}
+	answer := &Answer{Version: model.Version, Status: failed.Status, Conflict: conflict}
 	if conflict != nil {
 		answer.Status = model.Infeasible
 	}
 	if conflict == nil || len(conflict.Requirements) > briefConflict {
-		answer.Causes = s.Plan.Causes
+		answer.Causes = failed.Causes
 	}
+	answer.Hot = hotReplicas(in, in.MinHeadroom/sameFactor, func(id int32) bool {
+		op := &in.Operators[id]
+		return !op.Optional && !in.Queries[op.Query].Optional && in.OperatorSpec(id).MaxParallelism == 0
+	})
 	return answer, nil
 }
 

@@ -1,22 +1,16 @@
 package explain
 
 import (
-	"context"
 	"maps"
 	"math"
 	"slices"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/internal/solve/state"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
-)
-
-// Library and Market are set by library_test.go, which may import the root package.
-var (
-	Library Engine
-	Market  func(context.Context, *model.Problem, model.Options) (*model.Plan, error)
 )
 
 // query is a question with all that it is about.
@@ -30,9 +24,13 @@ type query struct {
 func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testkit.Case, in *instance.Instance, q query)) {
 	t.Helper()
 	for seed := 0; enough > 0; seed++ {
-		c := testkit.Tiny(seed)
+		c := testkit.Tiny(seed / 2)
+		if seed%2 == 1 {
+			c = testkit.Mixed(seed / 2)
+		}
 		in := c.Instance(t)
-		q := query{Problem: c.Problem, Options: model.Options{From: c.From, MaxMoves: c.MaxMoves, Effort: 5, Threads: 1}}
+		q := query{Problem: c.Problem, Options: c.Options()}
+		q.Options.Effort, q.Options.Threads = 5, 1
 		if best, _ := testkit.BruteForce(in); best != nil {
 			q.Plan = in.Plan(best)
 		}
@@ -45,11 +43,7 @@ func solved(t *testing.T, enough int, feasible bool, test func(seed int, c testk
 
 func ask(t *testing.T, q query) *Answer {
 	t.Helper()
-	in, err := instance.Prepare(q.Problem, q.Options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	answer, err := Explain(t.Context(), Library, in, q.Question, q.Options)
+	answer, err := Explain(t.Context(), q.Problem, q.Question, q.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +59,10 @@ func TestConflictsAreMinimal(t *testing.T) {
 		}
 		feasible := func(kept []Requirement) bool {
 			problem, options := relax(state.NewTables(in), q.Options, kept)
-			relaxed := testkit.Case{Problem: problem, From: options.From, MaxMoves: options.MaxMoves}.Instance(t)
+			relaxed, err := instance.Prepare(problem, options)
+			if err != nil {
+				t.Fatal(err)
+			}
 			for a := range testkit.Assignments(relaxed) {
 				if relaxed.Evaluate(a).Feasible() {
 					return true
@@ -82,7 +79,7 @@ func TestConflictsAreMinimal(t *testing.T) {
 			}
 		}
 	})
-	if len(kinds) < 9 {
+	if len(kinds) < 11 {
 		t.Errorf("only these kinds were in a conflict: %v", kinds)
 	}
 }
@@ -114,7 +111,7 @@ func TestEveryOtherNodeAgreesWithCheck(t *testing.T) {
 				seen++
 				changed := &model.Plan{Placement: maps.Clone(q.Plan.Placement)}
 				changed.Placement[q.Operator] = node
-				checked, err := Library.Check(t.Context(), c.Problem, changed, q.Options)
+				checked, err := outer.Check(c.Problem, changed, q.Options)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -169,7 +166,7 @@ func TestCostsAddUpAndRejectionsLose(t *testing.T) {
 
 func TestALossFitsExactlyIfBruteForceSaysSo(t *testing.T) {
 	solved(t, 150, true, func(seed int, c testkit.Case, in *instance.Instance, q query) {
-		q.Without, q.Options = []string{in.Nodes[0].Name}, model.Options{Effort: 5, Threads: 1}
+		q.Without, q.Options.From, q.Options.MaxMoves = []string{in.Nodes[0].Name}, nil, nil
 		// Without the node, a spread may count fewer groups.
 		if slices.ContainsFunc(in.Rules, func(r instance.Rule) bool { return r.Kind == instance.Spread }) {
 			return

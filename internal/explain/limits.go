@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -15,35 +16,36 @@ import (
 // tight is the share of a limit from which it counts as binding.
 const tight = 0.95
 
-// Limit is a limit that binds. Kind and Subject are those of a violation of it.
+// Limit is a limit that binds. Kind and Subject are those of a violation of it, and Actual
+// is what is used of it at the required headroom.
 type Limit struct {
 	Kind    model.ViolationKind `json:"kind"`
 	Subject string              `json:"subject"`
 	Limit   float64             `json:"limit"`
 	Actual  float64             `json:"actual"`
-	// Saving estimates what one more unit of a capacity would save.
+	// Saving estimates what one more unit of a capacity would save; nil if it is not known.
 	Saving *float64 `json:"saving,omitzero"`
 }
 
 // limits lists capacities, those worth most first, and then the other kinds.
 func (s *subject) limits(ctx context.Context) []Limit {
-	in, limits := s.in, s.capacities(ctx)
+	in, limits := s.In, s.capacities(ctx)
 	add := func(kind model.ViolationKind, subject string, limit, actual float64) {
 		if actual > 0 && actual >= tight*limit && !math.IsInf(actual, 1) {
 			limits = append(limits, Limit{Kind: kind, Subject: subject, Limit: limit, Actual: actual})
 		}
 	}
-	for link, load := range s.LinkLoad {
-		add(model.ViolatesBandwidth, in.Network.LinkName(int32(link)), in.Network.Links[link].Bandwidth, load)
+	for link, load := range s.Evaluation.LinkLoad {
+		add(model.ViolatesBandwidth, in.Network.LinkName(int32(link)), in.Network.Links[link].Bandwidth, max(1, in.MinHeadroom)*load)
 	}
 	timer := in.NewTimer()
 	for q := range in.Queries {
 		if query := &in.Queries[q]; query.HasLatencyLimit() {
-			add(model.ViolatesLatency, query.Name, query.MaxLatency, timer.Latency(query, s.at))
+			add(model.ViolatesLatency, query.Name, query.MaxLatency, timer.Latency(query, s.At))
 		}
 	}
-	if in.Features().Has(instance.MoveLimit) && s.Moves >= in.MaxMoves {
-		limits = append(limits, Limit{Kind: model.ViolatesMoves, Subject: "max-moves", Limit: float64(in.MaxMoves), Actual: float64(s.Moves)})
+	if in.Features().Has(instance.MoveLimit) && s.Evaluation.Moves >= in.MaxMoves {
+		limits = append(limits, Limit{Kind: model.ViolatesMoves, Subject: "max-moves", Limit: float64(in.MaxMoves), Actual: float64(s.Evaluation.Moves)})
 	}
 	return limits
 }
@@ -51,26 +53,34 @@ func (s *subject) limits(ctx context.Context) []Limit {
 // capacities lists those in use that are nearly full, or that have a price and less
 // room than a mean replica needs.
 func (s *subject) capacities(ctx context.Context) (limits []Limit) {
-	in, prices, tables := s.in, s.prices(ctx), state.NewTables(s.in)
-	for cell, load := range s.Load {
+	in, prices, tables := s.In, s.prices(ctx), state.NewTables(s.In)
+	for cell, load := range in.LoadAt(s.At, max(1, in.MinHeadroom)) {
 		node, r, capacity := cell/len(in.Resources), cell%len(in.Resources), in.Capacity[cell]
-		if load > 0 && (load >= tight*capacity || prices[cell] > 0 && (capacity-load)*tables.PerDemand(r) < 1) {
-			limits = append(limits, Limit{model.ViolatesCapacity, in.Nodes[node].Name + "/" + in.Resources[r], capacity, load, &prices[cell]})
+		scarce := prices != nil && prices[cell] > 0 && (capacity-load)*tables.PerDemand(r) < 1
+		if load > 0 && (load >= tight*capacity || scarce) {
+			limit := Limit{Kind: model.ViolatesCapacity, Subject: in.Nodes[node].Name + "/" + in.Resources[r], Limit: capacity, Actual: load}
+			if prices != nil {
+				limit.Saving = &prices[cell]
+			}
+			limits = append(limits, limit)
 		}
 	}
-	descending(limits, func(l *Limit) float64 { return *l.Saving })
+	if prices != nil {
+		descending(limits, func(l *Limit) float64 { return *l.Saving })
+	}
 	return limits
 }
 
+// prices returns the dual price of each capacity, or nil if none can be estimated.
 func (s *subject) prices(ctx context.Context) []float64 {
+	lowered, err := s.In.Lower()
+	if err != nil || !slices.Equal(lowered.Resources, s.In.Resources) {
+		return nil
+	}
 	if s.Options.Time > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.Options.Time)
 		defer cancel()
 	}
-	prices := bound.Prices(ctx, s.in, cmp.Or(s.Options.Effort, solve.DefaultEffort(s.in.Replicas())))
-	if prices == nil {
-		return make([]float64, len(s.Load))
-	}
-	return prices
+	return bound.Prices(ctx, lowered.Instance, cmp.Or(s.Options.Effort, solve.DefaultEffort(s.In.Replicas())))
 }

@@ -14,11 +14,11 @@ import (
 
 // restriction says why a replica may not use a node; "" if it may.
 func (p *prober) restriction(replica, node int32) string {
-	op := p.in.OperatorOf[replica]
-	if p.in.Operators[op].Domain.Has(node) {
+	op := p.In.OperatorOf[replica]
+	if p.In.Operators[op].Domain.Has(node) {
 		return ""
 	}
-	spec, machine := p.in.OperatorSpec(op), &p.Problem.Nodes[node]
+	spec, machine := p.In.OperatorSpec(op), &p.Problem.Nodes[node]
 	if spec.Pin != "" && spec.Pin != machine.Name {
 		return "it is pinned to " + spec.Pin
 	}
@@ -42,9 +42,9 @@ type fault struct {
 // faults returns the broken limits with their excess.
 func (p *prober) faults() map[fault]float64 {
 	faults := map[fault]float64{}
-	for i := range p.s.Faults() {
-		kind, index := p.s.Fault(i)
-		faults[fault{kind, index}] = p.s.Excess(kind, index)
+	for i := range p.state.Faults() {
+		kind, index := p.state.Fault(i)
+		faults[fault{kind, index}] = p.state.Excess(kind, index)
 	}
 	return faults
 }
@@ -63,23 +63,23 @@ func (p *prober) eased(before map[fault]float64) bool {
 // obstacle words a limit that a move to a node has broken, or broken further; ""
 // if there is none.
 func (p *prober) obstacle(before map[fault]float64, node int32) (model.ViolationKind, string) {
-	in := p.in
-	for i := range p.s.Faults() {
-		kind, index := p.s.Fault(i)
-		if old := before[fault{kind, index}]; old > 0 && p.s.Excess(kind, index) <= old*(1+1e-9) {
+	in := p.In
+	for i := range p.state.Faults() {
+		kind, index := p.state.Fault(i)
+		if old := before[fault{kind, index}]; old > 0 && p.state.Excess(kind, index) <= old*(1+1e-9) {
 			continue
 		}
 		switch kind {
 		case state.OverloadedNode:
-			for r, resource := range in.Resources {
-				if p.s.Room(node, r) < 0 {
+			for r, resource := range p.lowered.Resources {
+				if p.state.Room(node, r) < 0 {
 					return model.ViolatesCapacity, "too little " + resource + " is left"
 				}
 			}
 		case state.OverloadedLink:
 			return model.ViolatesBandwidth, fmt.Sprintf("link %s would pass its bandwidth of %s", in.Network.LinkName(index), amount.Number(in.Network.Links[index].Bandwidth))
 		case state.BrokenQuery:
-			if query := &in.Queries[index]; query.HasLatencyLimit() && !math.IsInf(p.timer.Latency(query, p.s.Node), 1) {
+			if query := &in.Queries[index]; query.HasLatencyLimit() && !math.IsInf(p.timer.Latency(&p.lowered.Queries[index], p.state.Node), 1) {
 				return model.ViolatesLatency, fmt.Sprintf("the query would pass its max_latency of %s ms", amount.Number(query.MaxLatency))
 			}
 			return model.ViolatesRoute, "one of its streams would have no route"

@@ -19,14 +19,14 @@ type Payment struct {
 
 // payments returns those of a market's plan, largest first, or else why they are stale.
 func (s *subject) payments() (payments []Payment, stale string) {
-	if s.Plan.Tenants == nil {
+	if s.Given.Tenants == nil {
 		return nil, ""
 	}
-	if stale = Stale(s.in, s.at, s.Evaluation, s.Plan); stale != "" {
+	if stale = s.Stale(); stale != "" {
 		return nil, stale
 	}
-	for _, tenant := range slices.Sorted(maps.Keys(s.Plan.Tenants)) {
-		account := s.Plan.Tenants[tenant]
+	for _, tenant := range slices.Sorted(maps.Keys(s.Given.Tenants)) {
+		account := s.Given.Tenants[tenant]
 		p := Payment{tenant, account.Value, account.Payment, account.Rebate, []Share{}, account.ForHosting}
 		for _, other := range slices.Sorted(maps.Keys(account.ForOthers)) {
 			p.Others = append(p.Others, Share{other, account.ForOthers[other]})

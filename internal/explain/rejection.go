@@ -1,16 +1,15 @@
 package explain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/cause"
 	"github.com/berth-placement/berth/internal/solve/lns"
@@ -47,12 +46,12 @@ type Rival struct {
 
 // rejected returns the queries that do not run, most valuable first.
 func (s *subject) rejected() (queries []int32) {
-	for q := range int32(len(s.in.Queries)) {
-		if !s.at.Runs(s.in.Queries[q].Replicas) {
+	for q := range int32(len(s.In.Queries)) {
+		if !s.At.Runs(s.In.Queries[q].Replicas) {
 			queries = append(queries, q)
 		}
 	}
-	descending(queries, func(q *int32) float64 { return s.QueryCost[*q] })
+	descending(queries, func(q *int32) float64 { return s.Evaluation.QueryCost[*q] })
 	return queries
 }
 
@@ -60,7 +59,7 @@ func (s *subject) rejections(ctx context.Context, queries []int32) ([]Rejection,
 	rejections := make([]Rejection, len(queries))
 	for i, q := range queries {
 		r := &rejections[i]
-		*r = Rejection{Query: s.in.Queries[q].Name, Value: s.QueryCost[q], Why: "not examined; ask about one of its operators"}
+		*r = Rejection{Query: s.In.Queries[q].Name, Value: s.Evaluation.QueryCost[q], Why: "not examined; ask about one of its operators"}
 		if i < maxTrials && ctx.Err() == nil {
 			if err := s.admit(ctx, q, r, min(len(queries), maxTrials)); err != nil {
 				return nil, err
@@ -80,10 +79,7 @@ func (s *subject) admit(ctx context.Context, q int32, r *Rejection, trials int) 
 			forced.Queries[other] = barred(forced.Queries[other])
 		}
 	}
-	options := s.Options
-	options.Time, options.Progress = options.Time/time.Duration(trials), nil
-	options.Effort = cmp.Or(options.Effort, min(solve.DefaultEffort(s.in.Replicas()), trialEffort))
-	plan, err := s.repair(ctx, &forced, options)
+	plan, err := s.repair(ctx, &forced, s.trialOptions(trials))
 	if err != nil {
 		return err
 	}
@@ -95,7 +91,7 @@ func (s *subject) admit(ctx context.Context, q int32, r *Rejection, trials int) 
 		r.Why = strings.Join(append([]string{r.Why}, plan.Causes[:min(1, len(plan.Causes))]...), ": ")
 		return nil
 	}
-	other, err := s.in.Assignment(plan)
+	other, err := Examine(s.Problem, plan, s.Options)
 	if err != nil {
 		return err
 	}
@@ -103,40 +99,38 @@ func (s *subject) admit(ctx context.Context, q int32, r *Rejection, trials int) 
 	return nil
 }
 
-// repair solves a variant of the problem, with the same replicas and nodes, starting
-// from the plan.
+// repair solves a variant of the problem, with the same replicas and nodes. It searches from
+// the plan, so that what need not change stays, unless failovers must be planned too.
 func (s *subject) repair(ctx context.Context, variant *model.Problem, options model.Options) (*model.Plan, error) {
-	in, err := instance.Prepare(variant, options)
+	if len(variant.Survive) > 0 {
+		return outer.Place(ctx, variant, options)
+	}
+	lowered, err := lowerProblem(variant, options)
 	if err != nil {
 		return nil, err
 	}
-	ctx, run := solve.Start(ctx, in, options)
-	defer run.Stop()
-	return cause.Solve(ctx, run, func(ctx context.Context, run *solve.Run) error {
-		return lns.Improve(ctx, run, in.Replacing(s.Plan, nil).Home)
-	})
-}
-
-// barred returns a query that cannot run, and need not.
-func barred(query model.Query) model.Query {
-	query.Value, query.Operators = new(model.Quantity(0)), slices.Clone(query.Operators)
-	for i := range query.Operators {
-		query.Operators[i].Nodes = []string{}
+	if causes := cause.FindLowered(lowered); len(causes) > 0 {
+		return &model.Plan{Status: model.Infeasible, Causes: causes}, nil
 	}
-	return query
+	ctx, run := solve.Start(ctx, lowered.Instance, options)
+	defer run.Stop()
+	if err := lns.Improve(ctx, run, lowered.Project(lowered.Original.Replacing(s.Given, nil).Home)); err != nil {
+		return nil, err
+	}
+	return run.Result().Lift(lowered).Plan(), nil
 }
 
-func (s *subject) compare(q int32, other instance.Assignment, r *Rejection) {
-	in, e := s.in, s.in.Evaluate(other)
-	r.Extra = new(e.Cost - s.Cost)
+func (s *subject) compare(q int32, other *Examination, r *Rejection) {
+	in, e := s.In, other.Evaluation
+	r.Extra = new(other.Checked.Cost - s.Checked.Cost)
 	for i, query := range in.Queries {
-		if loss := e.QueryCost[i] - s.QueryCost[i]; int32(i) != q && loss > instance.Tolerance*math.Abs(s.QueryCost[i]) {
-			r.DisplacedBy = append(r.DisplacedBy, Rival{query.Name, in.Tenants[query.Tenant], loss, !other.Runs(query.Replicas)})
+		if loss := e.QueryCost[i] - s.Evaluation.QueryCost[i]; int32(i) != q && loss > instance.Tolerance*math.Abs(s.Evaluation.QueryCost[i]) {
+			r.DisplacedBy = append(r.DisplacedBy, Rival{query.Name, in.Tenants[query.Tenant], loss, !other.At.Runs(query.Replicas)})
 		}
 	}
 	descending(r.DisplacedBy, func(r *Rival) float64 { return r.Loss })
 	switch {
-	case *r.Extra < -instance.Tolerance*math.Abs(s.Cost):
+	case *r.Extra < -instance.Tolerance*math.Abs(s.Checked.Cost):
 		r.Why = fmt.Sprintf("a plan that runs it saves %s", amount.Number(-*r.Extra))
 	case len(r.DisplacedBy) == 0:
 		r.Why = fmt.Sprintf("running it would cost %s more than its value", amount.Number(*r.Extra))

@@ -3,6 +3,7 @@ package explain
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/state"
@@ -17,19 +18,19 @@ const unlimited model.Quantity = 1e30
 type relaxation struct {
 	in     *instance.Instance
 	tables *state.Tables
-	kept   map[Requirement]bool
+	kept   map[requirementID]bool
 }
 
 func (r relaxation) keeps(kind RequirementKind, index int32, key string) bool {
-	return r.kept[Requirement{Kind: kind, index: index, key: key}]
+	return r.kept[requirementID{kind, index, key}]
 }
 
 // relax returns a problem that is feasible exactly if some requirements can hold together.
 func relax(tables *state.Tables, options model.Options, requirements []Requirement) (*model.Problem, model.Options) {
 	in := tables.In
-	r := relaxation{in, tables, make(map[Requirement]bool, len(requirements))}
+	r := relaxation{in, tables, make(map[requirementID]bool, len(requirements))}
 	for _, kept := range requirements {
-		r.kept[Requirement{Kind: kept.Kind, index: kept.index, key: kept.key}] = true
+		r.kept[kept.id] = true
 	}
 	p := new(*in.Problem)
 	p.Nodes, p.Network, p.Queries, p.Rules = r.nodes(), r.network(), nil, nil
@@ -50,9 +51,23 @@ func relax(tables *state.Tables, options model.Options, requirements []Requireme
 			p.Queries = append(p.Queries, r.query(q))
 		}
 	}
+	p.Survive = nil
+	for i, survival := range in.Problem.Survive {
+		if r.keeps(Survival, int32(i), "") {
+			p.Survive = append(p.Survive, survival)
+		}
+	}
 	if !r.keeps(MaxMoves, 0, "") {
 		options.From, options.MaxMoves = nil, nil
 	}
+	if !r.keeps(Headroom, 0, "") {
+		options.Headroom = min(options.Headroom, 1)
+	}
+	if in.MinHeadroom > 0 {
+		options.Goal = model.CostGoal
+	}
+	options.Solver, options.Solvers, options.Progress = "", nil, nil
+	options.Scale = 0 // the instance's problem is scaled already
 	return p, options
 }
 
@@ -99,7 +114,7 @@ func (r relaxation) query(q int32) model.Query {
 		relaxed.Operators = append(relaxed.Operators, r.operator(op))
 	}
 	for i, stream := range spec.Streams {
-		if !r.in.Network.Split || r.keeps(Route, query.Streams.First+int32(i), "") {
+		if !r.in.Network.Split || r.keeps(Route, q, strconv.Itoa(i)) {
 			relaxed.Streams = append(relaxed.Streams, stream)
 		}
 	}
@@ -124,7 +139,8 @@ func (r relaxation) operator(id int32) model.Operator {
 	if !r.keeps(NodeList, id, "") {
 		op.Nodes = nil
 	}
-	op.Require = maps.Clone(op.Require)
+	op.Require, op.MaxLoad = maps.Clone(op.Require), maps.Clone(op.MaxLoad)
+	maps.DeleteFunc(op.MaxLoad, func(resource string, _ model.Quantity) bool { return !r.keeps(MaxLoad, id, resource) })
 	maps.DeleteFunc(op.Require, func(label string, _ model.Values) bool { return !r.keeps(Label, id, label) })
 	if op.Pin != spec.Pin || len(op.Require) < len(spec.Require) || spec.Nodes != nil && op.Nodes == nil {
 		op.Nodes = r.described(id, op.Nodes)

@@ -47,30 +47,32 @@ type Exclusion struct {
 	Nodes  []string            `json:"nodes"`
 }
 
-func (s *subject) replicas(ctx context.Context) ([]Replica, error) {
-	asked, err := s.findReplicas(s.Operator)
+func (s *subject) replicas(ctx context.Context, name string) ([]Replica, error) {
+	asked, err := findReplicas(s.In, name)
 	if err != nil {
 		return nil, err
 	}
-	op := s.in.Operator(asked.First)
-	if !s.at.Runs(op.Replicas) && s.needed(op) {
-		return []Replica{{Name: s.Operator, Why: "the plan leaves it out, though it must run"}}, nil
+	op := s.In.Operator(asked.First)
+	if !s.At.Runs(op.Replicas) && s.needed(op) {
+		return []Replica{{Name: name, Why: "the plan leaves it out, though it must run"}}, nil
 	}
-	if !s.at.Runs(s.in.Queries[op.Query].Replicas) {
+	if !s.At.Runs(s.In.Queries[op.Query].Replicas) {
 		rejections, err := s.rejections(ctx, []int32{op.Query})
 		if err != nil {
 			return nil, err
 		}
-		return []Replica{{Name: s.Operator, Why: "its query does not run: " + rejections[0].Why, Rejection: &rejections[0]}}, nil
+		return []Replica{{Name: name, Why: "its query does not run: " + rejections[0].Why, Rejection: &rejections[0]}}, nil
 	}
-	if !s.at.Runs(op.Replicas) && op.Replicas.Len() > 1 {
-		return []Replica{{Name: s.Operator, Why: fmt.Sprintf("it is dropped, which loses its value of %s", amount.Number(op.Value))}}, nil
+	if !s.At.Runs(op.Replicas) && op.Replicas.Len() > 1 {
+		return []Replica{{Name: name, Why: fmt.Sprintf("it is dropped, which loses its value of %s", amount.Number(op.Value))}}, nil
 	}
-	p := prober{subject: s, s: state.New(state.NewTables(s.in)), timer: s.in.NewTimer()}
-	if i := slices.IndexFunc(s.Violations, func(v model.Violation) bool { return v.Kind == model.ViolatesNodes }); i >= 0 {
-		return nil, &model.InputError{Cause: "the plan does not suit the problem: " + instance.Describe(s.Violations[i])}
+	if i := slices.IndexFunc(s.Checked.Violations, func(v model.Violation) bool { return v.Kind == model.ViolatesNodes }); i >= 0 {
+		return nil, &model.InputError{Cause: "the plan does not suit the problem: " + instance.Describe(s.Checked.Violations[i])}
 	}
-	p.s.Load(s.at)
+	p, err := s.newProber()
+	if err != nil {
+		return nil, err
+	}
 	var replicas []Replica
 	for replica := asked.First; replica < min(asked.End, asked.First+maxReplicas) && ctx.Err() == nil; replica++ {
 		replicas = append(replicas, p.explain(replica))
@@ -78,8 +80,7 @@ func (s *subject) replicas(ctx context.Context) ([]Replica, error) {
 	return replicas, nil
 }
 
-func (s *subject) findReplicas(name string) (instance.Span, error) {
-	in := s.in
+func findReplicas(in *instance.Instance, name string) (instance.Span, error) {
 	var known []string
 	for op := range int32(len(in.Operators)) {
 		known = append(known, in.OperatorName(op))
@@ -102,14 +103,29 @@ func (s *subject) findReplicas(name string) (instance.Span, error) {
 // prober tries one replica on each node, in time proportional to what that changes.
 type prober struct {
 	*subject
-	s     *state.State
-	timer *instance.Timer
+	// state and timer work on the lowered instance, whose limits hold the required headroom.
+	lowered *instance.Lowered
+	state   *state.State
+	timer   *instance.Timer
+	// stateReplica gives each replica's number there.
+	stateReplica []int32
+}
+
+func (s *subject) newProber() (*prober, error) {
+	lowered, err := s.In.Lower()
+	if err != nil {
+		return nil, err
+	}
+	p := &prober{subject: s, lowered: lowered, state: state.New(state.NewTables(lowered.Instance)), timer: lowered.NewTimer()}
+	p.state.Load(lowered.Project(s.At))
+	p.stateReplica = lowered.Lift(slices.Collect(instance.Span{End: int32(len(s.At))}.All()))
+	return p, nil
 }
 
 func (p *prober) explain(replica int32) Replica {
-	in, home := p.in, p.at[replica]
+	in, home := p.In, p.At[replica]
 	r := Replica{Name: in.ReplicaName(replica)}
-	cost, _ := p.s.Score()
+	cost, _ := p.state.Score()
 	broken := p.faults()
 	byReason := map[string]int{}
 	for node := range int32(len(in.Nodes)) {
@@ -119,12 +135,13 @@ func (p *prober) explain(replica int32) Replica {
 		}
 		kind, reason := model.ViolatesNodes, p.restriction(replica, node)
 		if reason == "" {
-			p.s.Set(replica, node)
-			moved, _ := p.s.Score()
+			p.state.Set(p.stateReplica[replica], node)
+			moved, _ := p.state.Score()
 			if kind, reason = p.obstacle(broken, node); reason == "" {
-				r.Alternatives = append(r.Alternatives, Alternative{in.Nodes[node].Name, p.Cost + moved - cost, moved - cost, p.eased(broken)})
+				extra := moved - cost - p.prepaid(node)
+				r.Alternatives = append(r.Alternatives, Alternative{in.Nodes[node].Name, p.Checked.Cost + extra, extra, p.eased(broken)})
 			}
-			p.s.Rollback(0)
+			p.state.Rollback(0)
 		}
 		if reason == "" {
 			continue
@@ -136,28 +153,36 @@ func (p *prober) explain(replica int32) Replica {
 		exclusion.Nodes = append(exclusion.Nodes, in.Nodes[node].Name)
 	}
 	descending(r.Alternatives, func(a *Alternative) float64 { return -a.Extra })
-	p.settleFigures(replica, r.Alternatives)
+	p.recheck(replica, r.Alternatives)
 	r.Why = p.why(replica, &r)
 	return r
 }
 
-// settleFigures has the evaluator repeat the first few figures, so that they equal
+// prepaid returns the fixed cost of a node on standby, which a replica does not add by going there.
+func (p *prober) prepaid(node int32) float64 {
+	if slices.Contains(p.Checked.Standby, p.In.Nodes[node].Name) {
+		return p.In.Nodes[node].FixedCost
+	}
+	return 0
+}
+
+// recheck has the evaluator repeat the first few figures, so that they equal
 // those of a check to the last digit.
-func (p *prober) settleFigures(replica int32, alternatives []Alternative) {
+func (p *prober) recheck(replica int32, alternatives []Alternative) {
 	const settled = 10
-	changed := slices.Clone(p.at)
+	changed := slices.Clone(p.At)
 	for i := range alternatives[:min(len(alternatives), settled)] {
 		a := &alternatives[i]
-		changed[replica], _ = p.in.NodeIndex(a.Node)
-		a.Cost = p.in.Evaluate(changed).Cost
-		a.Extra = a.Cost - p.Cost
+		changed[replica], _ = p.In.NodeIndex(a.Node)
+		a.Cost = p.In.Evaluate(changed).Cost + (p.Checked.Cost - p.Evaluation.Cost - p.prepaid(changed[replica]))
+		a.Extra = a.Cost - p.Checked.Cost
 	}
 }
 
 func (p *prober) why(replica int32, r *Replica) string {
-	op := p.in.Operator(replica)
+	op := p.In.Operator(replica)
 	why := ""
-	if r.Node == "" && p.at.Runs(op.Replicas) {
+	if r.Node == "" && p.At.Runs(op.Replicas) {
 		return "the plan leaves it out, though its operator runs"
 	} else if r.Node == "" {
 		why = fmt.Sprintf("it is dropped, which loses its value of %s; ", amount.Number(op.Value))
@@ -171,13 +196,13 @@ func (p *prober) why(replica int32, r *Replica) string {
 		return why + fmt.Sprintf("it has a part in a broken limit, which a move to %s would ease, changing the cost by %+.6g", r.Alternatives[i].Node, r.Alternatives[i].Extra)
 	}
 	switch next := r.Alternatives[0]; {
-	case math.Abs(next.Extra) <= instance.Tolerance*math.Abs(p.Cost):
+	case math.Abs(next.Extra) <= instance.Tolerance*math.Abs(p.Checked.Cost):
 		return why + fmt.Sprintf("no node is cheaper, though %s is as cheap", next.Node)
 	case next.Extra < 0:
 		return why + fmt.Sprintf("the plan is not the best: %s would save %s", next.Node, amount.Number(-next.Extra))
 	case r.Node == "":
 		return why + fmt.Sprintf("running it on %s, the best node, would cost %s more", next.Node, amount.Number(next.Extra))
-	case !p.Feasible():
+	case !p.Evaluation.Feasible():
 		return fmt.Sprintf("moving it eases no broken limit, and %s, the next best, costs %s more", next.Node, amount.Number(next.Extra))
 	default:
 		return fmt.Sprintf("it is the cheapest node within every limit: %s, the next best, costs %s more", next.Node, amount.Number(next.Extra))

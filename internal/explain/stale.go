@@ -3,8 +3,8 @@ package explain
 import (
 	"fmt"
 	"math"
-	"slices"
 
+	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/model"
 )
@@ -13,37 +13,37 @@ import (
 // that a sum may have.
 const rounding = 1e-6
 
-// Stale says how a plan's own figures differ from those of its placement, at, evaluated
-// afresh; it is "" if they agree. If they differ, the placement or the problem has changed,
+// Stale says how the plan's own figures differ from those of its placement evaluated afresh;
+// it is "" if they agree. If they differ, the placement, the problem or the options have changed,
 // and what only the solver knew, such as a bound or payments, no longer belongs to the plan.
 // A change that shows in none of the figures, such as a node added, goes unnoticed.
-func Stale(in *instance.Instance, at instance.Assignment, e *instance.Evaluation, plan *model.Plan) string {
+func (x *Examination) Stale() string {
 	differs := func(a, b, terms float64) bool { return math.Abs(a-b) > rounding*(terms+math.Abs(a)) }
-	undone := func(m model.Move) bool { return plan.Placement[m.Operator] != m.To }
-	switch welfare := in.TotalValue - e.Cost; {
-	case !e.Feasible():
+	plan, checked := x.Given, x.Checked
+	switch {
+	case checked.Status == model.Violated:
 		return "the plan breaks a limit"
-	case differs(e.Cost, plan.Cost, 1) && e.Breakdown.Moves == 0 && !differs(e.Cost, plan.Cost-plan.Breakdown.Moves, 1):
-		return "the plan's cost includes moves, which count only against the plan that it moved from"
-	case differs(e.Cost, plan.Cost, 1):
-		return fmt.Sprintf("the plan costs %.9g, not %.9g as it says", e.Cost, plan.Cost)
-	case differs(welfare, plan.Welfare, 1):
-		return fmt.Sprintf("the plan's welfare is %.9g, not %.9g as it says", welfare, plan.Welfare)
-	case slices.ContainsFunc(plan.Moves, undone) || slices.ContainsFunc(plan.ForcedMoves, undone):
+	case !movesLeadToPlacement(plan):
 		return "the plan's moves do not lead to its placement"
+	case differs(checked.Cost, plan.Cost, 1):
+		return fmt.Sprintf("the plan costs %s, not %s as it says", amount.Number(checked.Cost), amount.Number(plan.Cost))
+	case differs(checked.Welfare, plan.Welfare, 1):
+		return fmt.Sprintf("the plan's welfare is %s, not %s as it says", amount.Number(checked.Welfare), amount.Number(plan.Welfare))
+	case plan.Headroom != nil && checked.Headroom != nil && differs(*checked.Headroom, *plan.Headroom, 0):
+		return fmt.Sprintf("the plan's headroom is %s, not %s as it says", amount.Number(*checked.Headroom), amount.Number(*plan.Headroom))
 	case plan.Tenants == nil:
 		return ""
-	case len(plan.Tenants) > len(in.Tenants):
+	case len(plan.Tenants) > len(x.In.Tenants):
 		return "the plan has an account for a tenant that is gone"
 	}
-	values, terms := tenantValues(in, at, e)
-	for t, tenant := range in.Tenants {
+	values, terms := tenantValues(x.In, x.At, x.Evaluation)
+	for t, tenant := range x.In.Tenants {
 		account, ok := plan.Tenants[tenant]
 		if !ok {
 			return fmt.Sprintf("the plan has no account for the tenant %s", tenant)
 		}
 		if differs(values[t], account.Value, terms[t]) {
-			return fmt.Sprintf("the plan is worth %.9g to %s, not %.9g as it says", values[t], tenant, account.Value)
+			return fmt.Sprintf("the plan is worth %s to %s, not %s as it says", amount.Number(values[t]), tenant, amount.Number(account.Value))
 		}
 	}
 	return ""

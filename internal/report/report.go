@@ -5,35 +5,48 @@
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
-	_ "embed" // for the page
+	"embed"
 	"encoding/base64"
 	"html/template"
 	"io"
+	"io/fs"
+	"strings"
 
-	"github.com/berth-placement/berth/internal/instance"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/berth-placement/berth/model"
 )
 
-var (
-	//go:embed page/page.html
-	pageHTML string
-	//go:embed page/page.css
-	pageCSS string
-	//go:embed page/dom.js
-	domJS string
-	//go:embed page/cluster.js
-	clusterJS string
-	//go:embed page/queries.js
-	queriesJS string
-	//go:embed page/page.js
-	pageJS string
+//go:embed page
+var files embed.FS
 
-	script = domJS + clusterJS + queriesJS + pageJS
+var (
+	// BaseScript and BaseStyle are what the report shares with the service's home page.
+	BaseScript, BaseStyle = Join(files, "page/", "base.js"), Join(files, "page/", "base.css")
+
+	style  = BaseStyle + Join(files, "page/", "page.css")
+	script = BaseScript + Join(files, "page/", "data.js", "selection.js", "list.js", "parts.js", "summary.js", "changes.js",
+		"growth.js", "nodes.js", "traffic.js", "graph.js", "queries.js", "details.js", "page.js")
 )
 
+// Join returns the text of some embedded files. Its line ends are those that a browser
+// hashes, whatever a checkout has made of them.
+func Join(embedded fs.FS, folder string, names ...string) (text string) {
+	for _, name := range names {
+		data, err := fs.ReadFile(embedded, folder+name)
+		if err != nil {
+			panic(err)
+		}
+		text += strings.ReplaceAll(string(data), "\r\n", "\n")
+	}
+	return text
+}
+
 // Policy returns the sources that a Content-Security-Policy must allow for the page.
-func Policy() (scriptSource, styleSource string) { return InlineSource(script), InlineSource(pageCSS) }
+func Policy() (scriptSource, styleSource string) { return InlineSource(script), InlineSource(style) }
 
 // InlineSource names an inline script or style in a Content-Security-Policy.
 func InlineSource(text string) string {
@@ -50,27 +63,33 @@ type Page struct {
 	// Options are those under which the plan was made. Their From is the placement
 	// before it, with which the page compares it.
 	Options model.Options
+	// Frontier, if not nil, is drawn beside the plan's headroom.
+	Frontier *model.Frontier
 }
 
 // Write writes the page for a plan, which it evaluates afresh.
 func Write(w io.Writer, p Page) error {
-	in, err := instance.Prepare(p.Problem, p.Options)
+	v, err := newView(p)
 	if err != nil {
 		return err
 	}
-	v, err := newView(in, p.Plan)
+	// An empty list is written as [], never null, and nothing in a name can end the script element.
+	data, err := json.Marshal(v, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	page, err := template.New("page").Parse(pageHTML)
+	page, err := template.New("page").Parse(Join(files, "page/", "page.html"))
 	if err != nil {
 		return err
 	}
 	scriptSource, styleSource := Policy()
 	return page.Execute(w, struct {
-		Policy string
-		Style  template.CSS
-		Script template.JS
-		View   *view
-	}{"default-src 'none'; img-src data:; script-src " + scriptSource + "; style-src " + styleSource, template.CSS(pageCSS), template.JS(script), v})
+		Title, Policy string
+		Style         template.CSS
+		Script, View  template.JS
+	}{
+		Title:  cmp.Or(p.Title, "berth plan"),
+		Policy: "default-src 'none'; img-src data:; script-src " + scriptSource + "; style-src " + styleSource,
+		Style:  template.CSS(style), Script: template.JS(script), View: template.JS(data),
+	})
 }

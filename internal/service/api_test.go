@@ -156,7 +156,7 @@ func TestAFailedJobGivesTheFaultThatItsRouteWould(t *testing.T) {
 func TestTheDocumentsListEveryRoute(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/service.md")
 	must(t, err)
-	paths := decode[document](t, start(t, nil).get("/openapi.json", 200)).Paths
+	paths := decode[struct{ Paths map[string]map[string]struct{} }](t, start(t, nil).get("/openapi.json", 200)).Paths
 	for _, route := range (&server{Config: &Config{}, metrics: newMeters()}).routes() {
 		if route.path == "/{$}" || route.path == "/openapi.json" {
 			continue

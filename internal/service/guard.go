@@ -46,7 +46,11 @@ func (s *server) authorize(next http.Handler) http.Handler {
 		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
 		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="berth"`)
-			failf(unauthorized, "send this server's token in the header Authorization: Bearer TOKEN").refuse(w)
+			cause := "send this server's token in the header Authorization: Bearer TOKEN"
+			if strings.EqualFold(scheme, "Bearer") && token != "" {
+				cause = "the token is wrong"
+			}
+			failf(unauthorized, "%s", cause).refuse(w)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/internal/testenv/browser"
 )
 
 // TestMain lets the test binary be a worker: a real one, or one that is deaf.
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 	case "deaf":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	default:
+		defer browser.Close()
 		m.Run()
 	}
 }
@@ -176,10 +178,9 @@ func (f *fixture) await(path, text string) {
 var strictSchemas = sync.OnceValues(func() (*jsonschema.Compiler, error) {
 	d := describe("")
 	for _, s := range d.Components.Schemas.Derived {
-		s.Values = &schema{Ref: "#/nothing"}
+		s.Additional = false
 	}
-	text := append([]byte(`{"nothing": false, `), jsonReply(d).Body[1:]...)
-	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(jsonReply(d).Body))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@ package service
 
 import (
 	"bytes"
-	_ "embed" // for the page
+	"embed"
 	"fmt"
 	"html/template"
 	"io/fs"
@@ -13,13 +13,12 @@ import (
 	"github.com/berth-placement/berth/internal/report"
 )
 
+//go:embed home
+var homeFiles embed.FS
+
 var (
-	//go:embed home/home.html
-	homeHTML string
-	//go:embed home/home.css
-	homeCSS string
-	//go:embed home/home.js
-	homeJS string
+	homeStyle  = report.BaseStyle + report.Join(homeFiles, "home/", "home.css")
+	homeScript = report.BaseScript + report.Join(homeFiles, "home/", "editor.js", "jobs.js", "home.js")
 )
 
 // example is a problem that the home page offers.
@@ -34,7 +33,7 @@ type example struct {
 func (s *server) home() http.HandlerFunc {
 	reportScript, reportStyle := report.Policy()
 	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; script-src %s %s; style-src %s %s; "+
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'", report.InlineSource(homeJS), reportScript, report.InlineSource(homeCSS), reportStyle)
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'", report.InlineSource(homeScript), reportScript, report.InlineSource(homeStyle), reportStyle)
 	page, err := homePage(s.Token != "")
 	if err != nil {
 		return constant(failf(broken, "cannot make the home page: %v", err))
@@ -54,7 +53,7 @@ func homePage(needsToken bool) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, err := template.New("home").Parse(homeHTML)
+	layout, err := template.New("home").Parse(report.Join(homeFiles, "home/", "home.html"))
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +63,7 @@ func homePage(needsToken bool) (*reply, error) {
 		Script     template.JS
 		NeedsToken bool
 		Examples   []example
-	}{template.CSS(homeCSS), template.JS(homeJS), needsToken, []example{
+	}{template.CSS(homeStyle), template.JS(homeScript), needsToken, []example{
 		{"Two queries in three zones", "place", pipelines},
 		{"Tenants who compete", "market", tenants},
 	}})

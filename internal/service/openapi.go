@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-placement/berth/internal/format"
+	"github.com/berth-placement/berth/internal/schema"
 )
 
 // document is an OpenAPI 3.1 description.
@@ -19,8 +20,8 @@ type document struct {
 	Paths      map[string]map[string]operation `json:"paths"`
 	Components struct {
 		Schemas struct {
-			Problem jsontext.Value `json:"Problem"`
-			Derived catalog        `json:",embed"`
+			Problem jsontext.Value            `json:"Problem"`
+			Derived map[string]*schema.Schema `json:",embed"`
 		} `json:"schemas"`
 		SecuritySchemes map[string]map[string]string `json:"securitySchemes"`
 	} `json:"components"`
@@ -36,11 +37,11 @@ type operation struct {
 }
 
 type parameter struct {
-	Name        string  `json:"name"`
-	In          string  `json:"in"`
-	Description string  `json:"description,omitzero"`
-	Required    bool    `json:"required,omitzero"`
-	Schema      *schema `json:"schema"`
+	Name        string         `json:"name"`
+	In          string         `json:"in"`
+	Description string         `json:"description,omitzero"`
+	Required    bool           `json:"required,omitzero"`
+	Schema      *schema.Schema `json:"schema"`
 }
 
 // payload is a request's body or a response.
@@ -51,29 +52,29 @@ type payload struct {
 }
 
 type media struct {
-	Schema *schema `json:"schema"`
+	Schema *schema.Schema `json:"schema"`
 }
 
-func carrying(description, mediaType string, s *schema) payload {
+func carrying(description, mediaType string, s *schema.Schema) payload {
 	return payload{Description: description, Content: map[string]media{mediaType: {s}}}
 }
 
 // describe returns the API's description.
 func describe(version string) *document {
-	c := catalog{}
+	c := newCatalog()
 	d := &document{
 		OpenAPI:  "3.1.0",
 		Info:     map[string]string{"title": "berth", "version": version, "description": "Places stream-processing operators on a network of nodes."},
 		Security: []map[string][]string{{"token": {}}, {}},
 		Paths:    c.jobPaths(),
 	}
-	d.Components.Schemas.Problem, d.Components.Schemas.Derived = jsontext.Value(format.Schema), c
+	d.Components.Schemas.Problem, d.Components.Schemas.Derived = jsontext.Value(format.Schema), c.Components
 	d.Components.SecuritySchemes = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
 	for _, t := range taskNames() {
 		d.Paths["/v1/"+string(t)] = map[string]operation{"post": c.taskOperation(t)}
 	}
 	plain := func(description string) map[string]payload {
-		return map[string]payload{"200": carrying(description, "text/plain", &schema{Type: "string"})}
+		return map[string]payload{"200": carrying(description, "text/plain", schema.Of("string"))}
 	}
 	d.Paths["/healthz"] = map[string]operation{"get": {ID: "health", Summary: "Say that the server is up", Responses: plain("ok"), Security: []map[string][]string{}}}
 	d.Paths["/metrics"] = map[string]operation{"get": {ID: "metrics", Summary: "Give Prometheus metrics", Responses: c.orFailures(plain("The metrics."))}}
@@ -81,9 +82,9 @@ func describe(version string) *document {
 }
 
 func (c catalog) taskOperation(t task) operation {
-	answers := map[string]payload{"200": carrying("The page.", "text/html", &schema{Type: "string"})}
+	answers := map[string]payload{"200": carrying("The page.", "text/html", schema.Of("string"))}
 	if answer := tasks[t].answer; answer != nil {
-		answers["200"] = carrying("The answer. Its status says whether there is a plan within every limit.", jsonType, c.of(answer))
+		answers["200"] = carrying("The answer. Its status says whether there is a plan within every limit.", jsonType, c.Schema(answer))
 	}
 	if t == "check" {
 		answers["204"] = payload{Description: "No plan was given, and the problem is valid."}
@@ -95,7 +96,7 @@ func (c catalog) taskOperation(t task) operation {
 }
 
 func (c catalog) jobPaths() map[string]map[string]operation {
-	theJob, text := carrying("The job.", jsonType, c.of(reflect.TypeFor[job]())), &schema{Type: "string"}
+	theJob, text := carrying("The job.", jsonType, c.Schema(reflect.TypeFor[job]())), schema.Of("string")
 	onJob := func(id, summary string, answers map[string]payload, failures ...code) operation {
 		return operation{
 			ID: id, Summary: summary, Parameters: []parameter{{Name: "id", In: "path", Required: true, Schema: text}},
@@ -104,11 +105,11 @@ func (c catalog) jobPaths() map[string]map[string]operation {
 	}
 	start := operation{
 		ID: "startJob", Summary: "Start a task as a job", Body: c.requestBody(),
-		Parameters: append([]parameter{{Name: "task", In: "query", Required: true, Schema: c.of(reflect.TypeFor[task]())}}, c.optionParameters("")...),
+		Parameters: append([]parameter{{Name: "task", In: "query", Required: true, Schema: c.Schema(reflect.TypeFor[task]())}}, c.optionParameters("")...),
 		Responses:  c.orFailures(map[string]payload{"202": theJob}, invalid, tooLarge, busy),
 	}
 	events := carrying("Server-sent events. The data of each is a Job; the last is done or failed.", eventsType, text)
-	result := carrying("What the task's own route would have answered.", jsonType, &schema{AnyOf: []*schema{c.of(tasks["place"].answer), c.of(tasks["explain"].answer)}})
+	result := carrying("What the task's own route would have answered.", jsonType, &schema.Schema{AnyOf: []*schema.Schema{c.Schema(tasks["place"].answer), c.Schema(tasks["explain"].answer)}})
 	result.Content["text/html"] = media{text}
 	return map[string]map[string]operation{
 		"/v1/jobs":             {"post": start},
@@ -122,8 +123,8 @@ func (c catalog) jobPaths() map[string]map[string]operation {
 
 func (c catalog) requestBody() *payload {
 	return &payload{Description: "A request object, or a bare problem.", Required: true, Content: map[string]media{
-		jsonType:           {&schema{AnyOf: []*schema{c.of(reflect.TypeFor[request]()), reference("Problem")}}},
-		"application/yaml": {reference("Problem")},
+		jsonType:           {&schema.Schema{AnyOf: []*schema.Schema{c.Schema(reflect.TypeFor[request]()), schema.Component("Problem")}}},
+		"application/yaml": {schema.Component("Problem")},
 	}}
 }
 
@@ -131,7 +132,7 @@ func (c catalog) requestBody() *payload {
 func (c catalog) optionParameters(t task) (parameters []parameter) {
 	for _, name := range slices.Sorted(maps.Keys(optionFields)) {
 		if field := optionFields[name]; t == "" || takesOption(t, field) {
-			parameters = append(parameters, parameter{Name: name, In: "query", Description: field.Tag.Get("doc"), Schema: c.of(field.Type)})
+			parameters = append(parameters, parameter{Name: name, In: "query", Description: field.Tag.Get("doc"), Schema: c.Schema(field.Type)})
 		}
 	}
 	return parameters
@@ -140,7 +141,7 @@ func (c catalog) optionParameters(t task) (parameters []parameter) {
 // orFailures adds these failures to the responses, and those of the guards.
 func (c catalog) orFailures(responses map[string]payload, failures ...code) map[string]payload {
 	for _, kind := range append(failures, unauthorized, forbidden) {
-		responses[strconv.Itoa(codes[kind].status)] = carrying(codes[kind].meaning, jsonType, c.of(reflect.TypeFor[failure]()))
+		responses[strconv.Itoa(codes[kind].status)] = carrying(codes[kind].meaning, jsonType, c.Schema(reflect.TypeFor[failure]()))
 	}
 	return responses
 }

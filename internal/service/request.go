@@ -29,8 +29,7 @@ type request struct {
 // requestFields shares no name with a problem's, so a body's first key tells which it is.
 var requestFields = func() (names []string) {
 	for field := range reflect.TypeFor[request]().Fields() {
-		name, _ := jsonName(field)
-		names = append(names, name)
+		names = append(names, jsonName(field))
 	}
 	return names
 }()

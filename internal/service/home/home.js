@@ -1,152 +1,144 @@
-"use strict";
 
-const byId = (id) => document.getElementById(id);
-const examples = JSON.parse(byId("examples").textContent);
-const figure = (x) => x.toLocaleString("en", { maximumSignificantDigits: 6 });
+// Solving, and showing the result.
 
-let solving = false;
-let jobPath = ""; // of the job under way
+let working = false;
+let lastPlan; // the text of the last plan for this problem
+let serverStopping = false;
 
-// An error from the service has the line at fault, if there is one.
-const faultOf = ({ message, line }) => Object.assign(new Error(message), { line });
-
-async function call(path, options = {}) {
-  const token = byId("token").value.trim();
-  const response = await fetch("v1/" + path, { ...options, headers: token ? { Authorization: "Bearer " + token } : {} });
-  if (!response.ok) throw faultOf((await response.json()).error);
-  return response;
+function say(text, tone = "") {
+  fill(byID("status"), { class: tone }, []).textContent = text;
 }
 
-// EventSource could not send the token.
-async function* events(path) {
-  const reader = (await call(path)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let pending = ""; ; ) {
-    const { value, done } = await reader.read();
-    if (done) return;
-    const whole = (pending + value).split("\n\n");
-    pending = whole.pop();
-    for (const event of whole) yield JSON.parse(event.slice("data: ".length));
-  }
-}
+const warn = (text) => (byID("notice").textContent = text);
 
-// runJob returns the response that holds a task's answer.
-async function runJob(task, request, onChange = () => {}) {
-  const started = await call("jobs?task=" + task, { method: "POST", body: JSON.stringify(request) });
-  jobPath = "jobs/" + (await started.json()).id;
-  byId("stop").disabled = false;
-  try {
-    for await (const job of events(jobPath + "/events")) {
-      if (job.error) throw faultOf(job.error);
-      onChange(job);
-    }
-    return await call(jobPath + "/result");
-  } finally {
-    jobPath = "";
-    if (document.activeElement === byId("stop")) byId("solve").focus();
-    byId("stop").disabled = true;
-  }
-}
-
-function stop() {
-  if (jobPath) call(jobPath + "/cancel", { method: "POST", keepalive: true }).catch((error) => say(error.message, true));
-}
-
-function say(text, failed = false) {
-  byId("status").textContent = text;
-  byId("status").classList.toggle("failed", failed);
-}
-
-function standing({ cost, gap, seconds }) {
+function standing({ status, cost, bound, headroom, seconds }) {
   if (cost === undefined) return "no plan yet";
-  const proof = gap > 0 ? `, within ${(100 * gap).toFixed(1)}% of the best possible` : "";
-  return `cost ${figure(cost)}${proof}, after ${seconds.toFixed(2)} s`;
+  const parts = [`cost ${number(cost)}`, status !== "optimal" && gapText(cost, bound), headroom !== undefined && `headroom ${factor(headroom)}`, `after ${seconds.toFixed(2)} s`];
+  return parts.filter(Boolean).join(", ");
 }
 
-function selectLine(line) {
-  const editor = byId("problem");
-  const lines = editor.value.split("\n");
-  const start = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
-  editor.focus();
-  editor.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
-  editor.scrollTo(0, (line - 1) * parseFloat(getComputedStyle(editor).lineHeight) - editor.clientHeight / 2);
+// listFaults lists messages, each with a button that leads to its line if it has one.
+function listFaults(faults) {
+  const toLine = (line) => () => {
+    selectLine(line);
+    editor.scrollIntoView({ block: "nearest" });
+  };
+  byID("faults").replaceChildren(...faults.map(({ text, line }) => html("li", {}, line && html("button", { onclick: toLine(line) }, "Line " + line), text)));
+  markLines(faults.map(({ line }) => line));
 }
 
-function listFault(text, line) {
-  const item = byId("faults").appendChild(document.createElement("li"));
-  if (line) item.append(Object.assign(document.createElement("button"), { textContent: "Line " + line, onclick: () => selectLine(line) }));
-  item.append(text);
+// run is runJob, with the job's state on the page. describe words a job that is running.
+function run(task, request, describe) {
+  return runJob(task, request, (job) => {
+    serverStopping ||= job?.stopping;
+    warn(serverStopping ? "The server is stopping." : job ? "" : "The connection is cut. Trying to rejoin the job…");
+    if (job) describe?.(job);
+  });
 }
 
-// offer makes a link save some text, or hides it if there is none.
-function offer(id, text) {
-  const link = byId(id);
-  if (link.href) URL.revokeObjectURL(link.href);
-  link.hidden = !text;
-  if (text) link.href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+// showNoPlan gives the simple causes at once, since a conflict may take long to find.
+async function showNoPlan(request, plan) {
+  const causes = (plan.causes ?? []).map((cause) => {
+    const [, line, text] = cause.match(/^(?:problem:(\d+): )?(.*)$/s);
+    return { text, line: line && Number(line) };
+  });
+  listFaults(causes);
+  if (plan.status !== "infeasible") return say("No plan was found, and none was ruled out. More time may help.", "bad");
+  say("There is no plan. Looking for the requirements in conflict…", "bad");
+  const { conflict } = await run("explain", request).then(JSON.parse, () => ({}));
+  if (!conflict) return say("There is no plan.", "bad");
+  say("There is no plan: these requirements cannot all be met.", "bad");
+  const brief = 10;
+  listFaults([...(conflict.requirements.length > brief ? causes : []), ...conflict.requirements.slice(0, 50 * brief)]);
 }
 
-async function showConflict(problem, options, plan) {
-  say("There is no plan. Looking for the reason…");
-  const { conflict } = plan.status === "infeasible" ? await (await runJob("explain", { problem, options })).json() : {};
-  say(conflict ? "There is no plan: these requirements cannot all be met." : "No plan was found.", true);
-  for (const { text, line } of conflict?.requirements ?? (plan.causes ?? []).map((text) => ({ text }))) listFault(text, line);
+// showReport uses a new frame each time: Chromium does not lay out a sandboxed frame's next
+// document if the frame was hidden in between.
+function showReport(page) {
+  byID("frame").classList.remove("stale");
+  byID("frame").replaceChildren(...(page ? [html("iframe", { id: "report", title: "Report", sandbox: "allow-scripts", srcdoc: page })] : []));
+  offer(byID("save-report"), page);
+  offer(byID("open-report"), page, "text/html;charset=utf-8");
 }
 
 async function solve() {
-  const problem = byId("problem").value;
-  const options = byId("time").value ? { time: byId("time").value } : {};
-  const answer = await runJob(byId("task").value, { problem, options }, ({ state, progress }) =>
-    say(state === "queued" ? "Waiting for a worker…" : progress ? "Solving: " + standing(progress) : "Solving…"),
-  );
-  const text = await answer.text();
+  const task = byID("task").value;
+  const options = Object.fromEntries([...new FormData(byID("form"))].filter(([, value]) => value));
+  const [problem, from] = [editor.value, byID("replan").checked ? lastPlan : undefined];
+  const source = current;
+  const describe = ({ state, progress }) => say(state === "queued" ? "Waiting for a worker…" : progress ? "Solving: " + standing(progress) : "Solving…");
+  const text = await run(task, { problem, from, options }, describe);
   const plan = JSON.parse(text);
-  if (plan.status !== "optimal" && plan.status !== "feasible") return showConflict(problem, options, plan);
-  const page = await (await runJob("report", { problem, plan })).text();
-  Object.assign(byId("report"), { srcdoc: page, hidden: false });
-  offer("save-plan", text);
-  offer("save-report", page);
+  const { cells, ...common } = options;
+  if (plan.status !== "optimal" && plan.status !== "feasible") return showNoPlan({ problem, options: common }, plan);
+
+  lastPlan = source === current ? text : undefined;
+  offer(byID("save-plan"), text).textContent = "Save plan";
+  showReport();
   say(`${plan.status === "optimal" ? "Optimal" : "Feasible"}: ${standing(plan)}`);
-}
-
-function setSolving(now) {
-  solving = now;
-  byId("working").hidden = !now;
-  byId("solve").ariaDisabled = now; // a disabled button would lose the focus
-}
-
-function showExample() {
-  const { text, task } = examples[byId("example").selectedIndex];
-  byId("problem").value = text;
-  byId("problem").setSelectionRange(0, 0);
-  byId("problem").scrollTo(0, 0);
-  byId("task").value = task;
-}
-
-byId("form").onsubmit = async (event) => {
-  event.preventDefault();
-  if (solving) return;
-  setSolving(true);
-  say("Solving…");
-  byId("faults").replaceChildren();
-  byId("report").hidden = true;
-  offer("save-plan");
-  offer("save-report");
+  if (serverStopping) return warn("The server has stopped. This is the best plan so far; save it.");
   try {
-    await solve();
+    const frontier = task === "place" && byID("frontier").checked;
+    showReport(await run("report", { problem, plan: text, from, options: { ...common, ...(frontier && { frontier }) } }));
   } catch (error) {
-    say("The problem was not solved.", true);
-    listFault(error.message, error.line);
-    if (error.line) selectLine(error.line);
+    warn(`The plan can be saved, but its report was not drawn: ${error instanceof Fault ? error.message : "the server cannot be reached"}.`);
   }
-  setSolving(false);
+}
+
+function showFailure(error) {
+  warn("");
+  if (error.code === "unauthorized") {
+    say("The token is wrong.", "bad");
+    return byID("token").select();
+  }
+  if (serverStopping) return say("The server stopped before there was a plan.", "bad");
+  if (error.code === "not_found") return say("The server has restarted, and the job is gone. Solve again.", "bad");
+  if (!(error instanceof Fault)) return say("The server cannot be reached. It may have stopped.", "bad");
+  say("The problem was not solved.", "bad");
+  listFaults([{ text: error.message, line: error.line }]);
+  if (error.line) selectLine(error.line);
+}
+
+function setWorking(now) {
+  working = now;
+  if (document.activeElement === byID("stop")) byID("solve").focus({ preventScroll: true });
+  byID("working").hidden = byID("stop").hidden = !now;
+  byID("solve").ariaDisabled = now; // a disabled button would lose the focus
+}
+
+// outdate clears the messages, and dims the report: they are about what the editor held before.
+function outdate() {
+  warn("");
+  listFaults([]);
+  byID("frame").classList.add("stale");
+  byID("save-plan").textContent = "Save last plan";
+}
+
+byID("form").onsubmit = async (event) => {
+  event.preventDefault();
+  if (working) return;
+  serverStopping = false;
+  setWorking(true);
+  outdate();
+  say("Solving…");
+  byID("result").classList.add("used");
+  byID("result").scrollIntoView({ block: "nearest" });
+  await solve().catch(showFailure);
+  setWorking(false);
 };
-byId("stop").onclick = stop;
-byId("example").onchange = showExample;
-addEventListener("pagehide", stop);
+editor.addEventListener("replaced", () => {
+  lastPlan = undefined;
+  outdate();
+});
+byID("task").addEventListener("change", () => (lastPlan = undefined));
+byID("stop").onclick = () => cancelJob();
+addEventListener("pagehide", () => cancelJob());
 addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
-    byId("form").requestSubmit();
+    byID("form").requestSubmit();
   }
 });
-showExample();
+
+const lastTitle = stored((storage) => storage.getItem(currentKey));
+showText([...drafts, ...examples].find(({ title }) => title === lastTitle) ?? examples[0]);

@@ -19,40 +19,65 @@ import (
 	"github.com/berth-placement/berth/internal/testenv"
 )
 
+// patience bounds a start or a test. Both are slow on a busy machine.
+const patience = 3 * time.Minute
+
 // Start returns a tab in a new browser, for chromedp's actions, and the function that
 // closes the browser.
-func Start(ctx context.Context, program string, options ...chromedp.ContextOption) (context.Context, func()) {
+func Start(ctx context.Context, program string) (context.Context, func()) {
 	flags := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(program), chromedp.WindowSize(1280, 900), chromedp.Flag("disable-gpu", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.WSURLReadTimeout(2*time.Minute),       // a first start on a busy machine is slow
+		chromedp.WSURLReadTimeout(patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium refuses to run as root with it
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, flags...)
-	ctx, closeTab := chromedp.NewContext(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
 	return ctx, func() {
 		closeTab()
 		closeBrowser()
 	}
 }
 
-// Open returns a tab that has loaded a URL. The test fails if the page logs an error,
-// throws, or requests anything whose URL does not start with that one.
-func Open(t *testing.T, url string) context.Context {
+// shared is the one browser of a test binary.
+var shared struct {
+	start sync.Once
+	ctx   context.Context
+	close func()
+	err   error
+}
+
+// Close ends the browser that Open started, if any. TestMain calls it last.
+func Close() {
+	if shared.close != nil {
+		shared.close()
+	}
+}
+
+// Open returns a tab of 1,280 by 800 pixels, with storage of its own, that has loaded a URL.
+// The test fails if the page throws, logs an error other than a failed request, or requests
+// anything whose URL does not start with that one.
+func Open(t *testing.T, url string) *Tab {
 	t.Helper()
-	var (
-		mutex  sync.Mutex
-		faults []string
-	)
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	ctx, stop := Start(ctx, testenv.Program(t, "chromium"), chromedp.WithListener(func(event any) {
+	program := testenv.Program(t, "chromium")
+	shared.start.Do(func() {
+		shared.ctx, shared.close = Start(context.Background(), program)
+		shared.err = chromedp.Do(shared.ctx)
+	})
+	if shared.err != nil {
+		t.Fatal(shared.err)
+	}
+	var mutex sync.Mutex
+	var faults []string
+	ctx, closeTab := chromedp.NewContext(shared.ctx, chromedp.WithNewBrowserContext(), chromedp.WithListener(func(event any) {
 		if fault := faultIn(event, url); fault != "" {
 			mutex.Lock()
 			defer mutex.Unlock()
 			faults = append(faults, fault)
 		}
 	}))
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	t.Cleanup(func() {
-		stop()
+		closeTab()
 		cancel()
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -60,8 +85,9 @@ func Open(t *testing.T, url string) context.Context {
 			t.Error(fault)
 		}
 	})
-	Do(ctx, t, chromedp.Navigate(url))
-	return ctx
+	tab := &Tab{Context: ctx, t: t}
+	tab.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url))
+	return tab
 }
 
 func faultIn(event any, url string) string {
@@ -73,31 +99,13 @@ func faultIn(event any, url string) string {
 			return "the page called console.error"
 		}
 	case *log.EventEntryAdded:
-		if e.Entry.Level == "error" {
+		if e.Entry.Level == "error" && e.Entry.Source != "network" {
 			return "the browser logged: " + e.Entry.Text
 		}
 	case *network.EventRequestWillBeSent:
-		if !strings.HasPrefix(e.Request.URL, url) && !strings.HasPrefix(e.Request.URL, "data:") {
-			return "the page requested " + e.Request.URL
+		if requested := strings.TrimPrefix(e.Request.URL, "blob:"); !strings.HasPrefix(requested, url) && !strings.HasPrefix(requested, "data:") {
+			return "the page requested " + requested
 		}
 	}
 	return ""
-}
-
-// Do runs actions in a tab, or fails the test.
-func Do(tab context.Context, t *testing.T, actions ...chromedp.Action[chromedp.Void]) {
-	t.Helper()
-	if err := chromedp.Do(tab, actions...); err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Get returns the value of a JavaScript expression in a tab, or fails the test.
-func Get[T any](tab context.Context, t *testing.T, expression string) T {
-	t.Helper()
-	value, err := chromedp.Run(tab, chromedp.Evaluate[T](expression))
-	if err != nil {
-		t.Fatalf("%s: %v", expression, err)
-	}
-	return value
 }
