@@ -1,14 +1,15 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -20,16 +21,28 @@ var smallFamilies = []struct {
 	name string
 	draw func(seed int) testkit.Case
 }{
-	{"mixed", func(seed int) testkit.Case {
-		return testkit.Random(seed, testkit.Shape{Nodes: 7, Queries: 4, Replicas: smallReplicas, Parallelism: 4})
-	}},
+	{"mixed", mixedCase},
 	{"rented", rentedCase},
+}
+
+// mixedCase draws on every feature of one solve, except the partitionings that HiGHS cannot be given.
+func mixedCase(seed int) testkit.Case {
+	c := testkit.Extended(seed, testkit.Shape{Nodes: 7, Queries: 4, Replicas: smallReplicas, Parallelism: 4})
+	for _, q := range c.Problem.Queries {
+		for i, s := range q.Streams {
+			if s.Partitioning == model.Nearest || s.Partitioning == model.Local {
+				q.Streams[i].Partitioning = model.Shuffle
+			}
+		}
+	}
+	return c
 }
 
 // runSmall holds the default solver against the optimum, and fails if a proof of either is refuted.
 func runSmall(b *bench, s *section) error {
 	s.textf("`berth place` with no flags, on random problems of up to %d replicas, against `--solver highs`. "+
-		"The mixed problems draw on every feature of the model. The rented ones have like nodes with a fixed cost, and heavy shuffles. "+
+		"The mixed problems draw on every feature of the model but `count`, `max_parallelism`, `survive`, and the partitionings "+
+		"`nearest` and `local`. The rented ones have like nodes with a fixed cost, and heavy shuffles. "+
 		"A problem without a plan counts as equal if berth finds none.", smallReplicas)
 	var rows [][]string
 	for _, family := range smallFamilies {
@@ -108,23 +121,21 @@ func excess(a, b float64) float64 {
 func (b *bench) placeArgs(c testkit.Case) ([]string, error) {
 	problem, old := b.scratch("problem.json"), b.scratch("old.json")
 	args := []string{"place", problem}
+	if c.Scale != 0 {
+		args = append(args, "--scale", fmt.Sprint(c.Scale))
+	}
+	if c.Headroom != 0 {
+		args = append(args, "--headroom", fmt.Sprint(c.Headroom))
+	}
 	if c.MaxMoves != nil {
 		args = append(args, "--max-moves", strconv.Itoa(*c.MaxMoves))
 	}
 	if c.From != nil {
 		// Otherwise an old plan that is within 1% of the best would be kept, by design.
 		args = append(args, "--from", old, "--min-saving", "0")
-		if err := writeJSON(old, map[string]map[string]string{"placement": c.From.Placement}); err != nil {
+		if err := format.WriteFile(old, func(w io.Writer) error { return format.WritePlan(w, c.From, format.JSON) }); err != nil {
 			return nil, err
 		}
 	}
-	return slices.Clip(args), writeJSON(problem, c.Problem)
-}
-
-func writeJSON[T any](path string, value T) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, text, 0o600)
+	return slices.Clip(args), format.WriteFile(problem, func(w io.Writer) error { return format.WriteProblem(w, c.Problem, format.JSON) })
 }

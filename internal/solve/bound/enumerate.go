@@ -31,6 +31,7 @@ type enumerator struct {
 	saved            []float64 // by rank and resource
 	// heads and tails are, by rank, a vertex's head and tail given the vertices before it.
 	heads, tails []float64
+	timer        *instance.Timer
 	// wanted is how many solutions to keep in found, or 0 to look only for the best.
 	wanted int
 	found  []Column
@@ -143,32 +144,17 @@ func (e *enumerator) mayMeetLatency(id int32, o option) bool {
 	return meets(head+tail, e.q.MaxLatency)
 }
 
-// meetsLatency reports whether a complete trial keeps the latency limit.
+// meetsLatency reports whether a complete trial keeps the latency limit. It does not time a query
+// with many replicas or with terms, which merged vertices cannot stand for.
 func (e *enumerator) meetsLatency() bool {
-	if !e.q.HasLatencyLimit() {
+	if !e.q.HasLatencyLimit() || e.q.Replicas.Len() > SmallQuery || e.q.StreamTerms.Len() > 0 {
 		return true
 	}
-	var finish [SmallQuery]float64
-	e.work += 15 * e.q.edges.Len()
-	for _, op := range e.q.Order {
-		for id := range e.verticesOf[op].All() {
-			v := &e.vertices[id]
-			if v.weight == 0 || e.option(id).location == e.nowhere {
-				continue
-			}
-			location, start := e.option(id).location, 0.0
-			for _, i := range v.edges {
-				if from := e.edges[i].from; from != id && e.vertices[from].weight > 0 {
-					start = max(start, finish[e.vertices[from].rank]+e.between(e.latency.forward, e.option(from).location, location, 1))
-				}
-			}
-			finish[v.rank] = start + e.in.Operators[op].Latency
-			if !meets(finish[v.rank], e.q.MaxLatency) {
-				return false
-			}
-		}
+	if e.timer == nil {
+		e.timer = e.in.NewTimer()
 	}
-	return true
+	e.work += 15 * e.q.edges.Len()
+	return meets(e.timer.Latency(e.q.Query, e.nodes), e.q.MaxLatency)
 }
 
 // meets is instance.Within for an amount that was added up in another order.
