@@ -14,6 +14,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/columns"
+	"github.com/berth-placement/berth/internal/solve/counts"
 	"github.com/berth-placement/berth/internal/solve/exact"
 	"github.com/berth-placement/berth/internal/solve/search"
 )
@@ -73,7 +74,21 @@ func newMethods(presolve *bound.Presolve) methods {
 	}
 }
 
+// solve lets package counts go first, if the instance has equal nodes or wide operators.
 func (m methods) solve(ctx context.Context, run *solve.Run) error {
+	share, rest := countsShares(run)
+	if share > 0 {
+		if err := runSteps(ctx, run, step{share, counts.Solve}); err != nil {
+			return err
+		}
+	}
+	if best, _ := run.Best(); best == nil || run.Timed() {
+		rest = 1
+	}
+	return runSteps(ctx, run, step{rest, m.solveByShape})
+}
+
+func (m methods) solveByShape(ctx context.Context, run *solve.Run) error {
 	switch shape := shapeOf(run); {
 	case shape == provable:
 		return m.boundAndSearch(ctx, run, step{branchShare(run), m.branch})

@@ -7,6 +7,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
 	"github.com/berth-placement/berth/internal/solve/columns"
+	"github.com/berth-placement/berth/internal/solve/counts"
 )
 
 // shape says which methods can make use of the bound's prices.
@@ -58,6 +59,21 @@ func shapeOf(run *solve.Run) shape {
 		return provable // the knapsacks' bound is tight on these
 	}
 	return other
+}
+
+// countsShares returns the share of a run that package counts gets, and the share of its effort
+// that the other methods get after that. They keep enough for a proof where one is likely.
+func countsShares(run *solve.Run) (share, rest float64) {
+	const assisting, beforeProof, leading, afterLeading = 0.25, 0.4, 0.9, 0.2
+	switch role := counts.RoleIn(run.Instance); {
+	case role == counts.Unsuited:
+		return 0, 1
+	case role == counts.Assists:
+		return assisting, 1
+	case shapeOf(run) == provable:
+		return beforeProof, 1 - beforeProof
+	}
+	return leading, afterLeading
 }
 
 // branchShare returns the share of a run that a provable instance's branching may take.

@@ -20,6 +20,7 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/bound"
+	"github.com/berth-placement/berth/internal/solve/counts"
 	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/model"
 )
@@ -84,10 +85,16 @@ func (p *prover) prove(run *solve.Run, presolve *bound.Presolve) error {
 	return t.finish()
 }
 
-// search calls the search with some effort. The prover's context still holds it to any deadline.
+// search calls the search with some effort, after package counts if that suits the instance. The
+// prover's context still holds them to any deadline.
 func (p *prover) search(run *solve.Run, effort int, seed uint64) error {
 	part := *run
 	part.Deadline, part.Options.Effort, part.Options.Seed = time.Time{}, effort, run.Options.Seed+seed
+	if counts.RoleIn(run.Instance) != counts.Unsuited {
+		if err := counts.Solve(p.ctx, &part); err != nil || run.Settled() {
+			return err
+		}
+	}
 	return search.Solve(p.ctx, &part)
 }
 
