@@ -3,7 +3,6 @@
 package cause
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -13,7 +12,6 @@ import (
 	"github.com/berth-placement/berth/internal/amount"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
-	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -23,20 +21,6 @@ const (
 	// problem is not kept waiting.
 	maxWork = 20_000_000
 )
-
-// Solve runs a method, unless Find shows that no plan exists. The plan has Find's
-// causes ahead of the run's.
-func Solve(ctx context.Context, run *solve.Run, method solve.Method) (*model.Plan, error) {
-	causes := Find(run.Instance)
-	if len(causes) > 0 {
-		run.Raise(math.Inf(1))
-	} else if err := method(ctx, run); err != nil {
-		return nil, err
-	}
-	plan := run.Plan()
-	plan.Causes = append(causes, plan.Causes...)
-	return plan, nil
-}
 
 // FindLowered is Find for an instance whose original may have more than the core.
 func FindLowered(lowered *instance.Lowered) []string {
