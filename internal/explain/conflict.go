@@ -24,13 +24,16 @@ const (
 	trialShare   = 10
 	// briefConflict is the most requirements that need no summary.
 	briefConflict = 10
+	// A conflict that is proved to have more than longConflict members is too long to read, and
+	// each costs a solve. It is made minimal only if the options give a time.
+	longConflict = 32
 )
 
 // Conflict is a set of requirements that are proved not to hold together.
 type Conflict struct {
 	Requirements []Requirement `json:"requirements"`
 	// Minimal says that giving up any one of them is proved to leave a plan. It is
-	// false if time ran out first.
+	// false if the search stopped first.
 	Minimal bool `json:"minimal"`
 }
 
@@ -55,25 +58,45 @@ func findConflict(ctx context.Context, in *instance.Instance, options model.Opti
 	}
 	for run, settled := len(c.Requirements), false; !settled && ctx.Err() == nil; {
 		run = (run + 1) / 2
-		settled, c.Minimal = run <= 1, run <= 1
-		for first := 0; first < len(c.Requirements) && ctx.Err() == nil; {
-			rest := slices.Concat(c.Requirements[:first], c.Requirements[min(first+run, len(c.Requirements)):])
-			status, err := try(rest, limit/trialShare)
-			if err != nil {
-				return nil, err
-			}
-			if status == model.Infeasible {
-				c.Requirements, settled = rest, false
-			} else {
-				first, c.Minimal = first+run, c.Minimal && status.Usable()
-			}
+		pass, err := c.deleteRuns(ctx, run, func(kept []Requirement) (model.Status, error) { return try(kept, limit/trialShare) })
+		if err != nil {
+			return nil, err
 		}
-		c.Minimal = c.Minimal && settled && ctx.Err() == nil
+		settled = run <= 1 && pass.deleted == 0
+		c.Minimal = settled && pass.undecided == 0 && ctx.Err() == nil
+		if options.Time == 0 && pass.needed > longConflict {
+			break
+		}
 	}
 	for i := range c.Requirements {
 		c.Requirements[i].word(in)
 	}
 	return c, nil
+}
+
+// passResult counts the runs of one pass, by what came of leaving each out.
+type passResult struct{ deleted, needed, undecided int }
+
+// deleteRuns goes through the requirements in runs of some length, and deletes each run
+// without which the rest are still infeasible.
+func (c *Conflict) deleteRuns(ctx context.Context, run int, try func([]Requirement) (model.Status, error)) (pass passResult, err error) {
+	for first := 0; first < len(c.Requirements) && ctx.Err() == nil; {
+		rest := slices.Concat(c.Requirements[:first], c.Requirements[min(first+run, len(c.Requirements)):])
+		switch status, err := try(rest); {
+		case err != nil:
+			return pass, err
+		case status == model.Infeasible:
+			c.Requirements = rest
+			pass.deleted++
+		case status.Usable():
+			first += run
+			pass.needed++
+		default:
+			first += run
+			pass.undecided++
+		}
+	}
+	return pass, nil
 }
 
 // decide finds any plan for a problem with no negative cost, or proves that there

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/outer"
@@ -92,6 +93,15 @@ func TestALongConflictComesWithItsCause(t *testing.T) {
 	}
 	if answer := ask(t, query{Problem: p}); len(answer.Conflict.Requirements) != 13 || len(answer.Causes) == 0 {
 		t.Errorf("conflict %+v, causes %q", answer.Conflict, answer.Causes)
+	}
+}
+
+func TestAVeryLongConflictIsMadeMinimalOnlyOnRequest(t *testing.T) {
+	q := about(t, "{nodes: [{name: n, count: 140, capacity: {cpu: 1}}], queries: [{name: q, operators: [{name: x, demand: {cpu: 2}}]}]}", "")
+	for _, q.Options.Time = range []time.Duration{0, time.Hour} {
+		if answer := ask(t, q); answer.Conflict.Minimal != (q.Options.Time > 0) || len(answer.Conflict.Requirements) != 141 || len(answer.Causes) == 0 {
+			t.Errorf("within %v: minimal is %v, causes %q", q.Options.Time, answer.Conflict.Minimal, answer.Causes)
+		}
 	}
 }
 

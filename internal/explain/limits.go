@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
@@ -13,8 +14,12 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// tight is the share of a limit from which it counts as binding.
-const tight = 0.95
+const (
+	// tight is the share of a limit from which it counts as binding.
+	tight = 0.95
+	// priceEffort caps the default effort for prices, which are only estimates.
+	priceEffort = 600
+)
 
 // Limit is a limit that binds. Kind and Subject are those of a violation of it, and Actual
 // is what is used of it at the required headroom.
@@ -53,19 +58,23 @@ func (s *subject) limits(ctx context.Context) []Limit {
 // capacities lists those in use that are nearly full, or that have a price and less
 // room than a mean replica needs.
 func (s *subject) capacities(ctx context.Context) (limits []Limit) {
-	in, prices, tables := s.In, s.prices(ctx), state.NewTables(s.In)
+	in, tables := s.In, state.NewTables(s.In)
+	prices := sync.OnceValue(func() []float64 { return s.prices(ctx) })
 	for cell, load := range in.LoadAt(s.At, max(1, in.MinHeadroom)) {
 		node, r, capacity := cell/len(in.Resources), cell%len(in.Resources), in.Capacity[cell]
-		scarce := prices != nil && prices[cell] > 0 && (capacity-load)*tables.PerDemand(r) < 1
-		if load > 0 && (load >= tight*capacity || scarce) {
-			limit := Limit{Kind: model.ViolatesCapacity, Subject: in.Nodes[node].Name + "/" + in.Resources[r], Limit: capacity, Actual: load}
-			if prices != nil {
-				limit.Saving = &prices[cell]
-			}
+		full, crowded := load >= tight*capacity, (capacity-load)*tables.PerDemand(r) < 1
+		if load == 0 || !full && !crowded {
+			continue
+		}
+		limit := Limit{Kind: model.ViolatesCapacity, Subject: in.Nodes[node].Name + "/" + in.Resources[r], Limit: capacity, Actual: load}
+		if prices() != nil {
+			limit.Saving = &prices()[cell]
+		}
+		if full || limit.Saving != nil && *limit.Saving > 0 {
 			limits = append(limits, limit)
 		}
 	}
-	if prices != nil {
+	if len(limits) > 0 && prices() != nil {
 		descending(limits, func(l *Limit) float64 { return *l.Saving })
 	}
 	return limits
@@ -82,5 +91,5 @@ func (s *subject) prices(ctx context.Context) []float64 {
 		ctx, cancel = context.WithTimeout(ctx, s.Options.Time)
 		defer cancel()
 	}
-	return bound.Prices(ctx, lowered.Instance, cmp.Or(s.Options.Effort, solve.DefaultEffort(s.In.Replicas())))
+	return bound.Prices(ctx, lowered.Instance, cmp.Or(s.Options.Effort, min(solve.DefaultEffort(s.In.Replicas()), priceEffort)))
 }
