@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth-placement/berth/internal/amount"
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve/state"
 	"github.com/berth-placement/berth/model"
 )
@@ -34,39 +35,50 @@ func requirementText(label string, values model.Values) string {
 	return label + "=" + strings.Join(values, "|")
 }
 
-type fault struct {
-	kind  state.FaultKind
-	index int32
+// limitState is a limit of the state, with its excess before a move.
+type limitState struct {
+	kind   state.FaultKind
+	index  int32
+	before float64
 }
 
-// faults returns the broken limits with their excess.
-func (p *prober) faults() map[fault]float64 {
-	faults := map[fault]float64{}
-	for i := range p.state.Faults() {
-		kind, index := p.state.Fault(i)
-		faults[fault{kind, index}] = p.state.Excess(kind, index)
+// limitsTouched returns the limits that a replica's move to a node can change.
+func (p *prober) limitsTouched(replica, node int32) (limits []limitState) {
+	in, add := p.lowered, func(kind state.FaultKind, index int32) {
+		limits = append(limits, limitState{kind, index, p.state.Excess(kind, index)})
 	}
-	return faults
-}
-
-// eased reports whether a move has mended a limit, or lessened its excess.
-func (p *prober) eased(before map[fault]float64) bool {
-	now := p.faults()
-	for f, old := range before {
-		if now[f] < old*(1-1e-9) {
-			return true
+	add(state.OverloadedNode, node)
+	if home := p.At[replica]; home != instance.None {
+		add(state.OverloadedNode, home)
+	}
+	if p.state.Features.Has(instance.Bandwidths) {
+		for link := range int32(len(in.Network.Links)) {
+			add(state.OverloadedLink, link)
 		}
 	}
-	return false
+	op := in.OperatorOf[p.stateReplica[replica]]
+	add(state.BrokenQuery, in.Operators[op].Query)
+	for _, rule := range p.state.RulesOf(op) {
+		add(state.BrokenRule, rule)
+	}
+	add(state.TooManyMoves, 0)
+	return limits
 }
 
-// obstacle words a limit that a move to a node has broken, or broken further; ""
-// if there is none.
-func (p *prober) obstacle(before map[fault]float64, node int32) (model.ViolationKind, string) {
+// eased reports whether a move has mended one of some limits, or lessened its excess.
+func (p *prober) eased(limits []limitState) bool {
+	return slices.ContainsFunc(limits, func(l limitState) bool {
+		return p.state.Excess(l.kind, l.index) < l.before*(1-instance.Tolerance)
+	})
+}
+
+// obstacle words the first of some limits that a move to a node has broken, or broken
+// further; "" if there is none.
+func (p *prober) obstacle(limits []limitState, node int32) (model.ViolationKind, string) {
 	in := p.In
-	for i := range p.state.Faults() {
-		kind, index := p.state.Fault(i)
-		if old := before[fault{kind, index}]; old > 0 && p.state.Excess(kind, index) <= old*(1+1e-9) {
+	for _, limit := range limits {
+		kind, index := limit.kind, limit.index
+		if p.state.Excess(kind, index) <= limit.before*(1+instance.Tolerance) {
 			continue
 		}
 		switch kind {

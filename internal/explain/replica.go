@@ -126,7 +126,6 @@ func (p *prober) explain(replica int32) Replica {
 	in, home := p.In, p.At[replica]
 	r := Replica{Name: in.ReplicaName(replica)}
 	cost, _ := p.state.Score()
-	broken := p.faults()
 	byReason := map[string]int{}
 	for node := range int32(len(in.Nodes)) {
 		if node == home {
@@ -135,13 +134,15 @@ func (p *prober) explain(replica int32) Replica {
 		}
 		kind, reason := model.ViolatesNodes, p.restriction(replica, node)
 		if reason == "" {
+			limits := p.limitsTouched(replica, node)
 			p.state.Set(p.stateReplica[replica], node)
 			moved, _ := p.state.Score()
-			if kind, reason = p.obstacle(broken, node); reason == "" {
+			if kind, reason = p.obstacle(limits, node); reason == "" {
 				extra := moved - cost - p.prepaid(node)
-				r.Alternatives = append(r.Alternatives, Alternative{in.Nodes[node].Name, p.Checked.Cost + extra, extra, p.eased(broken)})
+				r.Alternatives = append(r.Alternatives, Alternative{in.Nodes[node].Name, p.Checked.Cost + extra, extra, p.eased(limits)})
 			}
 			p.state.Rollback(0)
+			p.state.Score() // brings the excesses up to date
 		}
 		if reason == "" {
 			continue
