@@ -156,8 +156,10 @@ func TestAFailedJobGivesTheFaultThatItsRouteWould(t *testing.T) {
 func TestTheDocumentsListEveryRoute(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/service.md")
 	must(t, err)
-	paths := decode[struct{ Paths map[string]map[string]struct{} }](t, start(t, nil).get("/openapi.json", 200)).Paths
-	for _, route := range (&server{Config: &Config{}, metrics: newMeters()}).routes() {
+	paths := decode[struct {
+		Paths map[string]map[string]struct{}
+	}](t, start(t, nil).get("/openapi.json", 200)).Paths
+	for _, route := range (&server{Config: &Config{}, metrics: newMetricSet()}).routes() {
 		if route.path == "/{$}" || route.path == "/openapi.json" {
 			continue
 		}
@@ -181,7 +183,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add(object(map[string]string{"problem": small, "plan": "placement: {q/x: a}"}))
 	f.Add(`{"problem": {"nodes": []}, "from": null, "options": {"without": ["a"], "time": "1s", "max_moves": 2}}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		_, err := (&order{Task: "explain", Body: []byte(body), MaxTime: time.Minute}).parse()
+		_, err := (&workRequest{Task: "explain", Body: []byte(body), MaxTime: time.Minute}).parse()
 		if _, ok := errors.AsType[*model.InputError](err); err != nil && !ok {
 			t.Errorf("not an input error: %v", err)
 		}

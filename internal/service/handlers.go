@@ -17,22 +17,22 @@ const heartbeat = 15 * time.Second
 // solveNow answers a task on the request's own connection, whose end stops the work.
 func (s *server) solveNow(t task) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		o := s.accept(w, r, t)
-		if o == nil {
+		work := s.accept(w, r, t)
+		if work == nil {
 			return
 		}
 		defer s.pool.leave()
 		ctx, stop := context.WithCancel(s.pool.working)
 		defer stop()
 		defer context.AfterFunc(r.Context(), stop)()
-		s.pool.run(ctx, o, func(*model.Progress) {}).send(w)
+		s.pool.run(ctx, work, func(*model.Progress) {}).send(w)
 	}
 }
 
 // accept reads a request and admits it, or else answers it and returns nil. With no
-// task, the query string names one. The caller of an order must leave the pool.
-func (s *server) accept(w http.ResponseWriter, r *http.Request, t task) *order {
-	o, err := s.newOrder(t, r.URL.RawQuery)
+// task, the query string names one. If it is admitted, the caller must leave the pool.
+func (s *server) accept(w http.ResponseWriter, r *http.Request, t task) *workRequest {
+	work, err := s.newWorkRequest(t, r.URL.RawQuery)
 	switch {
 	case err != nil:
 		failed(err).refuse(w)
@@ -42,7 +42,7 @@ func (s *server) accept(w http.ResponseWriter, r *http.Request, t task) *order {
 	case s.pool.free() == 0:
 		err = errNoRoom
 	default:
-		o.Body, err = s.uploads.read(w, http.MaxBytesReader(w, r.Body, s.MaxBody))
+		work.Body, err = s.uploads.read(w, http.MaxBytesReader(w, r.Body, s.MaxBody))
 	}
 	switch _, large := errors.AsType[*http.MaxBytesError](err); {
 	case large:
@@ -53,13 +53,13 @@ func (s *server) accept(w http.ResponseWriter, r *http.Request, t task) *order {
 		w.Header().Set("Retry-After", "1")
 		failf(busy, "every worker is busy and the queue is full; try again").refuse(w)
 	default:
-		return o
+		return work
 	}
 	return nil
 }
 
-// newOrder returns an order without its body.
-func (s *server) newOrder(t task, rawQuery string) (*order, error) {
+// newWorkRequest returns a request without its body.
+func (s *server) newWorkRequest(t task, rawQuery string) (*workRequest, error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return nil, invalidf("the query string: %v", err)
@@ -72,21 +72,21 @@ func (s *server) newOrder(t task, rawQuery string) (*order, error) {
 		query.Del("task")
 	}
 	_, err = parseOptions(t, query, s.MaxTime)
-	return &order{Task: t, Query: query, Memory: s.Memory, MaxTime: s.MaxTime}, err
+	return &workRequest{Task: t, Query: query, Memory: s.Memory, MaxTime: s.MaxTime}, err
 }
 
 func (s *server) startJob(w http.ResponseWriter, r *http.Request) {
-	o := s.accept(w, r, "")
-	if o == nil {
+	work := s.accept(w, r, "")
+	if work == nil {
 		return
 	}
 	ctx, stop := context.WithCancelCause(s.pool.working)
-	record := s.jobs.add(o.Task, stop)
+	record := s.jobs.add(work.Task, stop)
 	started, _ := record.watch()
 	go func() {
 		defer stop(nil)
 		defer context.AfterFunc(s.closing, record.warn)()
-		result := s.pool.run(ctx, o, record.advance)
+		result := s.pool.run(ctx, work, record.advance)
 		s.pool.leave()
 		s.jobs.finish(record, result)
 	}()

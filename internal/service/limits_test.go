@@ -114,7 +114,7 @@ func TestAWorkerThatDoesNotStopIsKilled(t *testing.T) {
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := worker.ask(ctx, &order{Task: "place"}, time.Millisecond, nil); !errors.Is(err, errStuck) || !worker.ended() {
+	if _, err := worker.ask(ctx, &workRequest{Task: "place"}, time.Millisecond, nil); !errors.Is(err, errStuck) || !worker.ended() {
 		t.Errorf("got %v", err)
 	}
 }
@@ -157,10 +157,10 @@ func TestShutdownHandsOverTheBestPlanSoFar(t *testing.T) {
 func TestNoWorkBeginsOnceAShutdownHas(t *testing.T) {
 	working, stopWork := context.WithCancelCause(t.Context())
 	stopWork(errShutdown)
-	p := newPool(working, &Config{Workers: 1, Worker: []string{"false"}, Log: slog.New(slog.DiscardHandler)}, newMeters())
+	p := newPool(working, &Config{Workers: 1, Worker: []string{"false"}, Log: slog.New(slog.DiscardHandler)}, newMetricSet())
 	defer p.close()
 	// The request's own context has yet to hear of it.
-	if got := p.run(t.Context(), &order{Task: "place"}, func(*model.Progress) {}).Fault; got.Code != stopping {
+	if got := p.run(t.Context(), &workRequest{Task: "place"}, func(*model.Progress) {}).Fault; got.Code != stopping {
 		t.Errorf("got %+v", got)
 	}
 }

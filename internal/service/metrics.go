@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// meters are the server's metrics. No label holds a client's text.
-type meters struct {
+// metricSet holds the server's metrics. No label holds a client's text.
+type metricSet struct {
 	registry *prometheus.Registry
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
@@ -18,11 +18,11 @@ type meters struct {
 	lost     *prometheus.CounterVec
 }
 
-func newMeters() *meters {
+func newMetricSet() *metricSet {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with, buckets := promauto.With(registry), prometheus.ExponentialBucketsRange(0.001, 1000, 19)
-	return &meters{
+	return &metricSet{
 		registry: registry,
 		requests: with.NewCounterVec(prometheus.CounterOpts{Name: "berth_http_requests_total", Help: "Requests answered."}, []string{"route", "code"}),
 		seconds:  with.NewHistogramVec(prometheus.HistogramOpts{Name: "berth_http_request_seconds", Help: "Time to answer.", Buckets: buckets}, []string{"route", "code"}),
@@ -31,17 +31,17 @@ func newMeters() *meters {
 	}
 }
 
-func (m *meters) gauge(name, help string, read func() int) {
+func (m *metricSet) gauge(name, help string, read func() int) {
 	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
 }
 
 // measure counts and times a route's requests.
-func (m *meters) measure(route string, handler http.Handler) http.Handler {
+func (m *metricSet) measure(route string, handler http.Handler) http.Handler {
 	label := prometheus.Labels{"route": route}
 	return promhttp.InstrumentHandlerCounter(m.requests.MustCurryWith(label),
 		promhttp.InstrumentHandlerDuration(m.seconds.MustCurryWith(label), handler))
 }
 
-func (m *meters) handler() http.Handler {
+func (m *metricSet) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }

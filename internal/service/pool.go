@@ -21,7 +21,7 @@ type pool struct {
 	*Config
 	// working ends when work must stop for the server to shut down.
 	working context.Context
-	metrics *meters
+	metrics *metricSet
 	// admitted has an element for each request from when its body is read until
 	// its answer is sent or kept, which bounds the memory that those take.
 	admitted chan struct{}
@@ -30,7 +30,7 @@ type pool struct {
 	idle chan *process
 }
 
-func newPool(working context.Context, config *Config, metrics *meters) *pool {
+func newPool(working context.Context, config *Config, metrics *metricSet) *pool {
 	p := &pool{
 		Config: config, working: working, metrics: metrics,
 		admitted: make(chan struct{}, config.Workers+config.Queue), idle: make(chan *process, config.Workers),
@@ -65,9 +65,9 @@ func (p *pool) close() {
 	}
 }
 
-// run waits for a worker and has it carry out the order. It calls progress with nil
+// run waits for a worker and has it carry out the request. It calls progress with nil
 // when the work starts. If ctx ends, the reply is the best so far.
-func (p *pool) run(ctx context.Context, o *order, progress func(*model.Progress)) *reply {
+func (p *pool) run(ctx context.Context, work *workRequest, progress func(*model.Progress)) *reply {
 	queued := time.Now()
 	var worker *process
 	select {
@@ -92,18 +92,18 @@ func (p *pool) run(ctx context.Context, o *order, progress func(*model.Progress)
 	ctx, cancel := context.WithTimeoutCause(ctx, p.MaxTime, fmt.Errorf("this server's time limit of %v passed", p.MaxTime))
 	defer cancel()
 	progress(nil)
-	answer, err := worker.ask(ctx, o, stopTime, func(now model.Progress) { progress(&now) })
+	answer, err := worker.ask(ctx, work, stopTime, func(now model.Progress) { progress(&now) })
 	switch {
 	case err != nil:
-		return p.lost(ctx, o, err)
+		return p.lost(ctx, work, err)
 	case ctx.Err() != nil && answer.Fault != nil && answer.Fault.Code == unfinished:
 		return stopped(ctx, "before there was an answer")
 	}
 	return answer
 }
 
-// lost accounts for a worker that ended under an order.
-func (p *pool) lost(ctx context.Context, o *order, err error) *reply {
+// lost accounts for a worker that ended under a request.
+func (p *pool) lost(ctx context.Context, work *workRequest, err error) *reply {
 	cause, answer := "crash", failf(broken, "the worker ended unexpectedly; see the server's log")
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok {
 		cause, answer = "time", stopped(ctx, "before there was an answer")
@@ -111,7 +111,7 @@ func (p *pool) lost(ctx context.Context, o *order, err error) *reply {
 		cause, answer = "memory", failf(unfinished, "the work needs more than this server's memory limit of %s", size(p.Memory))
 	}
 	p.metrics.lost.WithLabelValues(cause).Inc()
-	p.Log.Warn("a worker ended", "task", o.Task, "cause", cause, "error", err)
+	p.Log.Warn("a worker ended", "task", work.Task, "cause", cause, "error", err)
 	return answer
 }
 

@@ -15,10 +15,10 @@ var errStuck = errors.New("the worker did not stop when told to")
 
 // process is the server's end of a worker. One goroutine at a time uses it.
 type process struct {
-	cmd    *exec.Cmd
-	orders *gob.Encoder
-	// notices is closed once the process has ended, and cmd.ProcessState is set.
-	notices chan notice
+	cmd      *exec.Cmd
+	requests *gob.Encoder
+	// messages is closed once the process has ended, and cmd.ProcessState is set.
+	messages chan workerMessage
 }
 
 func startProcess(command []string) (*process, error) {
@@ -36,15 +36,15 @@ func startProcess(command []string) (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{cmd: cmd, orders: gob.NewEncoder(in), notices: make(chan notice)}
+	p := &process{cmd: cmd, requests: gob.NewEncoder(in), messages: make(chan workerMessage)}
 	go func() {
-		defer close(p.notices)
+		defer close(p.messages)
 		for decoder := gob.NewDecoder(out); ; {
-			var n notice
+			var n workerMessage
 			if decoder.Decode(&n) != nil {
 				break
 			}
-			p.notices <- n
+			p.messages <- n
 		}
 		killGroup(p.cmd)
 		_ = cmd.Wait() // ProcessState says the same
@@ -52,10 +52,10 @@ func startProcess(command []string) (*process, error) {
 	return p, nil
 }
 
-// ended reports whether a process that has no order is gone.
+// ended reports whether a process that has no request is gone.
 func (p *process) ended() bool {
 	select {
-	case _, open := <-p.notices:
+	case _, open := <-p.messages:
 		return !open
 	default:
 		return false
@@ -69,19 +69,19 @@ func (p *process) kill() {
 	}
 	killGroup(p.cmd)
 	for open := true; open; {
-		_, open = <-p.notices
+		_, open = <-p.messages
 	}
 }
 
-// ask has the worker carry out an order. When ctx ends, the worker has patience to give
+// ask has the worker carry out a request. When ctx ends, the worker has a grace period to give
 // what it has. After an error, which is errStuck or an *exec.ExitError, it has ended.
-func (p *process) ask(ctx context.Context, o *order, patience time.Duration, progress func(model.Progress)) (*reply, error) {
-	_ = p.orders.Encode(o) // fails only if the process has ended, which notices shows
+func (p *process) ask(ctx context.Context, work *workRequest, grace time.Duration, progress func(model.Progress)) (*reply, error) {
+	_ = p.requests.Encode(work) // fails only if the process has ended, which messages shows
 	stop := ctx.Done()
 	var overdue <-chan time.Time
 	for {
 		select {
-		case n, open := <-p.notices:
+		case n, open := <-p.messages:
 			switch {
 			case !open:
 				return nil, &exec.ExitError{ProcessState: p.cmd.ProcessState}
@@ -90,8 +90,8 @@ func (p *process) ask(ctx context.Context, o *order, patience time.Duration, pro
 			}
 			progress(n.Progress)
 		case <-stop:
-			_ = p.orders.Encode(&order{})
-			stop, overdue = nil, time.After(patience)
+			_ = p.requests.Encode(&workRequest{})
+			stop, overdue = nil, time.After(grace)
 		case <-overdue:
 			p.kill()
 			return nil, errStuck

@@ -10,7 +10,7 @@ import (
 
 func TestRoutesOptionsAndFieldsStay(t *testing.T) {
 	lines := slices.Concat(promise.JSON[job]("job"), promise.JSON[failure]("failure"))
-	for _, route := range (&server{Config: &Config{}, metrics: newMeters()}).routes() {
+	for _, route := range (&server{Config: &Config{}, metrics: newMetricSet()}).routes() {
 		lines = append(lines, "route "+route.method+" "+route.path)
 	}
 	for _, name := range requestFields {

@@ -34,14 +34,14 @@ var requestFields = func() (names []string) {
 	return names
 }()
 
-// parse reads the order's body and options. Faults are *model.InputError.
-func (o *order) parse() (*request, error) {
-	body, err := text.Decode("body", o.Body)
+// parse reads the body and options. Faults are *model.InputError.
+func (work *workRequest) parse() (*request, error) {
+	body, err := text.Decode("body", work.Body)
 	if err != nil {
 		return nil, err
 	}
 	r, values := &request{}, url.Values{}
-	maps.Copy(values, o.Query)
+	maps.Copy(values, work.Query)
 	if isRequestObject(body.Data) {
 		err = r.readObject(body, values)
 	} else {
@@ -52,10 +52,10 @@ func (o *order) parse() (*request, error) {
 		return nil, err
 	case r.Problem == nil:
 		return nil, body.Errorf(0, "the request has no problem")
-	case r.Plan != nil && !tasks[o.Task].takesPlan:
-		return nil, body.Errorf(0, `%s takes no "plan"; give the plan in force as "from"`, o.Task)
+	case r.Plan != nil && !tasks[work.Task].takesPlan:
+		return nil, body.Errorf(0, `%s takes no "plan"; give the plan in force as "from"`, work.Task)
 	}
-	r.Options, err = parseOptions(o.Task, values, o.MaxTime)
+	r.Options, err = parseOptions(work.Task, values, work.MaxTime)
 	return r, err
 }
 

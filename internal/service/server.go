@@ -17,14 +17,14 @@ type server struct {
 	uploads uploads
 	pool    *pool
 	jobs    *store
-	metrics *meters
+	metrics *metricSet
 }
 
 // Serve answers on a listener from Listen until ctx ends. It then takes no more
 // requests, and after Drain stops the solves, whose clients get the best plan so far.
 func (c *Config) Serve(ctx context.Context, listener net.Listener) error {
 	working, stopWork := context.WithCancelCause(context.Background())
-	s := &server{Config: c, closing: ctx, metrics: newMeters()}
+	s := &server{Config: c, closing: ctx, metrics: newMetricSet()}
 	s.pool = newPool(working, c, s.metrics)
 	s.uploads.room = func() int64 { return int64(s.pool.free()) * c.MaxBody }
 	defer s.pool.close()

@@ -17,8 +17,8 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// order goes from the server to a worker. One without a Task says to stop the last.
-type order struct {
+// workRequest goes from the server to a worker. One without a Task says to stop the last.
+type workRequest struct {
 	Task    task
 	Query   url.Values
 	Body    []byte
@@ -26,8 +26,8 @@ type order struct {
 	MaxTime time.Duration
 }
 
-// notice goes from a worker to the server: Progress, until the one with the Reply.
-type notice struct {
+// workerMessage goes from a worker to the server: Progress, until the one with the Reply.
+type workerMessage struct {
 	Progress model.Progress
 	Done     bool
 	Reply    reply
@@ -41,35 +41,35 @@ const (
 	progressInterval = 100 * time.Millisecond
 )
 
-// Work carries out a server's orders, one at a time, until the server closes in. It
+// Work carries out a server's requests, one at a time, until the server closes in. It
 // owns the process: it sets the runtime's memory limit, and exits if that is passed.
 func Work(in io.Reader, out io.Writer) error {
 	// A service manager may signal every process; the server says when to end.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	type running struct {
 		ctx context.Context
-		*order
+		*workRequest
 	}
-	orders := make(chan running)
+	requests := make(chan running)
 	var readErr error
 	go func() {
-		defer close(orders)
+		defer close(requests)
 		stop := func() {}
 		for decoder := gob.NewDecoder(in); readErr == nil; {
-			next := new(order)
+			next := new(workRequest)
 			readErr = decoder.Decode(next)
 			stop()
 			if readErr == nil && next.Task != "" {
 				ctx, cancel := context.WithCancel(context.Background())
 				stop = cancel
-				orders <- running{ctx, next}
+				requests <- running{ctx, next}
 			}
 		}
 		time.AfterFunc(stopTime, func() { os.Exit(1) }) // no server is left to end a stuck solve
 	}()
 	encoder := gob.NewEncoder(out)
-	for next := range orders {
-		if err := next.attend(next.ctx, encoder); err != nil {
+	for next := range requests {
+		if err := next.supervise(next.ctx, encoder); err != nil {
 			return err
 		}
 		if memoryInUse() > minMemory {
@@ -82,15 +82,15 @@ func Work(in io.Reader, out io.Writer) error {
 	return readErr
 }
 
-// attend runs the order, and meanwhile reports its progress and watches its memory.
-func (o *order) attend(ctx context.Context, server *gob.Encoder) error {
-	debug.SetMemoryLimit(o.Memory / 4 * 3) // so that garbage is collected well before it counts
+// supervise runs the request, and meanwhile reports its progress and watches its memory.
+func (work *workRequest) supervise(ctx context.Context, server *gob.Encoder) error {
+	debug.SetMemoryLimit(work.Memory / 4 * 3) // so that garbage is collected well before it counts
 	var latest atomic.Pointer[model.Progress]
 	done := make(chan *reply, 1)
-	go func() { done <- o.run(ctx, func(p model.Progress) { latest.Store(&p) }) }()
+	go func() { done <- work.run(ctx, func(p model.Progress) { latest.Store(&p) }) }()
 	tell := func() {
 		if p := latest.Swap(nil); p != nil {
-			_ = server.Encode(notice{Progress: *p}) // if the server is gone, ctx ends
+			_ = server.Encode(workerMessage{Progress: *p}) // if the server is gone, ctx ends
 		}
 	}
 	memory, progress := time.NewTicker(memoryInterval), time.NewTicker(progressInterval)
@@ -99,30 +99,30 @@ func (o *order) attend(ctx context.Context, server *gob.Encoder) error {
 	for {
 		select {
 		case <-memory.C:
-			if memoryInUse() > o.Memory {
+			if memoryInUse() > work.Memory {
 				os.Exit(exitMemory)
 			}
 		case <-progress.C:
 			tell()
 		case answer := <-done:
 			tell()
-			return server.Encode(notice{Done: true, Reply: *answer})
+			return server.Encode(workerMessage{Done: true, Reply: *answer})
 		}
 	}
 }
 
-func (o *order) run(ctx context.Context, progress func(model.Progress)) *reply {
-	r, err := o.parse()
+func (work *workRequest) run(ctx context.Context, progress func(model.Progress)) *reply {
+	r, err := work.parse()
 	if err != nil {
 		return failed(err)
 	}
-	options := r.Options.within(o.Memory)
+	options := r.Options.within(work.Memory)
 	options.From, options.Progress = r.From, progress
-	answer, err := tasks[o.Task].run(ctx, r, options)
+	answer, err := tasks[work.Task].run(ctx, r, options)
 	if err != nil {
 		return failed(err)
 	}
-	if limit := maxAnswer(o.Memory); answer.size() > limit {
+	if limit := maxAnswer(work.Memory); answer.size() > limit {
 		return failf(unfinished, "the answer is over this server's limit of %s", size(limit))
 	}
 	return answer

@@ -11,7 +11,7 @@ function say(text, tone = "") {
 
 const warn = (text) => (byID("notice").textContent = text);
 
-function standing({ status, cost, bound, headroom, seconds }) {
+function describePlan({ status, cost, bound, headroom, seconds }) {
   if (cost === undefined) return "no plan yet";
   const parts = [`cost ${number(cost)}`, status !== "optimal" && gapText(cost, bound), headroom !== undefined && `headroom ${factor(headroom)}`, `after ${seconds.toFixed(2)} s`];
   return parts.filter(Boolean).join(", ");
@@ -66,7 +66,7 @@ async function solve() {
   const options = Object.fromEntries([...new FormData(byID("form"))].filter(([, value]) => value));
   const [problem, from] = [editor.value, byID("replan").checked ? lastPlan : undefined];
   const source = current;
-  const describe = ({ state, progress }) => say(state === "queued" ? "Waiting for a worker…" : progress ? "Solving: " + standing(progress) : "Solving…");
+  const describe = ({ state, progress }) => say(state === "queued" ? "Waiting for a worker…" : progress ? "Solving: " + describePlan(progress) : "Solving…");
   const text = await run(task, { problem, from, options }, describe);
   const plan = JSON.parse(text);
   const { cells, ...common } = options;
@@ -75,7 +75,7 @@ async function solve() {
   lastPlan = source === current ? text : undefined;
   offer(byID("save-plan"), text).textContent = "Save plan";
   showReport();
-  say(`${plan.status === "optimal" ? "Optimal" : "Feasible"}: ${standing(plan)}`);
+  say(`${plan.status === "optimal" ? "Optimal" : "Feasible"}: ${describePlan(plan)}`);
   if (serverStopping) return warn("The server has stopped. This is the best plan so far; save it.");
   try {
     const frontier = task === "place" && byID("frontier").checked;
