@@ -44,8 +44,8 @@ const (
 	lastSlope = 300
 	// movesTaxed is the temperatures that a move from home costs, so that idle moves stay few.
 	movesTaxed = 2
-	// workPerStep is about the work of a step, with its moves.
-	workPerStep = 400
+	// movesPerStep is about the work of a step, in moves.
+	movesPerStep = 8
 )
 
 // anneal leaves the layout at the best that it saw. A strict run starts with violations at their dearest.
@@ -55,7 +55,7 @@ func (a *annealer) anneal(operators []int32, strict bool, until int64) {
 		return
 	}
 	best, savedAt := a.save(a.spare), a.step
-	hot, cold, dear := a.calibrate(float64(until-begun) / workPerStep / float64(a.cells+1))
+	hot, cold, dear := a.calibrate(float64(until-begun) / float64(movesPerStep*a.moveWork) / float64(a.cells+1))
 	smoothed := a.hasRent && !a.byNode && a.random.chance(0.75)
 	for now := a.clock.now(); now < until; now = a.clock.now() {
 		progress := max(0, float64(now-begun)/float64(until-begun))
@@ -137,8 +137,8 @@ func (a *annealer) calibrate(stepsPerCell float64) (hot, cold, dear float64) {
 
 // propose makes a random move, and reports whether it found one.
 func (a *annealer) propose() bool {
-	const workPerProposal, toggleChance = 100, 0.1
-	*a.work += workPerProposal
+	const toggleChance = 0.1
+	*a.work += a.moveWork
 	a.step++
 	op := pick(a.random, a.operators)
 	if a.placed[op] == 0 || !a.Mandatory(op) && a.random.chance(toggleChance) {
@@ -271,6 +271,7 @@ func (a *annealer) carry(op, from, to, replicas int32) (size float64) {
 			}
 		}
 		a.move(s.op, from, to, s.replicas)
+		*a.work += int64(6 * len(a.ends[s.op]))
 		size += o.Size * float64(s.replicas)
 	}
 	return size

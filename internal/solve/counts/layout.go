@@ -210,11 +210,8 @@ func (l *layout) apply(op, from, to, replicas int32, costed bool) {
 	if l.latency.limited && (fromSite != toSite || l.byNode && l.slowSites) {
 		l.touchLatency(op)
 	}
-	*l.work += workPerMove
+	*l.work += l.moveWork
 }
-
-// workPerMove is the work of a move, beyond that of its streams and rules.
-const workPerMove = 60
 
 // movesOf returns how many of an operator's replicas must have moved. Those without a home are away for free.
 func (l *layout) movesOf(op int32) int32 {

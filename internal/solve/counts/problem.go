@@ -39,6 +39,8 @@ type problem struct {
 	routed, slowSites bool
 	// hasLimits says that there may be hard limits other than capacities.
 	hasLimits bool
+	// moveWork is the work of a move, beyond that of its streams and rules.
+	moveWork int64
 }
 
 // end is a stream as one of its operators sees it.
@@ -59,6 +61,9 @@ func newProblem(m *aggregate.Model) *problem {
 	}
 	p.hasRent = slices.ContainsFunc(m.Kinds, func(kind aggregate.Kind) bool { return kind.Rent > 0 })
 	p.hasLimits = p.routed || m.In.Features().Has(instance.GroupRules|instance.LatencyLimits|instance.MoveLimit)
+	// A move is slower as the tables outgrow the cache.
+	const cachedMove, uncachedMove, operatorsPerUnit = 90, 300, 100
+	p.moveWork = int64(min(uncachedMove, cachedMove+len(m.Operators)/operatorsPerUnit))
 	p.addHomes()
 	ends := make([]end, 0, 2*len(m.Streams))
 	for op := range int32(len(m.Operators)) {

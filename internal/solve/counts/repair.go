@@ -18,18 +18,18 @@ type limits struct {
 	until     int64
 }
 
-// The weights of overload.
-var (
+// The settings of the repair, which did best on hard vector packings of 250 to 500 items.
+const (
 	// weightGrowth is the factor by which a weight rises when no exchange helps its node.
-	weightGrowth = 1.3
+	weightGrowth = 2
 	// weightDecay is the factor by which all weights fall toward 1, once in decayInterval steps.
-	weightDecay   = 0.9
-	decayInterval = 100
+	weightDecay, decayInterval = 0.9, 100
 	// overloadFloor is added to any overload, in nodes, so that ending one is worth more than shrinking it.
 	overloadFloor = 0.02
-	scanned       = 64
-	mostScanned   = 256
-	patienceUnit  = 100
+	// A step looks at so many other nodes, and at more while none helps.
+	scanned, mostScanned = 64, 128
+	// leastPatience is that of the shortest repair.
+	leastPatience = 200
 )
 
 // repair moves and swaps single replicas until no node is overloaded, and reports whether it got

@@ -29,7 +29,7 @@ func (p *packer) lowerRent(until int64) {
 			break
 		}
 		p.trades++
-		if changed = p.try(t, patienceUnit*luby(p.trades), until); changed {
+		if changed = p.try(t, leastPatience*luby(p.trades), until); changed {
 			p.trades /= 2
 		}
 	}

@@ -185,7 +185,7 @@ func (l *layout) savingOnNode(op, node, before, after int32) float64 {
 			saving += e.rate * (is - was) * e.share
 		}
 	}
-	*l.work += int64(4 * len(l.ends[op]))
+	*l.work += int64(12 * len(l.ends[op]))
 	return saving * within
 }
 

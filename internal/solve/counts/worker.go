@@ -49,16 +49,16 @@ func newWorker(p *problem, c clock, seed, stream uint64, start []share) *worker 
 // work makes attempts until some time, or until the plan is good enough.
 func (w *worker) work(until int64) {
 	// stepsPerOperator sets the shortest attempt, and others are longer by Luby's sequence.
-	const stepsPerOperator = 500
+	const stepsPerOperator = 300
 	for first := w.best.shares == nil; (first || w.clock.read() < until) && !(w.best.violation == 0 && w.best.cost <= w.enough); first = false {
 		w.attempts++
 		end := until
 		if w.hasChoice {
-			length := int64(workPerStep * stepsPerOperator * len(w.Operators) * luby(w.attempts))
+			units := len(w.Operators)
 			if w.nodeCosts {
-				length += int64(workPerStep * stepsPerOperator * w.In.Replicas() * luby(w.attempts))
+				units += w.In.Replicas()
 			}
-			end = min(until, w.clock.now()+length)
+			end = min(until, w.clock.now()+movesPerStep*w.moveWork*int64(stepsPerOperator*units*luby(w.attempts)))
 		}
 		if !w.attempt(end) {
 			return
@@ -80,7 +80,13 @@ func (w *worker) attempt(until int64) bool {
 	if lossy {
 		share = 0.3
 	}
-	w.distribute(w.clock.part(share, until))
+	distributed := w.clock.part(share, until)
+	if first {
+		// The first plan comes soon.
+		const firstSteps, firstStepsPerOperator = 2000, 2
+		distributed = min(distributed, w.clock.now()+movesPerStep*w.moveWork*int64(firstSteps+firstStepsPerOperator*len(w.movable)))
+	}
+	w.distribute(distributed)
 	estimate := w.distributor.score()
 	repack := lossy && (w.hasChoice || len(w.Kinds) > 1 && !w.nodeCosts || w.best.violation > 0) && w.random.chance(repackChance)
 	switch {
@@ -135,7 +141,7 @@ func (w *worker) pack(first bool, until int64) {
 		noise = mostNoise * w.random.uniform()
 	}
 	p.pack(w.distributor.layout, first || w.random.chance(0.5), noise)
-	if len(w.Pools) == 1 || p.repair(limits{patience: patienceUnit, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}) {
+	if len(w.Pools) == 1 || p.repair(limits{patience: leastPatience, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}) {
 		return
 	}
 	over := make([]float64, len(w.Pools)*w.Resources)
@@ -181,9 +187,9 @@ func (w *worker) makeFeasible(until int64) {
 			}
 		}
 		const patienceFactor = 20
-		within := limits{patience: patienceUnit, acrossPools: true, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}
+		within := limits{patience: leastPatience, acrossPools: true, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}
 		if !p.repair(within) && w.best.violation > 0 {
-			within.patience, within.atAnyCost, within.until = patienceFactor*patienceUnit*luby(w.attempts), true, w.clock.part(0.9, until)
+			within.patience, within.atAnyCost, within.until = patienceFactor*leastPatience*luby(w.attempts), true, w.clock.part(0.9, until)
 			p.repair(within)
 		}
 		w.shed()
@@ -191,7 +197,7 @@ func (w *worker) makeFeasible(until int64) {
 	if p.breach() > 0 {
 		w.polisher.anneal(w.all, false, w.clock.part(0.5, until))
 		p.nodes.reset(p.layout)
-		p.repair(limits{patience: patienceUnit, acrossPools: true, ceiling: math.Inf(1), until: until})
+		p.repair(limits{patience: leastPatience, acrossPools: true, ceiling: math.Inf(1), until: until})
 	}
 	p.commit()
 }
