@@ -130,8 +130,12 @@ func (a *annealer) calibrate(stepsPerCell float64) (hot, cold, dear float64) {
 	quantile := func(sorted []float64, share float64) float64 { return sorted[int(share*float64(len(sorted)-1))] }
 	// Ten steps a cell melt nothing, and ten thousand all.
 	melted := min(1, max(0, math.Log10(stepsPerCell/10)/3)) * (0.6 + 0.4*a.random.uniform())
-	const hotShare, coldShare, coldQuantile = 0.3, 0.03, 0.1
+	const hotShare, coldShare, coldQuantile, coolChance = 0.3, 0.03, 0.1, 0.5
 	hot = hotShare * quantile(rises, melted)
+	if !a.byNode && a.random.chance(coolChance) {
+		// Many distributions cost the same, and a walk among them may be all that a fleet needs.
+		hot = hotShare * quantile(rises, coldQuantile*a.random.uniform())
+	}
 	return hot, min(hot, coldShare*quantile(rises, coldQuantile)), max(hot, quantile(perReplica, 0.9))
 }
 

@@ -84,7 +84,7 @@ func solveModel(ctx context.Context, run *solve.Run, m *aggregate.Model) {
 	seed := random.Uint64()
 	parallel.For(run.Options.Threads, workers, func(_, i int) {
 		t.workers[i] = newWorker(t.problem, c, seed, uint64(i), start)
-		if i%2 == 0 && t.problem.hasHomes {
+		if t.problem.fewMoves || i%2 == 0 && t.problem.hasHomes {
 			t.workers[i].start = t.problem.fromHomes(start)
 		}
 	})

@@ -2,9 +2,11 @@ package counts
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/lp"
 	"github.com/berth-placement/berth/internal/solve/counts/aggregate"
 )
 
@@ -24,88 +26,179 @@ type fleet struct {
 
 type tail struct {
 	kind int32
-	// firstAt is where the kind's first node comes in the order, or the order's length.
-	firstAt int
+	// firstAt is where the kind's first node comes in the order, or -1; left counts those not in it.
+	firstAt, left int
 }
 
-// newFleet orders as many nodes as cover a demand, going by some rents.
-func newFleet(m *aggregate.Model, pool int32, demand []float64, rentOf func(kind int32) float64) *fleet {
-	// mostCompared bounds the kinds that are compared for each node, and mostTails those for a remainder.
-	const mostCompared, mostTails = 16, 6
-	f := &fleet{m: m, rent: []float64{0}}
-	have, left := make([]float64, m.Resources), map[int32]int{}
-	var kinds []int32
+// newFleet orders as many nodes as cover a demand, going by some rents. With several stages, it covers
+// that many equal parts of the demand in turn, so that the order suits lesser loads too.
+func newFleet(m *aggregate.Model, pool int32, demand []float64, stages int, rentOf func(kind int32) float64) *fleet {
+	const mostTails = 6
+	b := fleetBuilder{fleet: &fleet{m: m, rent: []float64{0}}, have: make([]float64, m.Resources)}
 	for _, k := range m.Pools[pool].Kinds {
 		if kind := &m.Kinds[k]; kind.Rent == 0 {
-			addScaled(have, kind.Capacity, float64(len(kind.Nodes)))
-			f.hasFree = true
+			addScaled(b.have, kind.Capacity, float64(len(kind.Nodes)))
+			b.hasFree = true
 		} else {
-			kinds, left[k] = append(kinds, k), len(kind.Nodes)
+			b.offers = append(b.offers, kindOffer{k, len(kind.Nodes), rentOf(k)})
 		}
 	}
-	f.capacity = slices.Clone(have)
-	byRent := slices.SortedStableFunc(slices.Values(kinds), func(a, b int32) int { return cmp.Compare(rentOf(a), rentOf(b)) })
+	b.capacity = slices.Clone(b.have)
+	slices.SortStableFunc(b.offers, func(x, y kindOffer) int { return cmp.Compare(x.rent, y.rent) })
+	for stage := 1; stage <= stages && len(b.offers) > 1; stage++ {
+		part := make([]float64, len(demand))
+		addScaled(part, demand, float64(stage)/float64(stages))
+		b.addBulk(part, stages == 1)
+	}
+	if stages == 1 && len(b.offers) > 1 {
+		b.addCheapest(demand)
+	}
+	b.addRemainder(demand)
+	for i := 0; i < min(len(b.offers), mostTails) && len(b.offers) > 1; i++ {
+		t := tail{kind: b.offers[i].kind, left: b.offers[i].left, firstAt: slices.Index(b.order, b.offers[i].kind)}
+		b.tails = append(b.tails, t)
+	}
+	return b.fleet
+}
 
-	// value is how much more of the demand some nodes cover in its scarcest resource, for their rent.
-	value := func(have []float64, nodes ...int32) float64 {
-		const tieBreak = 1e-6
-		before, after, sum, rent := math.Inf(1), math.Inf(1), 0.0, 0.0
-		for r, amount := range demand {
-			if amount > 0 {
-				more := 0.0
-				for _, k := range nodes {
-					more += m.Kinds[k].Capacity[r]
+type fleetBuilder struct {
+	*fleet
+	offers []kindOffer
+	// have is the capacity so far.
+	have []float64
+}
+
+type kindOffer struct {
+	kind int32
+	left int
+	rent float64
+}
+
+func (b *fleetBuilder) add(offer *kindOffer) {
+	kind := &b.m.Kinds[offer.kind]
+	offer.left--
+	addScaled(b.have, kind.Capacity, 1)
+	b.order, b.capacity = append(b.order, offer.kind), append(b.capacity, b.have...)
+	b.rent = append(b.rent, b.rent[len(b.rent)-1]+kind.Rent)
+}
+
+// addBulk adds the whole nodes of the cheapest fractional cover of a demand, with the kinds mixed evenly.
+// It may hold back one of each kind, so that the remainder has more ways to come out even.
+func (b *fleetBuilder) addBulk(demand []float64, holdBack bool) {
+	var program lp.Problem
+	for _, offer := range b.offers {
+		program.AddColumn(lp.Column{Cost: offer.rent, Upper: float64(offer.left)})
+	}
+	for r, amount := range demand {
+		row, most := lp.Row{Upper: math.Inf(1)}, 0.0
+		for i, offer := range b.offers {
+			row.Terms = append(row.Terms, lp.Term{Column: i, Value: b.m.Kinds[offer.kind].Capacity[r]})
+			most += row.Terms[i].Value * float64(offer.left)
+		}
+		row.Lower = min(most, amount-b.have[r])
+		program.Rows = append(program.Rows, row)
+	}
+	solver := lp.NewSolver(&program)
+	if status, _ := solver.Solve(context.Background()); status != lp.Optimal {
+		return // addRemainder does without
+	}
+	type turn struct {
+		offer *kindOffer
+		at    float64
+	}
+	var turns []turn
+	for i := range b.offers {
+		const rounding = 1e-6
+		nodes := min(b.offers[i].left, int(solver.Value(i)+rounding))
+		// A kind that runs out is better value than those that make up for it.
+		start := 0.5
+		if nodes == b.offers[i].left {
+			start -= float64(nodes)
+		}
+		if holdBack {
+			nodes--
+		}
+		for j := range nodes {
+			turns = append(turns, turn{&b.offers[i], (start + float64(j)) / float64(nodes)})
+		}
+	}
+	slices.SortStableFunc(turns, func(x, y turn) int { return cmp.Compare(x.at, y.at) })
+	for _, t := range turns {
+		b.add(t.offer)
+	}
+}
+
+// addCheapest adds the cheapest nodes that a short branch and bound finds to cover the rest of a demand.
+func (b *fleetBuilder) addCheapest(demand []float64) {
+	// unitRents holds the best rent for a unit of each resource, among the first so many offers.
+	resources, offers := len(demand), b.offers
+	unitRents := slices.Repeat([]float64{math.Inf(1)}, (len(offers)+1)*resources)
+	for i, offer := range offers {
+		for r, capacity := range b.m.Kinds[offer.kind].Capacity {
+			unitRents[(i+1)*resources+r] = min(unitRents[i*resources+r], offer.rent/capacity)
+		}
+	}
+	lacking, taken := slices.Clone(demand), make([]int, 0, 8)
+	addScaled(lacking, b.have, -1)
+	var best []int
+	least, steps := math.Inf(1), coverSteps
+	// extend takes more of the first kinds, which are in order of rent: the dearest first.
+	var extend func(kinds int, rent float64)
+	extend = func(kinds int, rent float64) {
+		if !slices.ContainsFunc(lacking, func(amount float64) bool { return amount > 0 }) {
+			best, least = slices.Clone(taken), rent
+			return
+		}
+		for at := kinds - 1; at >= 0 && steps > 0; at-- {
+			offer, floor := &offers[at], 0.0
+			for r, amount := range lacking {
+				if amount > 0 {
+					floor = max(floor, amount*unitRents[(at+1)*resources+r])
 				}
-				before, after = min(before, have[r]/amount), min(after, (have[r]+more)/amount)
-				sum += min(more, max(0, amount-have[r])) / amount
 			}
-		}
-		for _, k := range nodes {
-			rent += rentOf(k)
-		}
-		if math.IsInf(before, 1) {
-			return 1 / rent
-		}
-		return (after - before + tieBreak*sum) / rent
-	}
-	nothing := make([]float64, m.Resources)
-	slices.SortStableFunc(kinds, func(a, b int32) int { return cmp.Compare(value(nothing, b), value(nothing, a)) })
-	// Two kinds that lean opposite ways may be better together than any kind alone.
-	pair := [2]int32{none, none}
-	for i, a := range kinds[:min(len(kinds), 4*mostCompared)] {
-		for _, b := range kinds[:i] {
-			if pair[0] == none || value(nothing, a, b) > value(nothing, pair[:]...) {
-				pair = [2]int32{b, a}
+			if steps--; rent+floor >= least {
+				return
+			}
+			if offer.left > 0 && rent+offer.rent < least {
+				offer.left--
+				taken = append(taken, at)
+				addScaled(lacking, b.m.Kinds[offer.kind].Capacity, -1)
+				extend(at+1, rent+offer.rent)
+				addScaled(lacking, b.m.Kinds[offer.kind].Capacity, 1)
+				taken = taken[:len(taken)-1]
+				offer.left++
 			}
 		}
 	}
-	for len(kinds) > 0 && len(f.order) < m.In.Replicas() && (!aggregate.Fits(demand, have) || len(f.order) == 0) {
-		best, most := none, 0.0
-		if pair[0] != none && left[pair[0]] > 0 && left[pair[1]] > 0 {
-			best, most = pair[0], value(have, pair[:]...)
-		}
-		for _, k := range kinds[:min(len(kinds), mostCompared)] {
-			if v := value(have, k); best == none || v >= most && (v > most || best == pair[0]) {
-				best, most = k, v
+	extend(len(offers), 0)
+	for _, i := range best {
+		b.add(&offers[i])
+	}
+}
+
+// coverSteps bounds the branch and bound for a remainder.
+const coverSteps = 4000
+
+// addRemainder adds at least one node, and one at a time the node that covers most of what a demand
+// still lacks, for its rent.
+func (b *fleetBuilder) addRemainder(demand []float64) {
+	for len(b.order) == 0 || !aggregate.Fits(demand, b.have) {
+		var best *kindOffer
+		most := 0.0
+		for i := range b.offers {
+			offer, covered := &b.offers[i], 0.0
+			for r, amount := range demand {
+				covered += min(b.m.Kinds[offer.kind].Capacity[r], max(0, amount-b.have[r]))
+			}
+			if offer.left > 0 && (covered/offer.rent > most || best == nil && len(b.order) == 0) {
+				best, most = offer, covered/offer.rent
 			}
 		}
-		addScaled(have, m.Kinds[best].Capacity, 1)
-		f.order, f.capacity = append(f.order, best), append(f.capacity, have...)
-		f.rent = append(f.rent, f.rent[len(f.rent)-1]+m.Kinds[best].Rent)
-		if left[best]--; left[best] == 0 {
-			i := slices.Index(kinds, best)
-			copy(kinds[1:], kinds[:i])
-			kinds = kinds[1:]
+		if best == nil {
+			return
 		}
+		b.add(best)
 	}
-	for _, k := range byRent[:min(len(byRent), mostTails)] {
-		if at := slices.Index(f.order, k); at < 0 {
-			f.tails = append(f.tails, tail{k, len(f.order)})
-		} else if len(byRent) > 1 {
-			f.tails = append(f.tails, tail{k, at})
-		}
-	}
-	return f
 }
 
 // cover is the first nodes of a fleet, and some more of one kind.
@@ -133,15 +226,15 @@ func (f *fleet) cover(load []float64, slope float64) cover {
 	}
 	first = max(0, first-1)
 	best := cover{rent: math.Inf(1)}
-	try := func(k int32, available int) {
+	try := func(k int32, available int, suffices bool) {
 		kind, nodes := &f.m.Kinds[k], 0.0
 		for r, have := range f.capacity[first*resources:][:resources] {
 			if load[r] > have {
 				nodes = max(nodes, (load[r]-have)/kind.Capacity[r])
 			}
 		}
-		if available == 1 && k == f.order[first] {
-			nodes = min(nodes, 1) // it is known to suffice, whatever the rounding
+		if suffices {
+			nodes = min(nodes, 1) // whatever the rounding
 		}
 		whole := max(1, math.Ceil(nodes))
 		paid := whole
@@ -152,10 +245,12 @@ func (f *fleet) cover(load []float64, slope float64) cover {
 			best = cover{first, k, int32(whole), rent}
 		}
 	}
-	try(f.order[first], 1)
+	try(f.order[first], 1, true)
 	for _, t := range f.tails {
-		if t.kind != f.order[first] && t.firstAt >= first {
-			try(t.kind, len(f.m.Kinds[t.kind].Nodes))
+		if t.firstAt >= first {
+			try(t.kind, len(f.m.Kinds[t.kind].Nodes), false)
+		} else {
+			try(t.kind, t.left, false)
 		}
 	}
 	return best

@@ -87,7 +87,7 @@ func (p *packer) rentFleet(pool int32, load []float64, noise float64) {
 	for _, k := range p.Pools[pool].Kinds {
 		rents[k] = p.Kinds[k].Rent * (1 + noise*(2*p.random.uniform()-1))
 	}
-	f := newFleet(p.Model, pool, load, func(kind int32) float64 { return rents[kind] })
+	f := newFleet(p.Model, pool, load, 1, func(kind int32) float64 { return rents[kind] })
 	c := f.cover(load, math.Inf(1))
 	if shared := p.fleets[pool].cover(load, math.Inf(1)); noise == 0 && shared.rent < c.rent {
 		f, c = p.fleets[pool], shared
@@ -105,8 +105,8 @@ func (p *packer) rentFleet(pool int32, load []float64, noise float64) {
 			p.nodes.set(node, true)
 		}
 	}
-	const workPerChoice = 40
-	*p.work += workPerChoice * int64((len(f.order)+10)*min(len(rents), 16))
+	const workPerNode, workPerKind = 100, 5000
+	*p.work += int64(workPerNode*len(f.order) + workPerKind*(len(rents)-1))
 }
 
 // rentForSpread opens every node that a hard spread may not leave empty.

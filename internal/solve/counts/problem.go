@@ -33,12 +33,16 @@ type problem struct {
 	// hasChoice says that some operator has several pools or may not run; hasRent, that some node has
 	// rent; hasHomes, that some replica has a home.
 	hasChoice, hasRent, hasHomes bool
+	// hasCatalogue says that some pool has several kinds to rent, so that its rent is only an estimate.
+	hasCatalogue bool
 	// nodeCosts says that some cost other than rent depends on which node of a pool a replica is on.
 	nodeCosts bool
 	// routed says that traffic can break a bandwidth or lack a route; slowSites, that it takes time within a site.
 	routed, slowSites bool
 	// hasLimits says that there may be hard limits other than capacities.
 	hasLimits bool
+	// fewMoves says that the limit on moves can bind.
+	fewMoves bool
 	// moveWork is the work of a move, beyond that of its streams and rules.
 	moveWork int64
 }
@@ -60,7 +64,9 @@ func newProblem(m *aggregate.Model) *problem {
 		p.slowSites = p.slowSites || m.Latency[site*(len(m.Sites)+1)] > 0
 	}
 	p.hasRent = slices.ContainsFunc(m.Kinds, func(kind aggregate.Kind) bool { return kind.Rent > 0 })
-	p.hasLimits = p.routed || m.In.Features().Has(instance.GroupRules|instance.LatencyLimits|instance.MoveLimit)
+	features := m.In.Features()
+	p.fewMoves = features.Has(instance.MoveLimit)
+	p.hasLimits = p.routed || features.Has(instance.GroupRules|instance.LatencyLimits|instance.MoveLimit)
 	// A move is slower as the tables outgrow the cache.
 	const cachedMove, uncachedMove, operatorsPerUnit = 90, 300, 100
 	p.moveWork = int64(min(uncachedMove, cachedMove+len(m.Operators)/operatorsPerUnit))
@@ -164,6 +170,7 @@ func (p *problem) addScales() {
 }
 
 func (p *problem) addFleets() {
+	const stages = 12 // a pool may get any part of what it could
 	for pool := range int32(len(p.Pools)) {
 		demand := make([]float64, p.Resources)
 		for op := range int32(len(p.Operators)) {
@@ -171,7 +178,8 @@ func (p *problem) addFleets() {
 				addScaled(demand, p.Demand(op, pool), float64(o.Replicas))
 			}
 		}
-		p.fleets = append(p.fleets, newFleet(p.Model, pool, demand, func(kind int32) float64 { return p.Kinds[kind].Rent }))
+		p.fleets = append(p.fleets, newFleet(p.Model, pool, demand, stages, func(kind int32) float64 { return p.Kinds[kind].Rent }))
+		p.hasCatalogue = p.hasCatalogue || len(p.fleets[pool].tails) > 0
 	}
 }
 

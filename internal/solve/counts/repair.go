@@ -220,11 +220,11 @@ func (p *packer) weigh(node int32, e exchange, within limits, best *exchange) {
 	if !plain && (p.hasLimits || !within.atAnyCost) {
 		// At first an overload of one replica outweighs the cost of a few moves.
 		const movesPerOverload, rounding = 4, 1e-9
-		before, breach := p.mark(), p.breach()
+		before, breach, moves := p.mark(), p.breach(), p.moves
 		p.exchange(node, e)
 		allowed := p.breach() <= breach+rounding && p.cost < within.ceiling
 		if !within.atAnyCost {
-			e.change += max(0, p.cost-before.cost) / p.meanCost * p.meanSize / movesPerOverload
+			e.change += (max(0, p.cost-before.cost)/p.meanCost + float64(max(0, p.moves-moves))) * p.meanSize / movesPerOverload
 		}
 		if p.rollback(before); !allowed || e.change >= best.change {
 			return

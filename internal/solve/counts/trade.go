@@ -29,7 +29,10 @@ func (p *packer) lowerRent(until int64) {
 			break
 		}
 		p.trades++
-		if changed = p.try(t, leastPatience*luby(p.trades), until); changed {
+		// Among a few nodes, a repair that can succeed does so soon.
+		const stepsPerNode = 4
+		patience := min(leastPatience, stepsPerNode*(1+len(p.nodes.open[p.bins[t.closed[0]].pool])))
+		if changed = p.try(t, patience*luby(p.trades), until); changed {
 			p.trades /= 2
 		}
 	}
@@ -102,14 +105,22 @@ func (p *packer) findTrade(room [][]float64) (t trade, found bool) {
 	return t, false
 }
 
-// weakNode returns, of a few random nodes, the one with the least load for its rent.
+// weakNode returns, of a few random nodes, the one with the least load for its rent; or, if moves
+// are limited, with the fewest replicas.
 func (p *packer) weakNode(nodes []int32) (weakest int32) {
-	const mostDrawn = 8
-	least := 0.0
-	for i := range 1 + p.random.below(mostDrawn) {
+	const mostDrawn, drawnForFewMoves = 8, 64
+	least, drawn := 0.0, 1+p.random.below(mostDrawn)
+	if p.fewMoves {
+		drawn = 1 + p.random.below(drawnForFewMoves)
+	}
+	*p.work += int64(10 * drawn)
+	for i := range drawn {
 		node, use := pick(p.random, nodes), 0.0
 		for r, load := range p.loadOf(node) {
 			use += load * p.scarcity[r]
+		}
+		for j := 0; p.fewMoves && j < len(p.bins[node].cells); j++ {
+			use += float64(p.bins[node].cells[j].replicas)
 		}
 		if use /= p.bins[node].rent; i == 0 || use < least {
 			weakest, least = node, use

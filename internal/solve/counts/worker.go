@@ -72,7 +72,7 @@ func (w *worker) attempt(until int64) bool {
 	// repackChance is that of packing again a distribution that is no better, after a packing that lost something.
 	const repackChance = 0.25
 	first := w.best.shares == nil
-	lossy := w.best.violation > 0 || w.nodeCosts || w.estimate.beats(w.best.score)
+	lossy := w.best.violation > 0 || w.nodeCosts || w.fewMoves || w.hasCatalogue || w.estimate.beats(w.best.score)
 	if !w.hasChoice && !lossy && !first {
 		return false
 	}
@@ -86,9 +86,16 @@ func (w *worker) attempt(until int64) bool {
 		const firstSteps, firstStepsPerOperator = 2000, 2
 		distributed = min(distributed, w.clock.now()+movesPerStep*w.moveWork*int64(firstSteps+firstStepsPerOperator*len(w.movable)))
 	}
+	if w.fewMoves && w.random.chance(0.5) {
+		// Counts by pool would spend every move on traffic, and leave none for closing nodes.
+		w.distributor.restore(w.start)
+		w.pack(true, until)
+		w.improve(worst, until)
+		return true
+	}
 	w.distribute(distributed)
 	estimate := w.distributor.score()
-	repack := lossy && (w.hasChoice || len(w.Kinds) > 1 && !w.nodeCosts || w.best.violation > 0) && w.random.chance(repackChance)
+	repack := lossy && (w.hasChoice || w.hasCatalogue && !w.nodeCosts || w.best.violation > 0) && w.random.chance(repackChance)
 	switch {
 	case first || estimate.beats(w.estimate) && w.hasChoice || repack:
 		w.pack(first, until)
@@ -170,7 +177,7 @@ func (w *worker) improve(estimate score, until int64) {
 	} else {
 		p.lowerRent(until)
 	}
-	if w.keep(); !polish || !w.nodeCosts && !estimate.beats(p.score()) {
+	if w.keep(); !polish || !w.nodeCosts && !w.fewMoves && !estimate.beats(p.score()) {
 		return
 	}
 	w.polish(until)

@@ -1,7 +1,6 @@
 package relax
 
 import (
-	"math"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -86,8 +85,12 @@ func (r *relaxation) ruleBox(op int32, rule *aggregate.Rule) box {
 // limits is what bounds an operator's counts before any branching.
 type limits struct {
 	hard box
-	// soft is nil, or a box that it costs at least penalty to leave.
-	soft    box
+	// soft lists ever wider boxes, each with the least that it costs to leave it.
+	soft []softBox
+}
+
+type softBox struct {
+	box
 	penalty float64
 }
 
@@ -103,23 +106,46 @@ func (r *relaxation) ruleLimits(op int32) (l limits, narrowed bool) {
 		}
 		switch b, penalty := r.ruleBox(op, rule), rule.Penalty+rule.SkewPenalty; {
 		case slices.Equal(b, open):
-		case math.IsInf(penalty, 1):
+		case rule.Hard():
 			l.hard, narrowed = l.hard.meet(b), true
-		case penalty > l.penalty:
-			l.soft, l.penalty, narrowed = b, penalty, true
+		case l.soft == nil || penalty > l.soft[0].penalty:
+			l.soft, narrowed = r.softBoxes(op, rule, open), true
 		}
 	}
 	return l, narrowed
 }
 
-// mostVertices bounds an operator's choices, as a stream takes time in the product of two.
-const mostVertices = 32
+// softBoxes returns a soft rule's box and, if it is soft by degrees, those of greater and greater skews.
+func (r *relaxation) softBoxes(op int32, rule *aggregate.Rule, open box) (boxes []softBox) {
+	const verticesPerBox = 6 // as with three zones
+	looser, most := *rule, max(1, int32(r.vertices/verticesPerBox))
+	for left := most; left > 0; left-- {
+		b := r.ruleBox(op, &looser)
+		if len(boxes) > 0 && (rule.SkewPenalty == 0 || slices.Equal(b, open)) {
+			break
+		}
+		boxes = append(boxes, softBox{b, leastPenalty(rule, looser.MaxSkew+1)})
+		looser.MaxSkew += max(1, (rule.Replicas-looser.MaxSkew)/left)
+	}
+	return boxes
+}
+
+// leastPenalty returns the least that a soft rule costs if two groups differ by a skew beyond its
+// limit. Every other group then differs by at least half of that from one of the two.
+func leastPenalty(rule *aggregate.Rule, skew int32) float64 {
+	units := float64(skew-rule.MaxSkew) + float64(max(0, rule.Counted-2))*float64(max(0, skew-2*rule.MaxSkew))
+	return rule.Penalty + rule.SkewPenalty*units
+}
+
+// A stream takes time and memory in the product of its ends' vertices. mostVertices bounds those of
+// a box, and mostTableCells the products over all streams.
+const mostVertices, mostTableCells = 32, 4 << 20
 
 // appendVertices appends, as shares by zone, the vertices of the counts in a box that sum to some
-// replicas: those with at most one zone strictly between its bounds. If there are too many it
-// appends those of a wider box, and reports false.
-func (b box) appendVertices(shares []float64, replicas int32) (_ []float64, exact bool) {
-	mostSteps := 8 * (mostVertices + len(b)) * (1 + len(b))
+// replicas: those with at most one zone strictly between its bounds. If there are more than some
+// number it appends those of a wider box, and reports false.
+func (b box) appendVertices(shares []float64, replicas int32, most int) (_ []float64, exact bool) {
+	mostSteps := 8 * (most + len(b)) * (1 + len(b))
 	e := enumeration{box: b, replicas: replicas, shares: shares, counts: make([]int32, len(b)), room: make([]int64, len(b)+1), steps: mostSteps}
 	left := int64(replicas)
 	for zone, s := range slices.Backward(b) {
@@ -129,7 +155,7 @@ func (b box) appendVertices(shares []float64, replicas int32) (_ []float64, exac
 		left -= int64(s.low)
 		e.room[zone] = e.room[zone+1] + int64(s.high-s.low)
 	}
-	e.limit = len(shares) + max(mostVertices, len(b))*len(b)
+	e.limit = len(shares) + most*len(b)
 	if e.extend(0, left, none) {
 		return e.shares, true
 	}

@@ -225,15 +225,18 @@ func (r *relaxation) listChoices(q *query, j int) (needed bool) {
 	*c = choices{shares: c.shares[:0], costs: c.costs[:0]}
 	add := func(b box, cost float64) {
 		var exact bool
-		c.shares, exact = b.appendVertices(c.shares, r.m.Operators[op].Replicas)
+		c.shares, exact = b.appendVertices(c.shares, r.m.Operators[op].Replicas, r.vertices)
 		c.coarse = c.coarse || !exact
 		for len(c.costs)*len(b) < len(c.shares) {
 			c.costs = append(c.costs, cost)
 		}
 	}
-	if add(hard, l.penalty); l.soft != nil {
-		add(hard.meet(l.soft), 0)
+	penalty := 0.0
+	for _, soft := range l.soft {
+		add(hard.meet(soft.box), penalty)
+		penalty = soft.penalty
 	}
+	add(hard, penalty)
 	if spec := &r.m.In.Operators[op]; spec.Optional && !needed {
 		c.shares = append(c.shares, make([]float64, len(hard))...)
 		c.costs = append(c.costs, spec.Value)
@@ -275,16 +278,17 @@ func (r *relaxation) selfCost(s *aggregate.Stream, shares []float64) float64 {
 func (r *relaxation) zoneCosts(q *query, s *aggregate.Stream) []float64 {
 	m, costs := r.m, r.scratch.zoneCosts[:0]
 	// Traffic within a site is paid for, less the most that can stay on its nodes, if that is little.
+	const little = 0.75
 	onNode, refund := 1.0, 0.0
 	if s.Pairing == aggregate.AllPairs {
 		for site := range m.Sites {
 			refund = max(refund, m.Within(int32(site)))
 		}
 		if refund > 0 {
-			onNode = min(r.shareOnOneNode(s.From), r.shareOnOneNode(s.To))
+			onNode = min(r.shareOnOneNode(s.From), r.shareOnOneNode(s.To), r.jointShareOnOneNode(s))
 		}
 	}
-	paysWithin := onNode < 0.5 || onNode < 1 && len(m.Sites) == 1
+	paysWithin := onNode < little || onNode < 1 && len(m.Sites) == 1
 	slack := q.MaxLatency*(1+2*instance.Tolerance) - m.In.Operators[s.From].Latency - m.In.Operators[s.To].Latency
 	for _, from := range r.siteOfZone {
 		for _, to := range r.siteOfZone {
@@ -318,6 +322,39 @@ func (r *relaxation) shareOnOneNode(op int32) float64 {
 		}
 	}
 	return float64(most) / float64(o.Replicas)
+}
+
+// jointShareOnOneNode returns the greatest share of both ends of a stream together that one node can
+// host. By the Cauchy-Schwarz inequality, no greater share of their pairs can be on one node.
+func (r *relaxation) jointShareOnOneNode(s *aggregate.Stream) (share float64) {
+	m, from, to := r.m, &r.m.Operators[s.From], &r.m.Operators[s.To]
+	// With demands that differ by pool, the inequality holds for the least of them.
+	total := make([]float64, m.Resources)
+	for _, op := range []int32{s.From, s.To} {
+		for resource := range total {
+			least := math.MaxFloat64
+			for _, pool := range m.Operators[op].Pools {
+				least = min(least, m.Demand(op, pool)[resource]*float64(m.Operators[op].Replicas))
+			}
+			total[resource] += least
+		}
+	}
+	share = 1
+	for resource, demand := range total {
+		largest, shared := 0.0, false
+		for _, kind := range m.Kinds {
+			if from.Allows(kind.Pool) && to.Allows(kind.Pool) {
+				largest, shared = max(largest, kind.Capacity[resource]), true
+			}
+		}
+		if !shared {
+			return 0
+		}
+		if demand > largest {
+			share = min(share, largest/demand)
+		}
+	}
+	return share
 }
 
 // appendTable appends a stream's cost for each choice of one end, and within that of the other.

@@ -44,6 +44,8 @@ type relaxation struct {
 	m *aggregate.Model
 	// zoneOf is indexed by pool. A zone is the pools of one site that no rule's label tells apart.
 	zoneOf, siteOfZone []int32
+	// vertices bounds those of one box.
+	vertices int
 	// replicaCost is what one replica costs by itself, at index operator*len(Pools) + pool.
 	replicaCost []float64
 	// weights is an operator's demand of the one resource that follows the model's, or nil.
@@ -68,6 +70,7 @@ type relaxation struct {
 func newRelaxation(m *aggregate.Model) *relaxation {
 	r := &relaxation{m: m, weights: packingWeights(m)}
 	r.addZones()
+	r.vertices = max(len(r.siteOfZone), min(mostVertices, int(math.Sqrt(mostTableCells/float64(1+len(m.Streams))))))
 	r.addReplicaCosts()
 	r.addCeiling()
 	r.addCapacityRows()
@@ -86,8 +89,10 @@ func newRelaxation(m *aggregate.Model) *relaxation {
 func (r *relaxation) addZones() {
 	m := r.m
 	keys, seen := make([][]int32, len(m.Pools)), map[*aggregate.Grouping]bool{}
+	// Traffic depends only on sites, so a spread over whole sites says more than any over their parts.
+	bySite := slices.ContainsFunc(m.Rules, func(rule aggregate.Rule) bool { return rule.Kind == instance.Spread && r.groupsSites(&rule) })
 	for _, rule := range m.Rules {
-		if seen[rule.Grouping] {
+		if bySite || seen[rule.Grouping] {
 			continue
 		}
 		seen[rule.Grouping] = true
@@ -113,6 +118,20 @@ func (r *relaxation) addZones() {
 			r.siteOfZone = append(r.siteOfZone, pool.Site)
 		}
 	}
+}
+
+// groupsSites reports whether a rule has several groups, and each site lies within one.
+func (r *relaxation) groupsSites(rule *aggregate.Rule) bool {
+	groupOf := make([]int32, len(r.m.Sites))
+	for p, pool := range r.m.Pools {
+		groupOf[pool.Site] = rule.Group[p]
+	}
+	for p, pool := range r.m.Pools {
+		if groupOf[pool.Site] != rule.Group[p] {
+			return false
+		}
+	}
+	return !rule.ByNode && rule.Counted > 1
 }
 
 // addReplicaCosts adds to a replica's cost what it is sure to pay for moving, and for reading
@@ -178,7 +197,7 @@ func (r *relaxation) addCeiling() {
 	}
 	for i := range m.Rules {
 		if rule := &m.Rules[i]; !rule.Hard() {
-			add(rule.Penalty + rule.SkewPenalty)
+			add(leastPenalty(rule, rule.Replicas+rule.MaxSkew))
 		}
 	}
 	add(m.In.TotalValue)
