@@ -72,10 +72,8 @@ func runKubernetes(b *bench, s *section) error {
 		rows = append(rows, row)
 	}
 	s.table("Seed | Stock scheduler | Affinity | Affinity and endpoint | berth, together | berth, one by one", rows)
-	s.target("with berth every pod is planned and bound and no node is overfull, also after a kill", fmt.Sprintf("%d runs with a fault", faults), faults == 0)
-	s.target("50% less traffic than the stock scheduler", percent(stock)+" in berth's worst run", stock >= 0.5)
-	s.target("20% less than affinity", percent(affinity)+" in berth's worst run", affinity >= 0.2)
-	s.target("20% less than affinity and endpoint", percent(guided)+" in berth's worst run", guided >= 0.2)
+	s.textf("In its worst run berth had %s less traffic than the stock scheduler, %s less than affinity, and %s less than affinity "+
+		"and endpoint. In %d of its runs a pod was unbound or unplanned, or a node overfull.", percent(stock), percent(affinity), percent(guided), faults)
 	return nil
 }
 

@@ -2,36 +2,41 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-placement/berth/internal/platform/kube"
+	"github.com/berth-placement/berth/internal/platform/kube/traffic"
 )
 
 func newKube() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "kube",
-		Short: "Run the controller that places gated pods on Kubernetes",
+		Short: "Run the controller that places gated pods on Kubernetes, or audit a cluster",
 		Long: `Run the controller that places gated pods on Kubernetes.
 
-Pods that carry the scheduling gate ` + kube.Gate + ` declare their job in
-annotations. berth plans each whole job, narrows each pod's node affinity and
-lifts the gate; the cluster's own scheduler binds the pod.`,
+berth plans the pods that carry the scheduling gate ` + kube.Gate + `, by the
+traffic that they declare or that is measured. It steers each with node affinity
+and lifts the gate; the cluster's own scheduler binds the pod.
+
+To see what placement would save, with no controller, run berth kube audit.`,
 		Example: `  berth kube --kubeconfig cluster.yaml
   berth kube --rebalance --max-moves 3`,
 		Args: cobra.NoArgs,
 	}
+	cmd.AddCommand(newKubeAudit())
 	var (
 		c         kube.Controller
 		rebalance bool
 		interval  time.Duration
 	)
 	cluster, flags := addKubeFlags(cmd), cmd.Flags()
-	flags.DurationVar(&c.Deadline, "deadline", 2*time.Minute, "lift the gate of a pod this old, even with no plan")
-	flags.DurationVar(&c.Settle, "settle", time.Second, "plan once no gated pod has arrived for this long")
-	flags.DurationVar(&c.Time, "time", 10*time.Second, "end a solve after this long at most")
+	flags.DurationVar(&c.Deadline, "deadline", 2*time.Minute, "let the pods of a new job wait this long at most for the rest of it")
+	flags.DurationVar(&c.Settle, "settle", 200*time.Millisecond, "plan once no gated pod has arrived for this long")
+	flags.DurationVar(&c.Time, "time", time.Second, "end a solve after this long at most")
 	flags.BoolVar(&c.ExactNode, "exact-node", false, "require the planned node (default: require its zone, and prefer the node)")
 	flags.StringVar(&c.Namespace, "lease-namespace", "", "the `namespace` of the leader's Lease (default: the context's, or the pod's own)")
 	flags.DurationVar(&c.Term, "lease-duration", 15*time.Second, "take over from a leader that is silent for this long")
@@ -51,8 +56,14 @@ lifts the gate; the cluster's own scheduler binds the pod.`,
 		case rebalance:
 			c.Rebalance = interval
 		}
-		if c.Costs, err = cluster.costs(); err != nil {
+		if c.Settings, err = cluster.settings(); err != nil {
 			return err
+		}
+		if cluster.prometheus.URL != "" {
+			c.Measure = func(ctx context.Context) ([]traffic.Flow, error) {
+				flows, _, err := cluster.prometheus.Measure(ctx)
+				return flows, err
+			}
 		}
 		client, namespace, err := cluster.connect()
 		if err != nil {

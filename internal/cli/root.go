@@ -46,6 +46,7 @@ func newRoot() *cobra.Command {
 			newExportDOT(),
 			newExportWCSP(),
 			newExportFlink(),
+			newExportKube(),
 		),
 		group("generate KIND", "Make a synthetic problem",
 			newGenerateTrees(),

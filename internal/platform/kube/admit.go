@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,138 +23,219 @@ const (
 	reasonRebalancing = "Rebalancing"
 )
 
-// setback is why a job could not be planned, and when to try again.
-type setback struct {
-	cause error
-	retry time.Time
+var (
+	errNoRoom    = errors.New("no node can take the pod now")
+	errNoTraffic = errors.New("the pod has no annotation " + KeyJob + ", and no traffic was measured for it")
+)
+
+// round is one pass over the pods that wait.
+type round struct {
+	*leader
+	*cluster
+	flows    []*flow
+	settings Settings
+	// contested says that pods without a plan may take the room of those with one.
+	contested bool
 }
 
-// admit plans the whole jobs that wait, and then lets go of what is overdue.
-func (l *leader) admit(ctx context.Context) {
-	c := newCluster(l.snapshot())
-	l.forget(c)
-	var fresh, retried []string
-	for _, j := range c.jobs {
-		if j.fault != nil || len(j.gatedPods()) == 0 || j.missing() != nil {
-			continue
+func (l *leader) newRound() (*round, error) {
+	c, err := newCluster(l.snapshot())
+	if err != nil {
+		return nil, err
+	}
+	r := &round{leader: l, cluster: c, settings: l.Settings}
+	r.settings.Traffic = orZero(l.measured.Load())
+	r.flows, _, err = c.flows(r.settings)
+	if err != nil { // a name that has become ambiguous must not hold pods up
+		l.Log.Warn("cannot use the measured traffic", "cause", err)
+		l.measured.Store(nil)
+		return l.newRound()
+	}
+	return r, nil
+}
+
+// admit lifts the gate of every pod that waiting will not help, with a plan if there is one.
+func (r *round) admit(ctx context.Context) {
+	r.forget()
+	waiting := where(r.cluster.pods, func(p *pod) bool { return waits(p.Pod) })
+	slices.SortStableFunc(waiting, func(a, b *pod) int { return cmp.Compare(orZero(b.Spec.Priority), orZero(a.Spec.Priority)) })
+	r.relate(waiting)
+	talks := talking(r.flows)
+	var ready []*pod
+	for _, p := range waiting {
+		switch age, awaited := time.Since(p.CreationTimestamp.Time), p.job.awaited(); {
+		case p.job.fault != nil:
+			r.giveUp(ctx, p, p.job.fault)
+		case !p.job.annotated && !talks[p.workload]:
+			r.giveUp(ctx, p, errNoTraffic)
+			r.contested = true
+		case !r.hasRoom(p): // only preemption or a new node can help, and neither sees a gated pod
+			r.giveUp(ctx, p, errNoRoom)
+		case awaited == nil:
+			ready = append(ready, p)
+		case age >= r.Deadline:
+			r.giveUp(ctx, p, fmt.Errorf("no plan within %v: %w", r.Deadline, awaited))
+			r.contested = true
+		case age >= r.Deadline/10:
+			r.warnOnce(p.Pod, reasonWaiting, awaited.Error())
 		}
-		if s, failed := l.setbacks[j.name]; !failed {
-			fresh = append(fresh, j.name)
-		} else if time.Now().After(s.retry) {
-			retried = append(retried, j.name)
+	}
+	if len(ready) > 0 {
+		r.placeAll(ctx, ready)
+	}
+	for _, p := range r.cluster.pods {
+		if r.stuck(p.Pod) {
+			r.warnOnce(p.Pod, reasonStuck, "the scheduler finds no room where the pod was planned; once deleted, it is planned afresh")
 		}
 	}
-	until := time.Now().Add(l.Deadline / 2)
-	l.placeSome(ctx, fresh, until)
-	for _, name := range retried {
-		l.placeSome(ctx, []string{name}, until)
-	}
-	l.sweep(ctx, newCluster(l.snapshot()))
 }
 
-// placeSome plans jobs together or, failing that, each half in turn, so that
-// older jobs come first and one that cannot run holds up no other. It begins no
-// solve after until.
-func (l *leader) placeSome(ctx context.Context, names []string, until time.Time) {
-	if len(names) == 0 || ctx.Err() != nil || time.Now().After(until) {
-		return
-	}
-	switch err := l.place(ctx, names); {
-	case err == nil:
-	case len(names) == 1:
-		l.setbacks[names[0]] = setback{err, time.Now().Add(min(5*tick, l.Deadline/4))}
-	default:
-		l.placeSome(ctx, names[:len(names)/2], until)
-		l.placeSome(ctx, names[len(names)/2:], until)
-	}
-}
-
-// place plans the gated pods of the named jobs, and releases them.
-func (l *leader) place(ctx context.Context, names []string) error {
-	c := newCluster(l.snapshot())
-	jobs := slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool {
-		return !slices.Contains(names, j.name) || j.fault != nil || j.missing() != nil
-	})
-	if len(jobs) == 0 {
+// awaited says which pods a job should wait for, or is nil. Only a new job waits, and not if
+// it has the first pod of a StatefulSet, which by default makes the next once that is ready.
+func (j *job) awaited() error {
+	missing := j.incomplete()
+	if missing == nil || j.running || slices.ContainsFunc(j.pods, func(p *pod) bool {
+		return p.workload.kind == kindStatefulSet && len(p.workload.pods) == 1
+	}) {
 		return nil
 	}
-	b, err := c.build(jobs, l.Costs, func(m *member) bool { return Gated(m.Pod) })
-	if err != nil {
-		return err
-	}
-	l.steer(b)
-	plan, err := l.solve(ctx, b, model.Options{})
-	if err != nil {
-		return err
-	}
-	l.Log.Info("planned", "jobs", len(jobs), "pods", len(b.free), "cost", plan.Cost, "seconds", plan.Seconds)
-	for _, m := range b.free {
-		if Gated(m.Pod) && ctx.Err() == nil {
-			l.release(ctx, m, c.node[plan.Placement[m.id()]], b.doubtOf(m))
+	return missing
+}
+
+// placeAll plans the pods that fit, the most urgent first, and then lets go of the others.
+func (r *round) placeAll(ctx context.Context, pods []*pod) {
+	left := r.placeGreedily(pods, slack)
+	for _, relation := range r.relations {
+		if relation.kind == spreads && !relation.soft {
+			relation.full = relation.least() + relation.skew
 		}
 	}
-	return nil
+	fitting := where(pods, (*pod).located)
+	for _, p := range fitting {
+		p.moveTo(nil)
+	}
+	r.contested = r.contested || len(left) > 0 || r.cluster.contested()
+	r.steer(fitting)
+
+	causes := map[*pod]error{}
+	solving, cancel := context.WithTimeout(ctx, r.Time*3/2) // leaves time for the halves if the whole fails
+	defer cancel()
+	r.plan(solving, fitting, causes)
+	r.contested = r.contested || len(causes) > 0
+	for _, p := range inTurn(where(fitting, (*pod).located)) {
+		r.release(ctx, p)
+	}
+	for _, p := range pods {
+		if !p.located() {
+			r.giveUp(ctx, p, cmp.Or(causes[p], errNoRoom))
+		}
+	}
 }
 
-// release narrows a pod to a node, or in doubt only prefers that, and lifts its
-// gate. If that fails, a later round plans the pod around the rest of its job.
-func (l *leader) release(ctx context.Context, m *member, node *corev1.Node, doubt string) {
-	affinity, annotations := nudged(m.Pod, node), map[string]string{KeyNode: node.Name}
-	message := fmt.Sprintf("planned for node %s in zone %s", node.Name, zone(node))
-	if doubt == "" {
-		affinity, annotations[keyNarrowed] = narrowed(m.Pod, node, l.ExactNode)
-	} else {
-		message += "; these are only preferred, as " + doubt
+// plan gives hosts to pods: all together or, failing that, half of their jobs at a time, so
+// that one job that cannot run holds up no other. It records why a pod has none.
+func (r *round) plan(ctx context.Context, pods []*pod, causes map[*pod]error) {
+	if len(pods) == 0 {
+		return
 	}
-	switch err := l.lift(ctx, m.Pod, annotations, affinity); {
-	case err == nil:
-		l.fulfil(m, node.Name)
-		l.event(ctx, m.Pod, corev1.EventTypeNormal, reasonPlanned, message)
-	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
-		l.setbacks[m.job.name] = setback{err, time.Now().Add(tick)}
+	b, err := r.build(pods, r.flows, r.settings, false)
+	var plan *model.Plan
+	if err == nil {
+		plan, err = r.solve(ctx, b, model.Options{})
 	}
+	if err == nil {
+		r.Log.Info("planned", "pods", len(pods), "cost", plan.Cost, "seconds", plan.Seconds)
+		for _, p := range pods {
+			p.moveTo(r.node[plan.Placement[b.ids[p]]])
+		}
+		return
+	}
+	turn := map[*job]int{}
+	for _, p := range pods {
+		turn[p.job] = cmp.Or(turn[p.job], len(turn)+1)
+	}
+	if len(turn) == 1 || ctx.Err() != nil {
+		for _, p := range pods {
+			causes[p] = err
+		}
+		return
+	}
+	r.plan(ctx, where(pods, func(p *pod) bool { return turn[p.job] <= len(turn)/2 }), causes)
+	r.plan(ctx, where(pods, func(p *pod) bool { return turn[p.job] > len(turn)/2 }), causes)
 }
 
-// sweep lifts the gates that waiting will not help, and explains the others.
-func (l *leader) sweep(ctx context.Context, c *cluster) {
-	for _, j := range c.jobs {
-		cause := cmp.Or(j.fault, j.missing(), l.setbacks[j.name].cause)
-		for _, m := range j.gatedPods() {
-			switch age := time.Since(m.CreationTimestamp.Time); {
-			case j.fault != nil:
-				l.giveUp(ctx, m.Pod, cause.Error())
-			case age >= l.Deadline && cause == nil:
-				l.giveUp(ctx, m.Pod, fmt.Sprintf("no plan within %v", l.Deadline))
-			case age >= l.Deadline:
-				l.giveUp(ctx, m.Pod, fmt.Sprintf("no plan within %v: %v", l.Deadline, cause))
-			case cause != nil && age >= l.Deadline/10:
-				l.warnOnce(ctx, m.Pod, reasonWaiting, cause.Error())
+// inTurn orders planned pods so that each workload stays as even over zones as it can while
+// the scheduler binds them one by one. Its own filters and scores then agree with the plan.
+func inTurn(pods []*pod) []*pod {
+	type share struct {
+		*workload
+		zone string
+	}
+	counts, turn := map[share]int{}, map[*pod]int{}
+	seen := map[*workload]bool{}
+	for _, p := range pods {
+		if !seen[p.workload] {
+			seen[p.workload] = true
+			for _, sibling := range where(p.workload.pods, func(p *pod) bool { return p.located() && !Gated(p.Pod) }) {
+				counts[share{p.workload, sibling.host.zone}]++
 			}
 		}
+		turn[p] = counts[share{p.workload, p.host.zone}]
+		counts[share{p.workload, p.host.zone}]++
 	}
-	for _, pod := range c.pods {
-		if unbound(pod) && Gated(pod) && jobName(pod) == "" {
-			l.giveUp(ctx, pod, "the pod has no annotation "+KeyJob)
-		} else if l.stuck(pod) {
-			l.warnOnce(ctx, pod, reasonStuck, "the scheduler finds no room where the pod was planned; once deleted, it is planned afresh")
-		}
+	slices.SortStableFunc(pods, func(a, b *pod) int { return turn[a] - turn[b] })
+	return pods
+}
+
+// release steers a pod to its host and lifts its gate. If that fails, a later round plans
+// the pod around the rest of its job.
+func (r *round) release(ctx context.Context, p *pod) {
+	affinity := preferring(p.Pod, p.host.Node, !r.runsKarpenter())
+	annotations := map[string]string{KeyNode: p.host.Name}
+	message := fmt.Sprintf("planned for node %s in zone %s", p.host.Name, p.host.zone)
+	risk := r.pinRisk(p)
+	if r.contested {
+		risk = cmp.Or(risk, "other pods compete for the room")
+	}
+	if risk == "" && !r.ExactNode {
+		risk = r.zoneRisk(p)
+	}
+	if risk == "" {
+		annotations[keyNarrowed] = narrow(affinity, p.host.Node, r.ExactNode)
+	} else {
+		message += "; these are only preferred, as " + risk
+	}
+	if r.lift(ctx, p.Pod, annotations, affinity) {
+		r.fulfil(p)
+		r.event(p.Pod, corev1.EventTypeNormal, reasonPlanned, message)
 	}
 }
 
 // giveUp leaves a pod to the scheduler as it is.
-func (l *leader) giveUp(ctx context.Context, pod *corev1.Pod, cause string) {
-	if err := l.lift(ctx, pod, map[string]string{KeyUnplanned: brief(cause)}, nil); err == nil {
-		l.warnOnce(ctx, pod, reasonUnplanned, cause)
-	} else if ctx.Err() == nil {
-		l.Log.Warn("cannot lift a gate", "cause", err)
+func (r *round) giveUp(ctx context.Context, p *pod, cause error) {
+	if r.lift(ctx, p.Pod, map[string]string{KeyUnplanned: brief(cause.Error())}, nil) {
+		r.warnOnce(p.Pod, reasonUnplanned, cause.Error())
 	}
+}
+
+// lift removes a pod's gate, and in the same write annotates it and, unless affinity is
+// nil, steers it. It reports whether it did; the write fails if the pod has changed.
+func (l *leader) lift(ctx context.Context, p *corev1.Pod, annotations map[string]string, affinity *corev1.NodeAffinity) bool {
+	lifted, err := l.Client.liftGate(ctx, p, annotations, affinity)
+	switch {
+	case err == nil:
+		l.released[p.UID] = lifted
+	case ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		l.Log.Warn("cannot lift a gate", "cause", err)
+		if affinity != nil && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) { // by an admission policy
+			l.lift(ctx, p, map[string]string{KeyUnplanned: brief(err.Error())}, nil)
+		}
+	}
+	return err == nil
 }
 
 // stuck reports whether the scheduler refuses a narrowed pod that is twice as
 // old as the deadline.
-func (l *leader) stuck(pod *corev1.Pod) bool {
-	return unbound(pod) && !Gated(pod) && pod.Annotations[keyNarrowed] != "" && time.Since(pod.CreationTimestamp.Time) >= 2*l.Deadline &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-		})
+func (l *leader) stuck(p *corev1.Pod) bool {
+	return unbound(p) && !Gated(p) && p.Annotations[keyNarrowed] != "" && refused(p) && time.Since(p.CreationTimestamp.Time) >= 2*l.Deadline
 }

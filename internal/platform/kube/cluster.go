@@ -4,79 +4,136 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/berth-placement/berth/model"
 )
 
-const (
-	// labelSchedulable is "true" on the nodes that take a pod with no tolerations.
-	labelSchedulable = "berth/schedulable"
-	// noZone is the site of the nodes that have no zone label.
-	noZone = "no-zone"
-)
+// noZone is the zone of the nodes that have no zone label.
+const noZone = "no-zone"
 
-// cluster is a snapshot, ordered and indexed.
+// cluster is a snapshot, ordered and indexed. Placing a pod changes the cluster, but
+// not the snapshot.
 type cluster struct {
-	nodes   []*corev1.Node // by name
-	node    map[string]*corev1.Node
-	zones   map[string]bool
-	pods    []*corev1.Pod // those that have not ended, oldest first
-	jobs    []*job
-	volumes map[string]*corev1.NodeSelector // by claim; nil if any node will do
-	crosses map[string]bool                 // by label: what crossesZones has found
+	nodes []*node // by name
+	node  map[string]*node
+	zones map[string]bool
+	pods  []*pod // those that have not ended, oldest first
+
+	workloads []*workload
+	named     map[string]*workload   // by NAMESPACE/NAME; see find
+	namesakes map[string][]*workload // by NAME
+	jobs      []*job
+	relations []*relation
+
+	resources  []corev1.ResourceName
+	volumes    map[string]*corev1.NodeSelector // by claim; nil if any node will do
+	labelIndex map[labelKey][]*pod             // made on first use
+	nodeSets
 }
 
-func newCluster(s *Snapshot) *cluster {
-	c := &cluster{node: map[string]*corev1.Node{}, zones: map[string]bool{}, volumes: map[string]*corev1.NodeSelector{}, crosses: map[string]bool{}}
-	c.nodes = slices.SortedFunc(slices.Values(s.Nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	for _, node := range c.nodes {
-		c.node[node.Name], c.zones[zone(node)] = node, true
+// node is a Node and the room on it.
+type node struct {
+	*corev1.Node
+	index int
+	zone  string
+	free  []int64 // by resource: what the pods that it hosts leave
+}
+
+// newCluster indexes a snapshot. Its error is an *model.InputError.
+func newCluster(s *Snapshot) (*cluster, error) {
+	c := &cluster{node: map[string]*node{}, zones: map[string]bool{}, volumes: map[string]*corev1.NodeSelector{}}
+	for i, object := range slices.SortedFunc(slices.Values(s.Nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) }) {
+		n := &node{Node: object, index: i, zone: zone(object)}
+		c.nodes = append(c.nodes, n)
+		c.node[n.Name] = n
+		c.zones[n.zone] = true
 	}
-	c.pods = slices.DeleteFunc(slices.Clone(s.Pods), func(pod *corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	})
-	slices.SortFunc(c.pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), byOrdinal(a, b))
-	})
-	c.jobs = findJobs(c.pods)
+	c.nodeSets = newNodeSets(c.nodes)
+	for _, n := range c.nodes {
+		for _, r := range c.amounts(allocatable(n.Node)) {
+			n.free = append(n.free, make([]int64, len(c.resources)-len(n.free))...)
+			n.free[r.resource] = r.amount
+		}
+	}
 	for _, volume := range s.Volumes {
 		if claim := volume.Spec.ClaimRef; claim != nil && volume.Status.Phase != corev1.VolumeReleased {
 			c.volumes[claim.Namespace+"/"+claim.Name] = reach(volume)
 		}
 	}
-	return c
+	for _, object := range slices.SortedFunc(slices.Values(s.Pods), byAge) {
+		if object.Status.Phase != corev1.PodSucceeded && object.Status.Phase != corev1.PodFailed {
+			c.addPod(object)
+		}
+	}
+	if err := c.findWorkloads(s); err != nil {
+		return nil, &model.InputError{Cause: err.Error()}
+	}
+	c.findJobs(s.departures)
+	return c, nil
 }
 
-// reach selects the nodes that can use a volume; nil if all can. An older volume has
-// its zones in a label instead, joined by "__", which the scheduler also obeys.
-func reach(volume *corev1.PersistentVolume) *corev1.NodeSelector {
-	zones := volume.Labels[zoneLabelIn(volume.Labels)]
-	if required := orZero(volume.Spec.NodeAffinity).Required; required != nil || zones == "" {
-		return required
+func allocatable(n *corev1.Node) corev1.ResourceList {
+	if len(n.Status.Allocatable) == 0 {
+		return n.Status.Capacity
 	}
-	selector, unlabelled := &corev1.NodeSelector{}, corev1.NodeSelectorTerm{}
-	for _, label := range zoneLabels {
-		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: oneOf(label, strings.Split(zones, "__")...)})
-		unlabelled.MatchExpressions = append(unlabelled.MatchExpressions, corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpDoesNotExist})
+	return n.Status.Allocatable
+}
+
+func (c *cluster) addPod(object *corev1.Pod) *pod {
+	p := &pod{Pod: object, requests: c.amounts(requests(object))}
+	c.pods = append(c.pods, p)
+	p.moveTo(c.node[location(object)])
+	return p
+}
+
+// request is an amount of a resource: millicores of cpu, and whole units of the others,
+// rounded up as the scheduler rounds them.
+type request struct {
+	resource int // an index of cluster.resources
+	amount   int64
+}
+
+func (c *cluster) amounts(list corev1.ResourceList) []request {
+	amounts := make([]request, 0, len(list))
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		i := slices.Index(c.resources, name)
+		if i < 0 {
+			i = len(c.resources)
+			c.resources = append(c.resources, name)
+		}
+		amount := list[name]
+		amounts = append(amounts, request{i, amount.ScaledValue(scaleOf(name))})
 	}
-	selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, unlabelled)
-	return selector
+	return amounts
+}
+
+func scaleOf(name corev1.ResourceName) resource.Scale {
+	if name == corev1.ResourceCPU {
+		return resource.Milli
+	}
+	return 0
+}
+
+// quantity returns an amount as a problem has it. What is negative becomes 0.
+func (c *cluster) quantity(r request) (name string, amount model.Quantity) {
+	amount = model.Quantity(max(0, r.amount))
+	if c.resources[r.resource] == corev1.ResourceCPU {
+		amount /= 1000
+	}
+	return string(c.resources[r.resource]), amount
+}
+
+func byAge(a, b *corev1.Pod) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), byOrdinal(a.Name, b.Name))
 }
 
 // byOrdinal puts web-9 before web-10.
-func byOrdinal(a, b *corev1.Pod) int {
-	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-}
-
-// host returns the node of a pod's location; nil if it has none, or that is gone.
-func (c *cluster) host(pod *corev1.Pod) *corev1.Node { return c.node[location(pod)] }
+func byOrdinal(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 // zoneLabels are the present name of a zone's label, and the former.
 var zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone}
@@ -91,62 +148,67 @@ func zoneLabelIn(labels map[string]string) string {
 	return ""
 }
 
-func zoneLabel(node *corev1.Node) string { return zoneLabelIn(node.Labels) }
+func zone(n *corev1.Node) string { return cmp.Or(n.Labels[zoneLabelIn(n.Labels)], noZone) }
 
-func zone(node *corev1.Node) string { return cmp.Or(node.Labels[zoneLabel(node)], noZone) }
+// labelKey stands for the pods of a namespace that have a label. An empty namespace
+// stands for all, and an empty label for any.
+type labelKey struct{ namespace, label, value string }
 
-// admits reports whether a node is ready, and takes a new pod with these tolerations.
-func admits(node *corev1.Node, tolerations []corev1.Toleration) bool {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
-			return false
+// match returns the pods that a selector matches in a namespace, or in all if that is
+// empty. It tests only the pods that have the rarest of the labels which the selector asks for.
+func (c *cluster) match(namespace string, selector labels.Selector) []*pod {
+	if c.labelIndex == nil {
+		c.indexLabels()
+	}
+	candidates := c.labelIndex[labelKey{namespace: namespace}]
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.Equals && op != selection.DoubleEquals && op != selection.In {
+			continue
+		}
+		var lists [][]*pod
+		size := 0
+		for _, value := range r.Values().List() {
+			list := c.labelIndex[labelKey{namespace, r.Key(), value}]
+			lists = append(lists, list)
+			size += len(list)
+		}
+		if size < len(candidates) {
+			candidates = slices.Concat(lists...)
 		}
 	}
-	taints := node.Spec.Taints
-	if node.Spec.Unschedulable {
-		taints = append(slices.Clip(taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
-	}
-	binding := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, barred := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, binding, true)
-	return !barred && node.DeletionTimestamp == nil
+	return where(candidates, func(p *pod) bool { return selector.Matches(labels.Set(p.Labels)) })
 }
 
-// modelNodes returns the nodes with what the given pods leave free.
-func (c *cluster) modelNodes(staying []*corev1.Pod) []model.Node {
-	free := make(map[string]corev1.ResourceList, len(c.nodes))
-	for _, node := range c.nodes {
-		if free[node.Name] = node.Status.Allocatable.DeepCopy(); len(node.Status.Allocatable) == 0 {
-			free[node.Name] = node.Status.Capacity.DeepCopy()
-		}
-	}
-	for _, pod := range staying {
-		left := free[location(pod)]
-		for name, amount := range requests(pod) {
-			if rest, ok := left[name]; ok {
-				rest.Sub(amount)
-				left[name] = rest
+func (c *cluster) indexLabels() {
+	c.labelIndex = map[labelKey][]*pod{}
+	for _, p := range c.pods {
+		for _, namespace := range []string{"", p.Namespace} {
+			key := labelKey{namespace: namespace}
+			c.labelIndex[key] = append(c.labelIndex[key], p)
+			for key.label, key.value = range p.Labels {
+				c.labelIndex[key] = append(c.labelIndex[key], p)
 			}
 		}
 	}
-	nodes := make([]model.Node, len(c.nodes))
-	for i, node := range c.nodes {
-		nodes[i] = model.Node{
-			Name: node.Name, Site: zone(node), Capacity: map[string]model.Quantity{}, Labels: map[string]string{},
-		}
-		maps.Copy(nodes[i].Labels, node.Labels)
-		nodes[i].Labels[labelSchedulable] = strconv.FormatBool(admits(node, nil))
-		for name, amount := range free[node.Name] {
-			nodes[i].Capacity[string(name)] = quantity(name, amount)
-		}
-	}
-	return nodes
 }
 
-// quantity rounds as the scheduler does: up to millicores, or to whole units.
-// What is negative becomes 0.
-func quantity(name corev1.ResourceName, amount resource.Quantity) model.Quantity {
-	if name == corev1.ResourceCPU {
-		return model.Quantity(max(0, amount.MilliValue())) / 1000
+// where returns a new list of the items that are wanted.
+func where[T any](items []T, wanted func(T) bool) (kept []T) {
+	for _, item := range items {
+		if wanted(item) {
+			kept = append(kept, item)
+		}
 	}
-	return model.Quantity(max(0, amount.Value()))
+	return kept
 }
+
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+// divideUp returns a/b, rounded up.
+func divideUp(a, b int) int { return (a + b - 1) / b }

@@ -2,232 +2,202 @@ package kube
 
 import (
 	"fmt"
+	"maps"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth-placement/berth/model"
 )
 
-// constrain finds the nodes that each free pod may use, and the rules among
-// them, so that the scheduler will accept what berth plans.
+// constrain turns the hard relations into narrower choices of nodes and into rules, so
+// that the scheduler will accept what berth plans.
 func (b *builder) constrain() error {
-	for _, m := range b.free {
-		b.allowed[m] = b.eligible(m)
-	}
-	relations, err := b.relations()
-	if err != nil {
-		return err
-	}
-	for _, r := range relations {
-		if err := b.apply(r); err != nil {
-			return err
-		}
-	}
-	for _, r := range relations { // once each pod's nodes are settled
-		if r.kind == spreads {
-			b.markCrowded(r)
+	for _, kind := range []relationKind{repels, attracts, spreads} { // a spread depends on the nodes that are left
+		for _, r := range b.relations {
+			if r.soft || r.kind != kind {
+				continue
+			}
+			switch owners, selected := b.freeOf(r.owners), b.freeOf(r.selected); {
+			case len(owners)+len(selected) == 0:
+			case kind == repels:
+				if err := b.repel(r, owners, selected); err != nil {
+					return err
+				}
+			case kind == attracts:
+				b.attract(r, owners, selected)
+			case len(owners) > 0:
+				b.spread(r, owners, selected)
+			}
 		}
 	}
 	return nil
 }
 
-func required(nodeSelector map[string]string, terms *corev1.NodeSelector) nodeaffinity.RequiredNodeAffinity {
-	return nodeaffinity.NewRequiredNodeAffinity(nodeSelector,
-		&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}})
-}
-
-// eligible applies taints, selectors, node affinity and volumes. A pod may
-// always stay where it is bound.
-func (b *builder) eligible(m *member) []*corev1.Node {
-	selectors := []nodeaffinity.RequiredNodeAffinity{required(m.Spec.NodeSelector, ownSelector(m.Pod))}
-	for _, claim := range claims(m.Pod) {
-		selectors = append(selectors, required(nil, b.volumes[claim]))
-	}
-	return slices.DeleteFunc(slices.Clone(b.nodes), func(node *corev1.Node) bool {
-		refuses := func(selector nodeaffinity.RequiredNodeAffinity) bool {
-			matches, _ := selector.Match(node) // as for the scheduler, a malformed term matches nothing
-			return !matches
-		}
-		return node.Name != m.Spec.NodeName && (!admits(node, m.Spec.Tolerations) || slices.ContainsFunc(selectors, refuses))
-	})
-}
-
-func (b *builder) keep(m *member, wanted func(*corev1.Node) bool) {
-	b.allowed[m] = slices.DeleteFunc(b.allowed[m], func(node *corev1.Node) bool { return !wanted(node) })
-}
-
-func (b *builder) relations() ([]*relation, error) {
-	set := relationSet{byKey: map[string]*relation{}}
-	for _, m := range b.free {
-		if err := set.addPod(m.Pod, true); err != nil {
-			return nil, err
-		}
-	}
-	for _, pod := range b.staying {
-		_ = set.addPod(pod, false) // a stranger's malformed selector must not stop every job
-	}
-	return set.list, nil
-}
-
-// parties returns the free pods that carry a relation, and those that it selects.
-func (b *builder) parties(r *relation) (owners, selected []*member) {
-	for _, m := range b.free {
-		if r.owners[m.Pod] {
-			owners = append(owners, m)
-		}
-		if r.selects(m.Pod) {
-			selected = append(selected, m)
-		}
-	}
-	return owners, selected
-}
-
-// apply turns a relation into narrower choices of nodes, and rules.
-func (b *builder) apply(r *relation) error {
-	owners, selected := b.parties(r)
+// needsPairs reports whether a relation among free pods becomes rules over pairs of them,
+// rather than one rule over all.
+func needsPairs(r *relation, owners, selected []*pod) bool {
 	switch {
-	case len(owners)+len(selected) == 0:
-	case r.kind == repels:
-		return b.repel(r, owners, selected)
-	case r.kind == attracts:
-		b.attract(r, owners, selected)
-	case r.kind == spreads:
-		b.spread(r, owners, selected)
-	default:
-		b.preferSpread(r, owners[0].job)
+	case r.kind == spreads || len(owners) == 0 || len(selected) == 0:
+		return false
+	case r.kind == repels && !r.soft && slices.ContainsFunc(selected, func(p *pod) bool { return !r.carriedBy(p) }):
+		return true
 	}
-	return nil
+	return !r.mutual()
 }
 
-// occupied returns a test of whether a node's domain holds a staying pod that
-// pick picks, and whether any domain does.
-func (b *builder) occupied(r *relation, pick func(*corev1.Pod) bool) (holds func(*corev1.Node) bool, some bool) {
-	domains := map[string]bool{}
-	for _, pod := range b.staying {
-		if domain, ok := r.domain(b.host(pod)); ok && pick(pod) {
-			domains[domain] = true
+// staying counts, by domain, those of some pods that are not free.
+func (b *builder) staying(r *relation, pods []*pod) map[string]int {
+	counts := map[string]int{}
+	for _, p := range pods {
+		if !b.isFree[p] {
+			r.count(counts, p, +1)
 		}
 	}
-	return func(node *corev1.Node) bool {
-		domain, ok := r.domain(node)
-		return ok && domains[domain]
-	}, len(domains) > 0
+	return counts
 }
 
-// ruleOver returns the operators of a rule, which may then use only nodes that
+// narrow leaves free pods the nodes that are wanted.
+func (b *builder) narrow(pods []*pod, wanted func(*node) bool) {
+	narrowed := map[*nodeSet]*nodeSet{}
+	for _, op := range b.operatorsOf(pods) {
+		if narrowed[op.allowed] == nil {
+			narrowed[op.allowed] = b.setOf(where(op.allowed.nodes, wanted))
+		}
+		op.allowed = narrowed[op.allowed]
+	}
+}
+
+// ruleOver returns the operators of some free pods, which may then use only nodes that
 // have the rule's label.
-func (b *builder) ruleOver(r *relation, members ...*member) (ids []string) {
-	for _, m := range members {
-		b.keep(m, r.covers)
-		ids = append(ids, m.id())
+func (b *builder) ruleOver(r *relation, pods ...*pod) (ids []string) {
+	for _, op := range b.operatorsOf(pods) {
+		op.allowed = b.labelled(op.allowed, r.label)
+		ids = append(ids, op.id())
 	}
 	return ids
 }
 
-func (b *builder) repel(r *relation, owners, selected []*member) error {
-	avoid := func(members []*member, pick func(*corev1.Pod) bool) {
-		taken, _ := b.occupied(r, pick)
-		for _, m := range members {
-			b.keep(m, func(node *corev1.Node) bool { return !taken(node) })
+func (b *builder) repel(r *relation, owners, selected []*pod) error {
+	avoid := func(pods, others []*pod) {
+		if taken := b.staying(r, others); len(taken) > 0 {
+			b.narrow(pods, func(n *node) bool { return r.at(taken, n) == 0 })
 		}
 	}
-	avoid(owners, r.selects)
-	avoid(selected, func(pod *corev1.Pod) bool { return r.owners[pod] })
-	if !slices.ContainsFunc(b.nodes, r.covers) {
+	avoid(owners, r.selected)
+	avoid(selected, r.owners)
+	if len(b.all.by(r.label)) == 0 {
 		return nil
 	}
-	mutual := slices.DeleteFunc(slices.Clone(selected), func(m *member) bool { return !r.owners[m.Pod] })
-	if len(mutual) > 1 {
+	if mutual := where(selected, r.carriedBy); len(mutual) > 1 {
 		b.problem.Rules = append(b.problem.Rules, model.Rule{Apart: b.ruleOver(r, mutual...), By: r.label})
 	}
+	strangers := where(selected, func(p *pod) bool { return !r.carriedBy(p) })
 	for _, owner := range owners {
-		ownerSelected := r.selects(owner.Pod)
-		for _, other := range selected {
-			if ownerSelected && r.owners[other.Pod] {
-				continue
-			}
-			if err := b.countPairs(owner.job, 1); err != nil {
-				return fmt.Errorf("job %s: %w", owner.job.name, err)
-			}
+		others := selected
+		if r.selects(owner) {
+			others = strangers
+		}
+		if err := b.queryOf[owner.job].countPairs(len(others)); err != nil {
+			return err
+		}
+		for _, other := range others {
 			b.problem.Rules = append(b.problem.Rules, model.Rule{Apart: b.ruleOver(r, owner, other), By: r.label})
 		}
 	}
 	return nil
 }
 
-// attract keeps owners in a domain that holds a selected pod. If all of those
-// are free, owners join the first, which is stricter than Kubernetes asks.
-func (b *builder) attract(r *relation, owners, selected []*member) {
-	holds, some := b.occupied(r, r.selects)
-	if some || len(selected) == 0 {
-		for _, m := range owners {
-			b.keep(m, holds)
-		}
+// attract keeps owners in a domain that holds a selected pod.
+func (b *builder) attract(r *relation, owners, selected []*pod) {
+	if held := b.staying(r, r.selected); len(held) > 0 || len(selected) == 0 {
+		b.narrow(owners, func(n *node) bool { return r.at(held, n) > 0 })
 		return
 	}
-	if !slices.Contains(owners, selected[0]) {
-		owners = append(owners, selected[0])
-	}
-	if ids := b.ruleOver(r, owners...); len(ids) > 1 {
-		b.problem.Rules = append(b.problem.Rules, model.Rule{Together: ids, By: r.label})
+	for _, group := range companions(r, owners, selected) {
+		b.problem.Rules = append(b.problem.Rules, model.Rule{Together: b.ruleOver(r, group...), By: r.label})
 	}
 }
 
-// spread keeps a spread constraint. The scheduler cannot: it measures skew over
-// the domains that a pod may use, and a narrowed pod may use one.
-func (b *builder) spread(r *relation, owners, selected []*member) {
-	open := map[string]bool{}
-	for _, m := range owners {
-		b.keep(m, r.covers)
-		for _, node := range b.allowed[m] {
-			open[node.Labels[r.label]] = true
+// companions returns groups of free pods which meet an attraction if each group shares a
+// domain: all the owners if they attract each other, or else each with one selected pod.
+// That is stricter than Kubernetes asks.
+func companions(r *relation, owners, selected []*pod) (groups [][]*pod) {
+	if r.mutual() {
+		groups = [][]*pod{owners}
+	} else {
+		for i, owner := range owners {
+			groups = append(groups, slices.Compact([]*pod{owner, selected[i%len(selected)]}))
 		}
 	}
+	return where(groups, func(group []*pod) bool { return len(group) > 1 })
+}
+
+// openDomains returns a node of each domain that some operators may use.
+func openDomains(operators []*operator, label string) map[string][]*node {
+	open, seen := operators[0].allowed.by(label), map[*nodeSet]bool{operators[0].allowed: true}
+	for _, op := range operators {
+		if !seen[op.allowed] {
+			if len(seen) == 1 {
+				open = maps.Clone(open)
+			}
+			seen[op.allowed] = true
+			maps.Copy(open, op.allowed.by(label))
+		}
+	}
+	return open
+}
+
+// spread adds a rule that keeps a hard spread as the scheduler measures it.
+func (b *builder) spread(r *relation, owners, selected []*pod) {
+	b.ruleOver(r, owners...)
 	if len(selected) == 0 {
 		return
 	}
-	ids := b.ruleOver(r, selected...)
-	for _, pod := range b.staying {
-		if domain, ok := r.domain(b.host(pod)); ok && open[domain] && pod.DeletionTimestamp == nil && r.selects(pod) {
-			ids = append(ids, b.pinned(pod))
+	open := openDomains(b.operatorsOf(owners), r.label)
+	staying := b.staying(r, r.selected)
+	counts, pods := map[string]int{}, len(selected)
+	for domain, count := range staying {
+		if r.full > 0 { // a domain that is over the limit only takes no more; it stalls no other
+			count = min(count, r.full)
+		}
+		if open[domain] != nil {
+			counts[domain] = count
+			pods += count
 		}
 	}
-	if len(ids) > 1 {
+	// The scheduler also counts the domains that new pods cannot use, such as a cordoned zone.
+	// The rule sees a domain only if an operator is there, so every count then goes up by one.
+	if slices.ContainsFunc(owners, func(p *pod) bool { return !p.located() }) && pods >= len(open)+r.skew {
+		if closed, ok := emptiestClosed(r, open, staying); ok && pods >= len(open)*(staying[closed]+1)+r.skew {
+			counts[closed] = staying[closed] + 1
+			for domain := range open {
+				counts[domain]++
+			}
+		}
+	}
+	ids := b.ruleOver(r, selected...)
+	for _, op := range b.counted(b.queryOf[owners[0].job], r.label, counts) {
+		ids = append(ids, op.id())
+	}
+	if len(ids) > 1 || len(selected) > 1 {
 		b.problem.Rules = append(b.problem.Rules, model.Rule{Spread: ids, By: r.label, MaxSkew: &r.skew})
 	}
 }
 
-// pinned returns the operator of a staying pod, which it adds if there is none.
-func (b *builder) pinned(pod *corev1.Pod) string {
-	if b.ids[pod] == "" {
-		op := model.Operator{Name: pod.Namespace + "." + pod.Name, Pin: location(pod)}
-		b.bystanders.Operators, b.ids[pod] = append(b.bystanders.Operators, op), b.bystanders.Name+"/"+op.Name
-		b.current.Placement[b.ids[pod]] = op.Pin
+// emptiestClosed returns the domain with the fewest pods among those of a spread that are not open.
+func emptiestClosed(r *relation, open map[string][]*node, counts map[string]int) (emptiest string, ok bool) {
+	for domain := range r.scope.by(r.label) {
+		if open[domain] == nil && (!ok || counts[domain] < counts[emptiest] || counts[domain] == counts[emptiest] && domain < emptiest) {
+			emptiest, ok = domain, true
+		}
 	}
-	return b.ids[pod]
+	return emptiest, ok
 }
 
-// preferSpread spreads a job's pods unless that costs more than all its rates.
-func (b *builder) preferSpread(r *relation, j *job) {
-	rule := model.Rule{By: r.label, MaxSkew: &r.skew, Penalty: new(model.Quantity(1))}
-	for _, m := range j.pods {
-		if !r.selects(m.Pod) {
-			continue
-		}
-		nodes, free := b.allowed[m]
-		if !free {
-			nodes = []*corev1.Node{b.host(m.Pod)}
-		}
-		if !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !r.covers(node) }) {
-			rule.Spread = append(rule.Spread, m.Name)
-		}
+// counted returns stand-ins for the pods that a spread counts in each domain.
+func (b *builder) counted(q *query, label string, counts map[string]int) (standIns []*operator) {
+	for _, domain := range slices.Sorted(maps.Keys(counts)) {
+		host := b.all.by(label)[domain][0].Name
+		standIns = append(standIns, b.standIn(q, "counted", fmt.Sprint(len(q.operators)), slices.Repeat([]string{host}, counts[domain])...))
 	}
-	for _, stream := range j.streams {
-		*rule.Penalty += stream.Rate
-	}
-	if len(rule.Spread) > 1 {
-		b.softRules[j] = append(b.softRules[j], rule)
-	}
+	return standIns
 }

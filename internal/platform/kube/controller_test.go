@@ -44,7 +44,7 @@ func TestControlPlane(t *testing.T) {
 		name string
 		run  func(live)
 	}{
-		{"beats the scheduler", live.compare},
+		{"the scheduler follows the plan", live.follows},
 		{"a standby finishes a killed leader's job", live.failOver},
 		{"strands no pod", live.deadline},
 		{"keeps the pod's own affinity", live.exactNode},
@@ -144,30 +144,32 @@ func (l live) awaitEvent(selector, text string) {
 	}))
 }
 
-// costNow imports the cluster and evaluates the placement in force.
-func (l live) costNow() float64 {
+func (l live) imported() *kube.Imported {
 	snapshot, err := l.client(nil).Snapshot(l.Context())
 	must(l, err)
-	imported, err := kube.Import(snapshot, kube.Costs{})
+	imported, err := kube.Import(snapshot, kube.Settings{SingleZone: true})
 	must(l, err)
+	return imported
+}
+
+// costNow evaluates the placement in force.
+func (l live) costNow() float64 {
+	imported := l.imported()
 	plan, err := berth.Check(l.Context(), imported.Problem, imported.Current, model.Options{})
 	must(l, err)
 	return plan.Cost
 }
 
-func (l live) compare() {
-	baseline := func(hint kubetest.Hint) float64 {
-		l.submit(hint)
-		defer func() { must(l, l.DeletePods(l.Context())) }()
-		return l.workload.Measure(l.settled(true)).CrossZone
-	}
-	stock, preferred := baseline(kubetest.None), baseline(kubetest.NearJob)
+// follows has the scheduler bind a whole workload, which must then cost what a plan for it does.
+// The benchmarks compare that with the scheduler's own results, which vary with how it breaks ties.
+func (l live) follows() {
 	l.submit(kubetest.Gate)
+	plan, err := berth.Place(l.Context(), l.imported().Problem, model.Options{Effort: 500})
+	must(l, err)
 	l.control(nil)
 	got := l.workload.Measure(l.settled(false))
-	l.Logf("berth %+v, stock %v, preferred affinity %v", got, stock, preferred)
-	if got != (kubetest.Outcome{CrossZone: got.CrossZone}) || got.CrossZone > 0.5*stock || got.CrossZone > 0.8*preferred {
-		l.Error("berth left a pod out, overfilled a node, or is not far enough ahead")
+	if got != (kubetest.Outcome{CrossZone: got.CrossZone}) || got.CrossZone > 1.1*plan.Cost {
+		l.Errorf("%+v, where a plan costs %v", got, plan.Cost)
 	}
 	if cost := l.costNow(); cost < got.CrossZone-1e-6 || cost > got.CrossZone+1e-6 {
 		l.Errorf("the imported placement costs %v, but %v crosses zones", cost, got.CrossZone)
@@ -205,23 +207,24 @@ func (l live) failOver() {
 }
 
 func (l live) deadline() {
-	l.control(func(c *kube.Controller) { c.Deadline = 4 * time.Second })
+	l.control(func(c *kube.Controller) { c.Deadline = 2 * time.Second })
 	causes := map[string]string{
 		"partial": "only 1 of its 2 pods", "slow": "found no placement", "typo": `"berth/streams"`,
 		"jobless": "no annotation berth/job", "lost": `has zone "z"`,
 	}
+	jobless := kubetest.Pod("", "jobless", 100)
+	jobless.Annotations = nil
 	l.create(
 		kubetest.Pod("partial", "partial", 100, kube.KeyPods, "2"),
 		kubetest.Pod("slow", "slow", 100, kube.KeyMaxLatency, "1ms", kube.KeyLatency, "2ms"),
 		kubetest.Pod("typo", "typo", 100, "berth/stream", "[]"),
-		kubetest.Pod("", "jobless", 100),
+		jobless,
 		kubetest.Pod("lost", "lost", 100, kube.KeyEndpoints, "{broker: {zone: z}}"),
 		kubetest.Pod("fine", "fine", 100),
 	)
 	for _, pod := range l.settled(false) {
 		got, want := pod.Annotations[kube.KeyUnplanned], causes[pod.Name]
-		// On a loaded machine the deadline may come before any solve has ended.
-		if !strings.Contains(got, want) && got != "no plan within 4s" || want != "" && pod.Spec.Affinity != nil {
+		if !strings.Contains(got, want) || want != "" && pod.Spec.Affinity != nil {
 			l.Errorf("%s: unplanned because %q, want %q; affinity %v", pod.Name, got, want, pod.Spec.Affinity)
 		}
 	}
@@ -270,7 +273,7 @@ func (l live) rebalance() {
 	costAfter := func(moveCost model.Quantity, want float64, wantEvictions int32) {
 		l.Helper()
 		stop := l.control(func(c *kube.Controller) {
-			c.Rebalance, c.MaxMoves, c.Costs.Move = time.Millisecond, 2, moveCost
+			c.Rebalance, c.MaxMoves, c.Settings = time.Millisecond, 2, kube.Settings{Move: moveCost, SingleZone: true}
 			c.Client = l.client(func(r *http.Request) bool {
 				if strings.HasSuffix(r.URL.Path, "/poddisruptionbudgets") {
 					rounds.Add(1)

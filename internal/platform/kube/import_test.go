@@ -1,24 +1,17 @@
 package kube_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format/text"
@@ -33,7 +26,7 @@ func importFiles(files ...text.File) (*kube.Imported, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kube.Import(snapshot, kube.Costs{})
+	return kube.Import(snapshot, kube.Settings{})
 }
 
 func TestSavedClusters(t *testing.T) {
@@ -80,14 +73,26 @@ var faults = map[string]string{
 	"nodes: [{name: a}]":            "not a Kubernetes object",
 	savedNode + "---\n" + savedNode: `duplicate Node "n1"`,
 	"{\"items\": [\n\n}":            "f:3",
-	"kind: Node\nmetadata: {name: n1}\nstatus: {allocatable: {cpu: lots}}": `Node "n1": quantities`,
-	`{"metadata": {"continue": "x"}, "items": []}`:                         "one page",
-	savedPod("berth/streams: '[{to: q}]'"):                                 "needs a rate",
-	savedPod("berth/streams: '[{to: q, rat: 1}]'"):                         `unknown field "rat"`,
-	savedPod("berth/pods: many"):                                           "not a number of pods",
-	savedPod("berth/max-latency: -1ms"):                                    "must not be negative",
-	savedPod("berth/endpoints: '{k: {}}'"):                                 "exactly one of",
-	savedPod("berth/endpoints: '{k: {selector: a=b}}'"):                    "no pod on a node matches",
+	"kind: Node\nmetadata: {name: n1}\nstatus: {allocatable: {cpu: lots}}":                                         `Node "n1": /status/allocatable/cpu: quantities`,
+	`{"metadata": {"continue": "x"}, "items": []}`:                                                                 "one page",
+	savedNode + "---\n\nkind: [":                                                                                   "f:5: in the document that starts here",
+	"[\n{\"kind\": \"Node\", \"metadata\": {\"name\": \"a\"}},\n{\"kind\": \"Pod\"}]":                              "f:3: item 2: this Pod has no name",
+	savedNode + "---\nkind: Deployment\nmetadata: {name: d}\nspec: {replicas: 2000000000}":                         "replicas must be from 0 to 100000",
+	savedNode + "---\nkind: FlinkDeployment\nmetadata: {name: d}\nspec: {taskManager: {resource: {memory: lots}}}": "is not a size",
+}
+
+// Each of these costs its own job, and no other.
+var badAnnotations = map[string]string{
+	savedPod("berth/stream: '[]'"):                  `did you mean "berth/streams"`,
+	savedPod("berth/streams: '[{to: q, rate: 1}]'"): "no endpoint, operator or workload",
+	savedPod("berth/pods: '2'"):                     "only 1 of its 2 pods",
+	savedPod("berth/max-latency: 1ms\n    berth/streams: '[{to: q, rate: 1}, {from: q, rate: 1}]'"): "form a cycle",
+	savedPod("berth/streams: '[{to: q}]'"):                                                          "needs a rate",
+	savedPod("berth/streams: '[{to: q, rat: 1}]'"):                                                  `unknown field "rat"`,
+	savedPod("berth/pods: many"):                                                                    "not a number of pods",
+	savedPod("berth/max-latency: -1ms"):                                                             "must not be negative",
+	savedPod("berth/endpoints: '{k: {}}'"):                                                          "exactly one of",
+	savedPod("berth/endpoints: '{k: {selector: a=b}}'"):                                             "no pod matches",
 }
 
 func TestFaultsNameTheirCause(t *testing.T) {
@@ -99,8 +104,23 @@ func TestFaultsNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestABadAnnotationCostsOnlyItsJob(t *testing.T) {
+	const sound = "\n---\nkind: Pod\nspec: {containers: [{name: c}]}\nmetadata: {name: sound, annotations: {berth/job: k}}"
+	for data, want := range badAnnotations {
+		imported, err := importFiles(text.File{Name: "f", Data: []byte(data + sound)})
+		must(t, err)
+		warnings, queries := strings.Join(imported.Warnings, "\n"), imported.Problem.Queries
+		if len(queries) != 1 || queries[0].Name != "default.k" || !strings.Contains(warnings, "job default.j is left out") || !strings.Contains(warnings, want) {
+			t.Errorf("%q: %d queries and %s, want %s", data, len(queries), warnings, want)
+		}
+	}
+}
+
 func FuzzImport(f *testing.F) {
 	for data := range faults {
+		f.Add([]byte(data))
+	}
+	for data := range badAnnotations {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -128,6 +148,9 @@ func requireHosts(terms ...[]string) *corev1.Affinity {
 func TestConstraintsSteerThePlan(t *testing.T) {
 	term := func(job string) []corev1.PodAffinityTerm {
 		return []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"job": job}}}}
+	}
+	light := func(job string) []corev1.WeightedPodAffinityTerm {
+		return []corev1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: term(job)[0]}}
 	}
 	repel := func(job string) *corev1.Affinity {
 		return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term(job)}}
@@ -168,6 +191,20 @@ func TestConstraintsSteerThePlan(t *testing.T) {
 			s.pod.TopologySpreadConstraints, s.other.Labels["job"] = spread(corev1.DoNotSchedule), "j"
 		}},
 		{"anti-affinity", "ab", func(s scene) { s.pod.Affinity = repel("j") }},
+		{"preferred anti-affinity", "ab", func(s scene) {
+			s.pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: light("j")}}
+		}},
+		{"preferred distance from a neighbour", "bb", func(s scene) {
+			s.other.Spec.NodeName, s.other.Spec.Containers[0].Resources.Requests = "a", nil
+			s.pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: light("")}}
+		}},
+		{"preferred pod affinity", "bb", func(s scene) {
+			s.pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: light("")}}
+		}},
+		{"a reservation behind another gate", "aa", func(s scene) {
+			s.other.Spec.NodeName, s.other.Annotations[kube.KeyNode] = "", "a"
+			s.other.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "kueue.x-k8s.io/admission"}}
+		}},
 		{"a neighbour's anti-affinity", "bb", func(s scene) { s.other.Spec.NodeName, s.other.Spec.Affinity = "a", repel("j") }},
 		{"pod affinity", "bb", func(s scene) {
 			s.pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term("")}}
@@ -191,12 +228,12 @@ func TestConstraintsSteerThePlan(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			first, other := kubetest.Pod("j", "p0", 1000, kube.KeyOperator, "read",
 				kube.KeyEndpoints, "{broker: {zone: a}}", kube.KeyStreams, "[{from: broker, rate: 8}]"), kubetest.Pod("", "other", 500)
-			other.Spec.NodeName, other.Spec.SchedulingGates = "b", nil
+			other.Spec.NodeName, other.Spec.SchedulingGates, other.Annotations = "b", nil, map[string]string{}
 			s := &kube.Snapshot{Nodes: []*corev1.Node{kubetest.Node("a", "a", 2), kubetest.Node("b", "b", 8)}}
 			c.change(scene{s, s.Nodes[0], other, &first.Spec})
 			second := first.DeepCopy()
 			second.Name, s.Pods = "p1", []*corev1.Pod{first, second, other}
-			imported, err := kube.Import(s, kube.Costs{})
+			imported, err := kube.Import(s, kube.Settings{})
 			must(t, err)
 			plan, err := berth.Place(t.Context(), imported.Problem, model.Options{Effort: 5})
 			must(t, err)
@@ -219,7 +256,7 @@ func TestStreamsAreSplitOverPods(t *testing.T) {
 			s.Pods = append(s.Pods, kubetest.Pod("j", name, 1, kube.KeyOperator, name[:1],
 				kube.KeyStreams, "[{from: a, to: b, rate: 12, partitioning: "+partitioning+"}]"))
 		}
-		imported, err := kube.Import(s, kube.Costs{})
+		imported, err := kube.Import(s, kube.Settings{})
 		must(t, err)
 		got := map[string]model.Quantity{}
 		for _, stream := range imported.Problem.Queries[0].Streams {
@@ -228,72 +265,5 @@ func TestStreamsAreSplitOverPods(t *testing.T) {
 		if !maps.Equal(got, want) {
 			t.Errorf("%s: %v, want %v", partitioning, got, want)
 		}
-	}
-}
-
-func TestLongListsArePaged(t *testing.T) {
-	const total = 1203
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if strings.HasSuffix(r.URL.Path, "/pods") {
-			_, _ = w.Write([]byte(`{"kind": "PodList", "apiVersion": "v1"}`))
-			return
-		}
-		from, _ := strconv.Atoi(r.FormValue("continue"))
-		if r.FormValue("limit") != "500" {
-			t.Errorf("unpaged request %s", r.URL)
-		}
-		page := corev1.NodeList{TypeMeta: metav1.TypeMeta{Kind: "NodeList", APIVersion: "v1"}}
-		for i := from; i < min(from+500, total); i++ {
-			page.Items = append(page.Items, *kubetest.Node(strconv.Itoa(i), "a", 1))
-		}
-		if from+500 < total {
-			page.Continue = strconv.Itoa(from + 500)
-		}
-		_ = json.NewEncoder(w).Encode(page)
-	}))
-	defer server.Close()
-	client, err := kube.NewClient(&rest.Config{Host: server.URL}, time.Minute)
-	must(t, err)
-	s, err := client.Snapshot(t.Context())
-	must(t, err)
-	if len(s.Nodes) != total || s.Nodes[0].Name != "0" || s.Nodes[total-1].Name != "1202" {
-		t.Errorf("%d nodes, want %d in order", len(s.Nodes), total)
-	}
-}
-
-func TestFailingServersGiveClearErrors(t *testing.T) {
-	for name, c := range map[string]struct {
-		serve   http.HandlerFunc
-		timeout time.Duration
-		want    string
-	}{
-		"silent": {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, 50 * time.Millisecond, "no result within 50ms"},
-		"stalling": {func(w http.ResponseWriter, r *http.Request) {
-			w.(http.Flusher).Flush()
-			<-r.Context().Done()
-		}, 50 * time.Millisecond, "no result within 50ms"},
-		"erroring":   {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "etcd is down", 500) }, time.Minute, "etcd is down"},
-		"hanging up": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 50 * time.Millisecond, "listing nodes"},
-		"a web site": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }, time.Minute, "text/html"},
-	} {
-		server := httptest.NewServer(c.serve)
-		client, err := kube.NewClient(&rest.Config{Host: server.URL}, c.timeout)
-		must(t, err)
-		_, importErr := client.Snapshot(t.Context())
-		for _, err := range []error{importErr, (&kube.Controller{Client: client}).Run(t.Context())} {
-			if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), server.URL) {
-				t.Errorf("%s: %v, want %s", name, err, c.want)
-			}
-		}
-		server.Close()
-	}
-}
-
-func TestAnEmptyKubeconfigNamesNoServer(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "config")
-	must(t, os.WriteFile(path, nil, 0o600))
-	if config, _, err := (kube.Target{Kubeconfig: path}).Config(); err == nil || !strings.Contains(err.Error(), "no cluster is configured") {
-		t.Errorf("%v, %v", config, err)
 	}
 }

@@ -32,44 +32,50 @@ const (
 	KeyMoveCost   = "berth/move-cost"
 )
 
-// The annotations that the controller writes.
+// The annotations that berth writes.
 const (
 	KeyNode      = "berth/node"      // the planned node
 	KeyUnplanned = "berth/unplanned" // why there is none
 	keyNarrowed  = "berth/narrowed"  // what was added to the required node affinity
+	keyZones     = "berth/zones"     // the zones that a patch has added to the preferred one
 )
 
-var knownKeys = []string{
-	KeyJob, KeyOperator, KeyPods, KeyStreams, KeyEndpoints, KeyMaxLatency, KeyLatency, KeyMoveCost,
-	KeyNode, KeyUnplanned, keyNarrowed,
-}
+var (
+	declaringKeys = []string{KeyJob, KeyOperator, KeyPods, KeyStreams, KeyEndpoints, KeyMaxLatency, KeyLatency, KeyMoveCost}
+	writtenKeys   = []string{KeyNode, KeyUnplanned, keyNarrowed, keyZones}
+)
 
-// job is the pods of one namespace that name the same job.
+func annotation(p *corev1.Pod, key string) string { return strings.TrimSpace(p.Annotations[key]) }
+
+// job is the pods of one namespace that name the same job. A workload that names none
+// is a job of its own.
 type job struct {
 	// name is "namespace.job", which is unique as a namespace has no dot.
 	name, namespace string
-	pods            []*member
-	operators       map[string][]*member
-	size            int // the declared number of pods, or 0
-	streams         []model.Stream
-	streamIndex     map[[2]string]int
-	endpoints       map[string]endpoint
-	maxLatency      *model.Millis
+	index           int
+	pods            []*pod
+	// running says that some pod of the job has a node, or lately had one.
+	running bool
+
+	annotated   bool
+	size        int // the declared number of pods, or 0
+	streams     []declaredStream
+	streamIndex map[[2]string]int
+	endpoints   map[string]endpoint
+	maxLatency  *model.Millis
+	lastRead    map[[2]string]string // by operator and key, so that replicas' annotations are parsed once
+
 	// fault is the first error in the annotations.
 	fault error
+	// absent is the first end of a stream that has no pod. cluster.flows sets it.
+	absent error
 }
 
-// member is a pod of a job.
-type member struct {
-	*corev1.Pod
-	job      *job
-	operator string
-	latency  model.Millis
-	moveCost *model.Quantity
+type declaredStream struct {
+	from, to     string
+	rate         float64
+	partitioning model.Partitioning
 }
-
-// id is the pod's name in a plan.
-func (m *member) id() string { return m.job.name + "/" + m.Name }
 
 // endpoint is something that berth cannot move. It has a zone, a node, or a
 // selector of the pods that serve it.
@@ -80,45 +86,67 @@ type endpoint struct {
 	Namespace string `json:"namespace"`
 }
 
-func jobName(pod *corev1.Pod) string { return strings.TrimSpace(pod.Annotations[KeyJob]) }
-
-// findJobs groups pods into jobs, in the order of their first pods.
-func findJobs(pods []*corev1.Pod) []*job {
-	var jobs []*job
-	byName := map[string]*job{}
-	for _, pod := range pods {
-		if jobName(pod) == "" || pod.DeletionTimestamp != nil {
-			continue
-		}
-		name := pod.Namespace + "." + jobName(pod)
-		j := byName[name]
-		if j == nil {
-			j = &job{
-				name: name, namespace: pod.Namespace,
-				operators: map[string][]*member{}, streamIndex: map[[2]string]int{}, endpoints: map[string]endpoint{},
-			}
-			byName[name], jobs = j, append(jobs, j)
-		}
-		j.add(pod)
-	}
-	return jobs
+func jobName(p *corev1.Pod, o owner) string {
+	return p.Namespace + "." + cmp.Or(annotation(p, KeyJob), o.name)
 }
 
-func (j *job) add(pod *corev1.Pod) {
-	m := &member{Pod: pod, job: j, operator: cmp.Or(strings.TrimSpace(pod.Annotations[KeyOperator]), pod.Name)}
-	j.pods, j.operators[m.operator] = append(j.pods, m), append(j.operators[m.operator], m)
-	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
+// findJobs groups pods into jobs, in the order of their first pods.
+func (c *cluster) findJobs(departures []departure) {
+	byName := map[string]*job{}
+	departures = slices.Clone(departures)
+	for _, p := range c.pods {
+		if p.workload == nil { // it is being deleted
+			departures = append(departures, departure{jobName: jobName(p.Pod, ownerOf(p.Pod))})
+			continue
+		}
+		name := jobName(p.Pod, p.workload.owner)
+		if byName[name] == nil {
+			byName[name] = c.newJob(name, p.Namespace)
+		}
+		byName[name].add(p)
+	}
+	for _, d := range departures {
+		if j := byName[d.jobName]; j != nil {
+			j.running = true
+		}
+	}
+}
+
+func (c *cluster) newJob(name, namespace string) *job {
+	j := &job{name: name, namespace: namespace, index: len(c.jobs)}
+	c.jobs = append(c.jobs, j)
+	return j
+}
+
+func (j *job) add(p *pod) {
+	p.job = j
+	p.operator = cmp.Or(annotation(p.Pod, KeyOperator), p.workload.label)
+	j.pods = append(j.pods, p)
+	j.running = j.running || p.located()
+	var keys []string
+	for key := range p.Annotations {
+		if strings.HasPrefix(key, "berth/") && !slices.Contains(writtenKeys, key) {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) > 0 && !j.annotated {
+		j.annotated = true
+		j.streamIndex, j.endpoints, j.lastRead = map[[2]string]int{}, map[string]endpoint{}, map[[2]string]string{}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
 		if j.fault != nil {
 			return
 		}
-		if err := j.declare(m, key, strings.TrimSpace(pod.Annotations[key])); err != nil {
-			j.fault = fmt.Errorf("pod %s/%s: annotation %s: %w", pod.Namespace, pod.Name, key, err)
+		if err := j.declare(p, key, annotation(p.Pod, key)); err != nil {
+			j.fault = fmt.Errorf("pod %v: annotation %s: %w", p, key, err)
 		}
 	}
 }
 
-func (j *job) declare(m *member, key, value string) (err error) {
+func (j *job) declare(p *pod, key, value string) (err error) {
 	switch key {
+	case KeyOperator:
 	case KeyJob:
 		if strings.Contains(value, "/") {
 			return errors.New("a job's name must not contain /")
@@ -129,9 +157,14 @@ func (j *job) declare(m *member, key, value string) (err error) {
 			return fmt.Errorf("%.40q is not a number of pods", value)
 		}
 		j.size = max(j.size, size)
-	case KeyStreams:
-		return j.declareStreams(m.operator, value)
-	case KeyEndpoints:
+	case KeyStreams, KeyEndpoints:
+		if j.lastRead[[2]string{p.operator, key}] == value {
+			return nil
+		}
+		j.lastRead[[2]string{p.operator, key}] = value
+		if key == KeyStreams {
+			return j.declareStreams(p.operator, value)
+		}
 		return j.declareEndpoints(value)
 	case KeyMaxLatency:
 		limit, err := nonNegative(model.ParseMillis(value))
@@ -140,14 +173,12 @@ func (j *job) declare(m *member, key, value string) (err error) {
 		}
 		return err
 	case KeyLatency:
-		m.latency, err = nonNegative(model.ParseMillis(value))
+		p.latency, err = nonNegative(model.ParseMillis(value))
 	case KeyMoveCost:
-		m.moveCost = new(model.Quantity)
-		*m.moveCost, err = nonNegative(model.ParseQuantity(value))
+		p.moveCost = new(model.Quantity)
+		*p.moveCost, err = nonNegative(model.ParseQuantity(value))
 	default:
-		if strings.HasPrefix(key, "berth/") && !slices.Contains(knownKeys, key) {
-			return fmt.Errorf("it is not known%s", suggest.Hint(key, slices.Values(knownKeys)))
-		}
+		return fmt.Errorf("it is not known%s", suggest.Hint(key, slices.Values(declaringKeys)))
 	}
 	return err
 }
@@ -175,19 +206,22 @@ func (j *job) declareStreams(operator, value string) error {
 	for _, d := range declared {
 		from, to := cmp.Or(d.From, operator), cmp.Or(d.To, operator)
 		switch {
-		case from == to:
-			return fmt.Errorf("a stream leads from %q to itself", from)
+		case d.From == "" && d.To == "":
+			return errors.New("a stream needs from or to")
+		case from == to && d.Partitioning != "" && d.Partitioning != model.Shuffle:
+			return fmt.Errorf("the stream from %q to itself must be a shuffle", from)
 		case d.Rate == nil || *d.Rate < 0:
 			return fmt.Errorf("the stream from %q to %q needs a rate of 0 or more", from, to)
 		case !slices.Contains([]model.Partitioning{"", model.Shuffle, model.Forward, model.Broadcast}, d.Partitioning):
 			return fmt.Errorf("unknown partitioning %q (shuffle, forward or broadcast)", d.Partitioning)
 		}
-		stream := model.Stream{From: from, To: to, Rate: *d.Rate, Partitioning: d.Partitioning}
+		stream := declaredStream{from, to, float64(*d.Rate), d.Partitioning}
 		if i, known := j.streamIndex[[2]string{from, to}]; known {
 			j.streams[i] = stream
 			continue
 		}
-		j.streamIndex[[2]string{from, to}], j.streams = len(j.streams), append(j.streams, stream)
+		j.streamIndex[[2]string{from, to}] = len(j.streams)
+		j.streams = append(j.streams, stream)
 	}
 	return nil
 }
@@ -199,7 +233,7 @@ func (j *job) declareEndpoints(value string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		e := declared[name]
-		if given := slices.DeleteFunc([]string{e.Zone, e.Node, e.Selector}, func(s string) bool { return s == "" }); len(given) != 1 {
+		if given := where([]string{e.Zone, e.Node, e.Selector}, func(s string) bool { return s != "" }); len(given) != 1 {
 			return fmt.Errorf("endpoint %q needs exactly one of zone, node and selector", name)
 		}
 		if _, err := labels.Parse(e.Selector); err != nil {
@@ -210,23 +244,34 @@ func (j *job) declareEndpoints(value string) error {
 	return nil
 }
 
-// missing says what the job still lacks, or is nil if the job is whole.
-func (j *job) missing() error {
+// incomplete says what a job lacks of what its annotations declare, or is nil.
+func (j *job) incomplete() error {
 	if len(j.pods) < j.size {
 		return fmt.Errorf("the job has only %d of its %d pods", len(j.pods), j.size)
 	}
-	for _, stream := range j.streams {
-		for _, name := range []string{stream.From, stream.To} {
-			if _, fixed := j.endpoints[name]; !fixed && j.operators[name] == nil {
-				return fmt.Errorf("a stream names %q, which is neither an endpoint nor any pod's operator%s",
-					name, suggest.Hint(name, maps.Keys(j.operators)))
+	return j.absent
+}
+
+// cyclic reports whether the declared streams form a cycle, by Kahn's algorithm. A stream
+// from an operator to itself is none.
+func (j *job) cyclic() bool {
+	entering, leaving := map[string]int{}, map[string][]string{}
+	left := 0
+	for _, s := range j.streams {
+		if s.from != s.to {
+			entering[s.to]++
+			leaving[s.from] = append(leaving[s.from], s.to)
+			left++
+		}
+	}
+	ready := where(slices.Collect(maps.Keys(leaving)), func(name string) bool { return entering[name] == 0 })
+	for i := 0; i < len(ready); i++ {
+		for _, to := range leaving[ready[i]] {
+			left--
+			if entering[to]--; entering[to] == 0 {
+				ready = append(ready, to)
 			}
 		}
 	}
-	return nil
-}
-
-// gatedPods returns the pods that wait for berth.
-func (j *job) gatedPods() []*member {
-	return slices.DeleteFunc(slices.Clone(j.pods), func(m *member) bool { return !Gated(m.Pod) })
+	return left > 0
 }

@@ -113,13 +113,6 @@ func (e *elector) write(ctx context.Context, holder string) error {
 	return err
 }
 
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
 // sleep reports whether the time passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -34,14 +34,20 @@ func TestNarrowingOnlyNarrowsAndCanBeUndone(t *testing.T) {
 		}
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: own}}}}
 		planned, other, exact := nodes.Draw(t, "planned"), nodes.Draw(t, "other"), rapid.Bool().Draw(t, "exact")
+		planned.Labels[corev1.LabelHostname] = planned.Name
+		exact = exact || zone(planned) == noZone
 		want, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(other)
-		if exact || zone(planned) == noZone {
+		if exact {
 			want = want && other.Name == planned.Name
 		} else {
 			want = want && zone(other) == zone(planned)
 		}
-		affinity, to := narrowed(pod, planned, exact)
-		pod.Spec.Affinity.NodeAffinity, pod.Annotations = affinity, map[string]string{keyNarrowed: to}
+		affinity := preferring(pod, planned, true)
+		pod.Annotations = map[string]string{KeyNode: planned.Name, keyNarrowed: narrow(affinity, planned, exact)}
+		pod.Spec.Affinity.NodeAffinity = affinity
+		if left := ownPreferences(&pod.ObjectMeta, &pod.Spec); len(left) > 0 {
+			t.Fatalf("%v passes for the owner's preference", left)
+		}
 		if got, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(other); got != want {
 			t.Fatalf("%v matches: %t, want %t", affinity, got, want)
 		}

@@ -5,265 +5,394 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/berth-placement/berth/internal/suggest"
+	"github.com/berth-placement/berth/internal/disjoint"
 	"github.com/berth-placement/berth/model"
 )
 
-// Costs prices a placement.
-type Costs struct {
-	// Network joins zones, which are its sites. If nil, a unit of rate costs 1
-	// and takes 1 ms between zones, and is free and takes 0.2 ms within one.
-	Network *model.Network
-	// Move is the cost of moving a pod that does not declare its own.
-	Move model.Quantity
-}
+const (
+	// labelSchedulable is "true" on the nodes that take a pod with no tolerations.
+	labelSchedulable = "berth/schedulable"
+	// maxListedNodes is the longest list of an operator's nodes. A larger set gets a label,
+	// which all the operators that may use it share.
+	maxListedNodes = 32
+	// maxSinglePods is the size up to which an annotated job has an operator for each pod.
+	// Beyond it, the streams between all pairs of pods would outgrow the job.
+	maxSinglePods = 100
+)
 
-// Imported is a cluster in berth's terms.
-type Imported struct {
-	// Problem has a query for each job, and an operator for each of its pods.
-	Problem *model.Problem
-	// Current is where those pods are now.
-	Current *model.Plan
-	// Warnings says what the problem leaves out or assumes.
-	Warnings []string
-}
-
-// Import returns the problem of placing every job afresh, around the other pods.
-func Import(s *Snapshot, costs Costs) (*Imported, error) {
-	c := newCluster(s)
-	if len(c.nodes) == 0 {
-		return nil, &model.InputError{Cause: "there are no nodes; pods alone do not describe a cluster (kubectl get nodes,pods -A -o json)"}
-	}
-	var warnings []string
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	var whole []*job
-	for _, j := range c.jobs {
-		if j.fault != nil {
-			return nil, &model.InputError{Cause: j.fault.Error()}
-		}
-		missing := j.missing()
-		if warn(missing != nil, "job %s is left out: %v", j.name, missing); missing == nil {
-			whole = append(whole, j)
-		}
-	}
-	b, err := c.build(whole, costs, func(*member) bool { return true })
-	if err != nil {
-		return nil, &model.InputError{Cause: err.Error()}
-	}
-	if err := b.problem.Validate(); err != nil {
-		return nil, err
-	}
-	warn(len(s.Pods) == 0, "there are no pods, so every node counts as empty")
-	warn(len(s.Skipped) > 0, "only the kinds Node, Pod and PersistentVolume are read; skipped %q", slices.Compact(slices.Sorted(slices.Values(s.Skipped))))
-	warn(c.zones[noZone], "nodes without the label %s share the site %s", corev1.LabelTopologyZone, noZone)
-	warn(len(b.schedulable) < len(c.nodes), "%d of %d nodes are tainted, cordoned or not ready; queries that you add avoid them with require: {%s: \"true\"}",
-		len(c.nodes)-len(b.schedulable), len(c.nodes), labelSchedulable)
-	return &Imported{Problem: b.problem, Current: b.current, Warnings: warnings}, nil
-}
-
-// maxPairs limits the pairs of pods that one job's streams or rules may join.
-const maxPairs = 1_000_000
-
-// builder turns jobs into a problem. Each pod is an operator of its own, since
-// replicas differ in where they are, may go and have their volumes. A pod is
-// either free, or staying: then it is pinned, and its node's capacity is net of it.
+// builder makes a problem. A pod is either free, or staying: then its node's capacity is
+// net of it, and it appears only if a stream or a rule needs it, pinned.
 type builder struct {
 	*cluster
-	costs   Costs
-	problem *model.Problem
-	current *model.Plan
+	settings Settings
+	problem  *model.Problem
+	current  *model.Plan
+	ids      map[*pod]string // the name in plans of each pod that is a replica
 
-	free        []*member
-	staying     []*corev1.Pod              // every pod that has a node and is not free
-	ids         map[*corev1.Pod]string     // of the pods that are operators
-	allowed     map[*member][]*corev1.Node // for each free pod
-	schedulable []*corev1.Node
-	pairs       map[*job]int
-	bystanders  model.Query
-	outposts    map[string]bool // the zones that hold an endpoint
-	softRules   map[*job][]model.Rule
-	crowded     map[*member]bool // the free pods of a spread that crowds a zone
+	free        []*pod
+	isFree      map[*pod]bool
+	talking     map[*workload]bool // those that have traffic
+	schedulable *nodeSet
+	queries     []*query
+	queryOf     map[*job]*query
+	operatorOf  map[*pod]*operator
+	outposts    map[string]bool     // the zones that hold an endpoint outside the cluster
+	setLabels   map[*nodeSet]string // see maxListedNodes
+	// penalty is the cost of one step against an owner's preference: more than all traffic.
+	penalty model.Quantity
+	// rollouts has the revision of the workloads that have new pods.
+	rollouts map[*workload]string
 }
 
-// build returns the problem of placing those pods of jobs that isFree picks,
-// and those that have no node.
-func (c *cluster) build(jobs []*job, costs Costs, isFree func(*member) bool) (*builder, error) {
+// query is a job, or several that streams or preferences join.
+type query struct {
+	model.Query
+	operators []*operator
+	names     map[string]int // how often each has been asked for
+	parts     map[*end][]*operator
+	pairs     int
+}
+
+// operator is pods that are alike in all that the problem knows of them, or a stand-in for
+// something that does not move, whose name then has a colon.
+type operator struct {
+	model.Operator
+	query   *query
+	pods    []*pod
+	allowed *nodeSet          // nil if the operator is not free
+	dislike map[*node]float64 // in steps against the owner's preferences
+}
+
+func (op *operator) id() string { return op.query.Name + "/" + op.Name }
+
+// build returns the problem of placing the free pods. Unless whole is set, it leaves out
+// the traffic that no choice can change.
+func (c *cluster) build(free []*pod, flows []*flow, settings Settings, whole bool) (*builder, error) {
 	b := &builder{
-		cluster: c, costs: costs, problem: &model.Problem{Version: model.Version},
+		cluster: c, settings: settings, schedulable: c.admitting(c.all, nil), talking: talking(flows),
+		problem: &model.Problem{Version: model.Version, Network: settings.network()},
 		current: &model.Plan{Version: model.Version, Placement: map[string]string{}},
-		ids:     map[*corev1.Pod]string{}, allowed: map[*member][]*corev1.Node{}, pairs: map[*job]int{},
-		outposts: map[string]bool{}, softRules: map[*job][]model.Rule{}, crowded: map[*member]bool{},
-		bystanders: model.Query{Name: "other-pods"},
+		ids:     map[*pod]string{}, isFree: map[*pod]bool{}, queryOf: map[*job]*query{}, operatorOf: map[*pod]*operator{},
+		outposts: map[string]bool{}, setLabels: map[*nodeSet]string{}, rollouts: map[*workload]string{},
 	}
-	free := map[*corev1.Pod]bool{}
-	for _, j := range jobs {
-		for _, m := range j.pods {
-			if b.ids[m.Pod] = m.id(); c.host(m.Pod) == nil || isFree(m) {
-				b.free, free[m.Pod] = append(b.free, m), true
-			}
+	for _, p := range free {
+		b.isFree[p] = true
+	}
+	if !whole {
+		flows = b.affected(flows)
+	}
+	b.markSingles(flows)
+	b.holdSplitServers(flows)
+	b.free = where(free, func(p *pod) bool { return b.isFree[p] })
+	b.addNodes()
+	b.addQueries(flows)
+	for _, f := range flows {
+		if err := b.addStreams(f, whole); err != nil {
+			return nil, err
 		}
 	}
-	b.staying = slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool { return free[pod] || c.host(pod) == nil })
-	b.schedulable = slices.DeleteFunc(slices.Clone(c.nodes), func(node *corev1.Node) bool { return !admits(node, nil) })
-	b.problem.Nodes, b.problem.Network = c.modelNodes(b.staying), costs.network()
 	if err := b.constrain(); err != nil {
 		return nil, err
 	}
-	for _, j := range jobs {
-		if err := b.addQuery(j); err != nil {
-			return nil, fmt.Errorf("job %s: %w", j.name, err)
-		}
+	if err := b.prefer(); err != nil {
+		return nil, err
 	}
-	if len(b.bystanders.Operators) > 0 {
-		b.problem.Queries = append(b.problem.Queries, b.bystanders)
+	for _, q := range b.queries {
+		for _, op := range q.operators {
+			q.Operators = append(q.Operators, b.finish(op))
+		}
+		if len(q.Operators) > 0 {
+			b.problem.Queries = append(b.problem.Queries, q.Query)
+		}
 	}
 	return b, nil
 }
 
-// network declares the sites of all links, as a measured network has more of
-// them than a cluster has zones.
-func (c Costs) network() *model.Network {
-	if c.Network == nil {
-		return &model.Network{
-			WithinSite: &model.Hop{Latency: new(model.Millis(0.2))},
-			Default:    &model.Hop{Cost: 1, Latency: new(model.Millis(1))},
-		}
+// affected returns the flows that have a free pod, and all those of a job that has one
+// and a latency limit.
+func (b *builder) affected(flows []*flow) []*flow {
+	limited, moves := map[*job]bool{}, map[*end]bool{}
+	for p := range b.isFree {
+		limited[p.job] = p.job.maxLatency != nil
 	}
-	network := *c.Network
-	network.Sites = network.SiteNames()
-	return &network
+	hasFree := func(e *end) bool {
+		if _, known := moves[e]; !known {
+			moves[e] = slices.ContainsFunc(e.pods, func(p *pod) bool { return b.isFree[p] })
+		}
+		return moves[e]
+	}
+	return where(flows, func(f *flow) bool { return limited[f.job] || hasFree(f.from) || hasFree(f.to) })
 }
 
-func (b *builder) addQuery(j *job) error {
-	query := model.Query{Name: j.name, Tenant: j.namespace, MaxLatency: j.maxLatency, Rules: b.softRules[j]}
-	replicas := map[string][]string{} // the query's operators, for each name that streams use
-	for _, m := range slices.SortedFunc(slices.Values(j.pods), func(a, b *member) int { return byOrdinal(a.Pod, b.Pod) }) {
-		query.Operators, replicas[m.operator] = append(query.Operators, b.operator(m)), append(replicas[m.operator], m.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(j.endpoints)) {
-		if replicas[name] != nil {
-			return fmt.Errorf("%q is both an endpoint and an operator", name)
-		}
-		nodes, err := b.locate(j, j.endpoints[name])
-		if err != nil {
-			return fmt.Errorf("endpoint %q: %w", name, err)
-		}
-		for i, node := range nodes {
-			op := model.Operator{Name: fmt.Sprintf("%s:%d", name, i), Pin: node} // no pod's name has a colon
-			query.Operators, replicas[name] = append(query.Operators, op), append(replicas[name], op.Name)
-			b.current.Placement[j.name+"/"+op.Name] = node
+// markSingles finds the pods that cannot be replicas of one operator.
+func (b *builder) markSingles(flows []*flow) {
+	mark := func(lists ...[]*pod) {
+		for _, p := range slices.Concat(lists...) {
+			p.single = true
 		}
 	}
-	for _, stream := range j.streams {
-		from, to := replicas[stream.From], replicas[stream.To]
-		pairs := len(from) * len(to)
-		if stream.Partitioning == model.Forward {
-			pairs = max(len(from), len(to))
+	mesh := map[*job]bool{}
+	for _, f := range flows {
+		mesh[f.job] = mesh[f.job] || f.from == f.to
+		if f.partitioning == model.Forward {
+			mark(f.from.pods, f.to.pods)
 		}
-		if err := b.countPairs(j, pairs); err != nil {
-			return err
-		}
-		query.Streams = appendPairs(query.Streams, stream, from, to)
 	}
-	b.problem.Queries = append(b.problem.Queries, query)
-	return nil
+	for _, j := range b.jobs {
+		if j.annotated && len(j.pods) <= maxSinglePods && !mesh[j] {
+			mark(j.pods)
+		}
+	}
+	for _, r := range b.relations {
+		if owners, selected := b.freeOf(r.owners), b.freeOf(r.selected); needsPairs(r, owners, selected) {
+			mark(owners, selected)
+		}
+	}
 }
 
-func (b *builder) countPairs(j *job, pairs int) error {
-	if b.pairs[j] += pairs; b.pairs[j] > maxPairs {
-		return fmt.Errorf("its streams and rules join more pairs of pods than the limit of %d", maxPairs)
-	}
-	return nil
+func (b *builder) freeOf(pods []*pod) []*pod {
+	return where(pods, func(p *pod) bool { return b.isFree[p] })
 }
 
-// appendPairs splits a stream over pairs of replicas. The sides of a forward
-// stream differ in size during a rolling update; the smaller then wraps round.
-func appendPairs(streams []model.Stream, stream model.Stream, from, to []string) []model.Stream {
-	if stream.Partitioning == model.Forward {
-		n := max(len(from), len(to))
-		for i := range n {
-			streams = append(streams, model.Stream{From: from[i%len(from)], To: to[i%len(to)], Rate: stream.Rate / model.Quantity(n)})
-		}
-		return streams
+// present reports whether a pod is somewhere, or will be.
+func (b *builder) present(p *pod) bool { return b.isFree[p] || p.located() }
+
+// addNodes adds the nodes, with the room that the staying pods leave.
+func (b *builder) addNodes() {
+	room := make([][]int64, len(b.nodes))
+	for i, n := range b.nodes {
+		room[i] = slices.Clone(n.free)
 	}
-	rate := stream.Rate / model.Quantity(len(from))
-	if stream.Partitioning != model.Broadcast {
-		rate /= model.Quantity(len(to))
-	}
-	for _, sender := range from {
-		for _, receiver := range to {
-			streams = append(streams, model.Stream{From: sender, To: receiver, Rate: rate})
+	for _, p := range where(b.free, (*pod).located) {
+		for _, r := range p.requests {
+			if r.resource < len(room[p.host.index]) {
+				room[p.host.index][r.resource] += r.amount
+			}
 		}
 	}
-	return streams
+	for i, n := range b.nodes {
+		m := model.Node{Name: n.Name, Site: n.zone, Capacity: map[string]model.Quantity{}, Labels: map[string]string{}}
+		maps.Copy(m.Labels, n.Labels)
+		m.Labels[labelSchedulable] = strconv.FormatBool(b.schedulable.has(n))
+		for resource, left := range room[i] {
+			if _, listed := allocatable(n.Node)[b.resources[resource]]; listed {
+				name, amount := b.quantity(request{resource, left})
+				m.Capacity[name] = amount
+			}
+		}
+		b.problem.Nodes = append(b.problem.Nodes, m)
+	}
 }
 
-func (b *builder) operator(m *member) model.Operator {
-	op := model.Operator{Name: m.Name, Latency: m.latency}
-	if host := b.host(m.Pod); host != nil {
-		b.current.Placement[m.id()] = host.Name
-	}
-	allowed, free := b.allowed[m]
-	switch {
-	case !free:
-		op.Pin = location(m.Pod)
-		return op
-	case slices.Equal(allowed, b.schedulable):
-		op.Require = map[string]model.Values{labelSchedulable: {"true"}}
-	default:
-		op.Nodes = make([]string, len(allowed))
-		for i, node := range allowed {
-			op.Nodes[i] = node.Name
+// addQueries joins jobs into queries, and gives each its pods as operators.
+func (b *builder) addQueries(flows []*flow) {
+	sets, involved := disjoint.New(len(b.jobs)), maps.Clone(b.isFree)
+	join := func(j *job, pods []*pod) {
+		for _, p := range pods {
+			if joinable(j, p.job) {
+				sets.Join(int32(j.index), int32(p.job.index))
+			}
 		}
 	}
-	op.MoveCost, op.Demand = *cmp.Or(m.moveCost, &b.costs.Move), map[string]model.Figure{}
-	for name, amount := range requests(m.Pod) {
-		op.Demand[string(name)] = model.Figure{Value: quantity(name, amount)}
-		if nodes := b.problem.Nodes; len(nodes) > 0 {
-			nodes[0].Capacity[string(name)] += 0 // a resource that no node has is a shortage, not a typo
+	used, joined := map[*job]bool{}, map[*end][]*pod{}
+	for _, f := range flows {
+		used[f.job] = true
+		for _, e := range []*end{f.from, f.to} {
+			pods, seen := joined[e]
+			if !seen {
+				pods = where(e.pods, b.present)
+				joined[e] = pods[:min(1, len(pods))] // one now stands for all
+			}
+			join(f.job, pods)
+			for _, p := range pods {
+				involved[p] = true
+			}
 		}
 	}
+	// A soft rule cannot span queries.
+	for _, r := range b.relations {
+		if owners := b.freeOf(r.owners); r.soft && len(owners) > 0 {
+			join(owners[0].job, append(owners, b.freeOf(r.selected)...))
+		}
+	}
+	for _, w := range b.workloads {
+		if free := b.freeOf(w.pods); len(free) > 0 {
+			join(free[0].job, free)
+		}
+	}
+	byRoot := map[int32]*query{}
+	for _, annotated := range []bool{true, false} { // an annotated job gives its name to the query
+		for _, j := range b.jobs {
+			pods := where(j.pods, func(p *pod) bool { return involved[p] })
+			if j.annotated != annotated || len(pods) == 0 && !used[j] {
+				continue
+			}
+			root := sets.Find(int32(j.index))
+			if byRoot[root] == nil {
+				byRoot[root] = &query{
+					Query: model.Query{Name: j.name, Tenant: j.namespace, MaxLatency: j.maxLatency},
+					names: map[string]int{}, parts: map[*end][]*operator{},
+				}
+				b.queries = append(b.queries, byRoot[root])
+			}
+			b.queryOf[j] = byRoot[root]
+			b.addOperators(byRoot[root], pods)
+		}
+	}
+}
+
+// likeness is equal for the pods that may be replicas of one operator.
+type likeness struct {
+	workload *workload
+	operator string
+	single   *pod
+	latency  model.Millis
+	host     *node // of a pod that stays, or that may stay where no new pod may go
+	eligible *nodeSet
+	moveCost model.Quantity
+	rest     string
+}
+
+func (b *builder) likenessOf(p *pod) likeness {
+	l := likeness{workload: p.workload, operator: p.operator, latency: p.latency, host: p.host}
+	if p.single {
+		l.single = p
+	}
+	if !b.isFree[p] {
+		return l
+	}
+	l.eligible = cmp.Or(p.steered, b.eligible(p))
+	l.moveCost = *cmp.Or(p.moveCost, &b.settings.Move)
+	if p.located() && l.eligible.has(p.host) {
+		l.host = nil
+	}
+	rest := fmt.Append(nil, p.requests, p.job.index)
+	for _, r := range slices.Concat(p.carries, []*relation{{index: -1}}, p.selectedBy) {
+		rest = fmt.Append(rest, " ", r.index)
+	}
+	for _, term := range ownPreferences(&p.ObjectMeta, &p.Spec) {
+		rest = append(rest, term.String()...)
+	}
+	l.rest = string(rest)
+	return l
+}
+
+func (b *builder) addOperators(q *query, pods []*pod) {
+	slices.SortStableFunc(pods, func(a, b *pod) int { return byOrdinal(a.Name, b.Name) })
+	first, byLikeness := len(q.operators), map[likeness]*operator{}
+	for _, p := range pods {
+		l := b.likenessOf(p)
+		op := byLikeness[l]
+		if op == nil {
+			op = &operator{query: q, allowed: l.eligible, Operator: model.Operator{Latency: l.latency, MoveCost: l.moveCost}}
+			switch {
+			case l.eligible == nil:
+				op.Pin = p.host.Name
+			case l.host != nil:
+				op.allowed = b.subset(b.all, fmt.Sprintf("%p and %s", l.eligible, l.host.Name), func(n *node) bool { return n == l.host || l.eligible.has(n) })
+			}
+			byLikeness[l] = op
+			q.operators = append(q.operators, op)
+		}
+		op.pods = append(op.pods, p)
+		b.operatorOf[p] = op
+	}
+	for _, op := range q.operators[first:] {
+		p := op.pods[0]
+		name := p.workload.label
+		if len(op.pods) > 1 {
+			op.Parallelism = len(op.pods)
+		} else if p.single || len(p.workload.pods) > 1 {
+			name = p.Name
+		}
+		if p.Namespace != q.Tenant {
+			name = p.Namespace + "/" + name
+		}
+		op.Name = q.unique(name)
+	}
+}
+
+// unique returns a name that no operator of the query has yet.
+func (q *query) unique(name string) string {
+	if q.names[name]++; q.names[name] > 1 {
+		return q.unique(name + "@" + strconv.Itoa(q.names[name]))
+	}
+	return name
+}
+
+// standIn adds an operator that takes no room, and has a replica on each of some nodes.
+// Those are all the same or all different.
+func (b *builder) standIn(q *query, name, suffix string, nodes ...string) *operator {
+	op := &operator{query: q, Operator: model.Operator{Name: q.unique(strings.ReplaceAll(name, "#", "") + ":" + suffix), Pin: nodes[0]}}
+	if len(nodes) > 1 {
+		op.Parallelism = len(nodes)
+		if nodes[0] != nodes[1] {
+			op.Pin, op.Nodes = "", nodes
+			q.Rules = append(q.Rules, model.Rule{Apart: []string{op.Name}})
+		}
+	}
+	for i, node := range nodes {
+		b.current.Placement[q.ReplicaName(&op.Operator, i)] = node
+	}
+	q.operators = append(q.operators, op)
 	return op
 }
 
-// locate returns the node of each of an endpoint's replicas.
-func (b *builder) locate(j *job, e endpoint) (nodes []string, err error) {
+// finish completes an operator, once rules have narrowed its nodes.
+func (b *builder) finish(op *operator) model.Operator {
+	for i, p := range op.pods {
+		b.ids[p] = op.query.ReplicaName(&op.Operator, i)
+		if p.located() {
+			b.current.Placement[b.ids[p]] = p.host.Name
+		}
+	}
 	switch {
-	case e.Zone != "":
-		if !b.zones[e.Zone] && !slices.Contains(b.problem.Network.Sites, e.Zone) {
-			return nil, fmt.Errorf("neither a node nor the network has zone %q%s", e.Zone, suggest.Hint(e.Zone, maps.Keys(b.zones)))
-		}
-		name := "zone:" + e.Zone // stands for a machine outside the cluster
-		if !b.outposts[name] {
-			b.outposts[name], b.problem.Nodes = true, append(b.problem.Nodes, model.Node{Name: name, Site: e.Zone})
-		}
-		return []string{name}, nil
-	case e.Node != "":
-		if b.node[e.Node] == nil {
-			return nil, fmt.Errorf("there is no node %q%s", e.Node, suggest.Hint(e.Node, maps.Keys(b.node)))
-		}
-		return []string{e.Node}, nil
-	}
-	selector, err := labels.Parse(e.Selector)
-	if err != nil {
-		return nil, err
-	}
-	namespace := cmp.Or(e.Namespace, j.namespace)
-	for _, pod := range b.pods {
-		if pod.Namespace == namespace && pod.DeletionTimestamp == nil && b.host(pod) != nil && selector.Matches(labels.Set(pod.Labels)) {
-			nodes = append(nodes, location(pod))
+	case op.allowed == nil:
+		return op.Operator
+	case op.allowed == b.schedulable:
+		op.Require = map[string]model.Values{labelSchedulable: {"true"}}
+	case len(op.allowed.nodes) > maxListedNodes:
+		op.Require = map[string]model.Values{b.labelFor(op.allowed): {"true"}}
+	default:
+		op.Nodes = []string{}
+		for _, n := range op.allowed.nodes {
+			op.Nodes = append(op.Nodes, n.Name)
 		}
 	}
-	if nodes == nil {
-		return nil, fmt.Errorf("no pod on a node matches %q in namespace %s", e.Selector, namespace)
+	op.Demand = map[string]model.Figure{}
+	for _, r := range op.pods[0].requests {
+		name, amount := b.quantity(r)
+		op.Demand[name] = model.Figure{Value: amount}
+		if len(b.nodes) > 0 {
+			b.problem.Nodes[0].Capacity[name] += 0 // a resource that no node has is a shortage, not a typo
+		}
 	}
-	return nodes, nil
+	op.Cost = b.costOfDislike(op)
+	return op.Operator
+}
+
+// labelFor returns a label that only the nodes of a set have.
+func (b *builder) labelFor(set *nodeSet) string {
+	if b.setLabels[set] == "" {
+		b.setLabels[set] = "berth/set-" + strconv.Itoa(len(b.setLabels)+1)
+		for _, n := range set.nodes {
+			b.problem.Nodes[n.index].Labels[b.setLabels[set]] = "true"
+		}
+	}
+	return b.setLabels[set]
+}
+
+// operatorsOf returns the operators of some pods, once each.
+func (b *builder) operatorsOf(pods []*pod) (operators []*operator) {
+	seen := map[*operator]bool{nil: true}
+	for _, p := range pods {
+		if op := b.operatorOf[p]; !seen[op] {
+			seen[op] = true
+			operators = append(operators, op)
+		}
+	}
+	return operators
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -20,88 +19,95 @@ import (
 // intent is where an evicted pod's replacement is to go. Without it, the first
 // half of a swap would find its old node the best one and return there.
 type intent struct {
-	evicted *member
+	evicted *corev1.Pod
 	node    string
 	expires time.Time
 }
 
 // suits reports whether a pod could be the replacement. A StatefulSet's has the
 // name of the evicted pod; others have the same owner.
-func (i intent) suits(m *member) bool {
-	was, is := metav1.GetControllerOf(i.evicted), metav1.GetControllerOf(m)
-	return is != nil && is.UID == was.UID && m.UID != i.evicted.UID && (was.Kind != "StatefulSet" || m.Name == i.evicted.Name)
+func (i intent) suits(p *pod) bool {
+	was, is := metav1.GetControllerOf(i.evicted), metav1.GetControllerOf(p)
+	return is != nil && is.UID == was.UID && p.UID != i.evicted.UID && (was.Kind != kindStatefulSet || p.Name == i.evicted.Name)
 }
 
 // intend notes a move that has begun. A StatefulSet replaces a pod only once it has
 // ended, so the intent outlasts the pod's grace period.
 func (l *leader) intend(m move) {
 	grace := time.Duration(orZero(m.pod.Spec.TerminationGracePeriodSeconds)) * time.Second
-	l.intents = append(l.intents, intent{m.pod, m.to, time.Now().Add(grace + l.Deadline/2)})
+	l.intents = append(l.intents, intent{m.pod.Pod, m.to, time.Now().Add(grace + l.Deadline/2)})
 }
 
-// steer pins replacements to the nodes for which their forerunners were evicted.
-// Half way to its deadline, a replacement gets a free choice.
-func (l *leader) steer(b *builder) {
-	open, pins := slices.Clone(l.intents), map[string]string{}
-	for _, m := range b.free {
-		if time.Since(m.CreationTimestamp.Time) > l.Deadline/2 {
+// steer holds replacements to the nodes for which their forerunners were evicted. One that
+// its node cannot take yet is held to the node's zone if it can be, and otherwise is free.
+func (r *round) steer(pods []*pod) {
+	open := slices.Clone(r.intents)
+	for _, p := range pods {
+		i := slices.IndexFunc(open, func(i intent) bool { return i.suits(p) && r.node[i.node] != nil })
+		if i < 0 {
 			continue
 		}
-		if i := slices.IndexFunc(open, func(i intent) bool { return i.suits(m) && b.node[i.node] != nil }); i >= 0 {
-			pins[m.id()] = open[i].node
-			open = slices.Delete(open, i, i+1)
+		target := r.node[open[i].node]
+		open = slices.Delete(open, i, i+1)
+		p.intended = target
+		nodes := where(r.eligible(p).by(byZone)[target.zone], accepts(p))
+		if slices.Contains(nodes, target) {
+			nodes = []*node{target}
 		}
-	}
-	for _, query := range b.problem.Queries {
-		for i := range query.Operators {
-			if node, ok := pins[query.Name+"/"+query.Operators[i].Name]; ok {
-				query.Operators[i].Pin = node
-			}
+		if len(nodes) > 0 {
+			p.steered = r.setOf(nodes)
 		}
 	}
 }
 
-// fulfil drops the intent that a released pod has met.
-func (l *leader) fulfil(m *member, node string) {
-	if i := slices.IndexFunc(l.intents, func(i intent) bool { return i.suits(m) && i.node == node }); i >= 0 {
+// fulfil drops the intent that a released pod has used.
+func (l *leader) fulfil(p *pod) {
+	if i := slices.IndexFunc(l.intents, func(i intent) bool { return i.suits(p) && p.intended != nil && i.node == p.intended.Name }); i >= 0 {
 		l.intents = slices.Delete(l.intents, i, i+1)
 	}
 }
 
 // replaceable reports whether a pod came through the gate, and has an owner that
 // will send another the same way.
-func replaceable(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
+func replaceable(p *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(p)
 	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Job" &&
-		(pod.Annotations[KeyNode] != "" || pod.Annotations[KeyUnplanned] != "")
+		(p.Annotations[KeyNode] != "" || p.Annotations[KeyUnplanned] != "")
 }
 
-// movable reports whether a running pod may be evicted for a saving: it has not
-// asked autoscalers to leave it alone, and its replacement can be held to the plan.
-func (c *cluster) movable(m *member) bool {
-	return replaceable(m.Pod) && c.doubt(m.Pod) == "" &&
-		m.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" && m.Annotations["karpenter.sh/do-not-disrupt"] != "true"
+// shielded reports whether a pod asks autoscalers to leave it alone. For Karpenter it may
+// do so for a time, which runs from its start.
+func shielded(p *corev1.Pod) bool {
+	value := p.Annotations["karpenter.sh/do-not-disrupt"]
+	if duration, err := time.ParseDuration(value); err == nil && (p.Status.StartTime == nil || time.Since(p.Status.StartTime.Time) < duration) {
+		return true
+	}
+	return value == "true" || p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
 }
 
 // move is a pod to evict, and the node for its replacement.
 type move struct {
-	pod *member
+	pod *pod
 	to  string
 }
 
 // rebalance runs one round of evictions.
 func (l *leader) rebalance(ctx context.Context) error {
-	c := newCluster(l.snapshot())
-	if i := slices.IndexFunc(c.pods, func(pod *corev1.Pod) bool { return l.stuck(pod) && replaceable(pod) }); i >= 0 && l.MaxMoves > 0 {
-		l.event(ctx, c.pods[i], corev1.EventTypeNormal, reasonRebalancing, "evicting the pod, which has no room where it was planned")
-		return l.evict(ctx, c.pods[i], nil)
+	r, err := l.newRound()
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(r.cluster.pods, func(p *pod) bool { return l.stuck(p.Pod) && replaceable(p.Pod) }); i >= 0 && l.MaxMoves > 0 {
+		l.event(r.cluster.pods[i].Pod, corev1.EventTypeNormal, reasonRebalancing, "evicting the pod, which has no room where it was planned")
+		return l.evict(ctx, r.cluster.pods[i].Pod, nil)
 	}
 	budgets, err := list[*policyv1.PodDisruptionBudget](ctx, l.Client.budgets())
 	if err != nil {
 		return err
 	}
-	moves, saving, err := l.findMoves(ctx, c, budgets)
-	if err != nil || len(moves) == 0 {
+	searching, stop := l.untilArrival(ctx)
+	moves, saving, err := r.findMoves(searching, budgets)
+	if interrupted := stop(); interrupted || len(moves) == 0 {
 		return err
 	}
 	for _, m := range moves { // half of a swap is worse than none of it
@@ -115,7 +121,7 @@ func (l *leader) rebalance(ctx context.Context) error {
 			return err
 		}
 		l.intend(m)
-		l.event(ctx, m.pod.Pod, corev1.EventTypeNormal, reasonRebalancing,
+		l.event(m.pod.Pod, corev1.EventTypeNormal, reasonRebalancing,
 			fmt.Sprintf("evicted for node %s; this round saves %.6g, net of the cost of its %d moves", m.to, saving, len(moves)))
 	}
 	return nil
@@ -123,37 +129,34 @@ func (l *leader) rebalance(ctx context.Context) error {
 
 // findMoves returns moves that together keep within MaxMoves and every budget,
 // and what they save net of their own cost, which is positive.
-func (l *leader) findMoves(ctx context.Context, c *cluster, budgets []*policyv1.PodDisruptionBudget) (moves []move, saving float64, err error) {
-	jobs := l.steadyJobs(ctx, c)
-	held := refused(jobs, budgets)
-	for len(jobs) > 0 { // each turn but the last holds crowded pods, or brings one more budget within its allowance, for good
-		b, before, err := l.assess(ctx, c, jobs, func(m *member) bool { return c.movable(m) && !held[m] })
-		if err != nil || len(b.free) == 0 {
+func (r *round) findMoves(ctx context.Context, budgets []*policyv1.PodDisruptionBudget) (moves []move, saving float64, err error) {
+	free := where(r.movable(ctx), func(p *pod) bool { return evictable(p, budgets) })
+	for len(free) > 0 && ctx.Err() == nil { // each turn but the last brings one more budget within its allowance, for good
+		b, before, err := r.assess(ctx, free)
+		if err != nil {
 			return nil, 0, err
 		}
-		if len(b.crowded) > 0 {
-			maps.Copy(held, b.crowded)
-			continue
-		}
-		plan, err := l.solve(ctx, b, model.Options{From: b.current, MaxMoves: &l.MaxMoves})
+		plan, err := r.solve(ctx, b, model.Options{From: b.current, MaxMoves: &r.MaxMoves})
 		if err != nil {
 			return nil, 0, err
 		}
 		moves = nil
-		for _, m := range b.free {
-			if to := plan.Placement[m.id()]; to != m.Spec.NodeName {
-				moves = append(moves, move{m, to})
+		for _, p := range b.free {
+			if to := plan.Placement[b.ids[p]]; to != p.Spec.NodeName {
+				moves = append(moves, move{p, to})
 			}
 		}
-		if saving = before.Cost - plan.Cost; saving <= 1e-9*before.Cost || len(moves) > l.MaxMoves {
+		if saving = before.Cost - plan.Cost; saving <= 1e-9*before.Cost || len(moves) > r.MaxMoves {
 			break
 		}
 		within := true
 		for _, budget := range budgets {
-			charged := slices.DeleteFunc(slices.Clone(moves), func(m move) bool { return !protects(budget, m.pod.Pod) })
+			charged := where(moves, func(m move) bool { return protects(budget, m.pod) })
 			if allowed := allowance(budget); len(charged) > allowed {
-				holdAllBut(charged[:allowed], budget, jobs, held)
 				within = false
+				free = where(free, func(p *pod) bool {
+					return !protects(budget, p) || slices.ContainsFunc(charged[:allowed], func(m move) bool { return m.pod == p })
+				})
 			}
 		}
 		if within {
@@ -164,8 +167,8 @@ func (l *leader) findMoves(ctx context.Context, c *cluster, budgets []*policyv1.
 }
 
 // assess builds a problem and evaluates the placement in force.
-func (l *leader) assess(ctx context.Context, c *cluster, jobs []*job, isFree func(*member) bool) (*builder, *model.Plan, error) {
-	b, err := c.build(jobs, l.Costs, isFree)
+func (r *round) assess(ctx context.Context, free []*pod) (*builder, *model.Plan, error) {
+	b, err := r.build(free, r.flows, r.settings, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -173,19 +176,39 @@ func (l *leader) assess(ctx context.Context, c *cluster, jobs []*job, isFree fun
 	return b, plan, err
 }
 
-// steadyJobs returns the jobs that are whole, bound and within their limits.
-func (l *leader) steadyJobs(ctx context.Context, c *cluster) []*job {
-	jobs := slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool {
-		return j.fault != nil || j.missing() != nil || slices.ContainsFunc(j.pods, func(m *member) bool { return c.node[m.Spec.NodeName] == nil })
-	})
-	sound := func(jobs ...*job) bool {
-		_, plan, err := l.assess(ctx, c, jobs, c.movable)
+// movable returns the pods that may be evicted for a saving. Their jobs are bound and within
+// their limits, and their replacements can be held to the plan.
+func (r *round) movable(ctx context.Context) (pods []*pod) {
+	for _, j := range r.jobs {
+		if j.absent == nil && !slices.ContainsFunc(j.pods, func(p *pod) bool { return r.node[p.Spec.NodeName] == nil }) {
+			pods = append(pods, where(j.pods, func(p *pod) bool { return replaceable(p.Pod) && !shielded(p.Pod) && r.pinRisk(p) == "" })...)
+		}
+	}
+	wanted := map[*pod]bool{}
+	for _, p := range r.ofInterest(r.flows) {
+		wanted[p] = len(r.flows) > 0
+	}
+	r.relate(pods)
+	pods = where(pods, func(p *pod) bool { return wanted[p] && p.job.fault == nil && !p.anchored })
+	sound := func(pods []*pod) bool {
+		_, plan, err := r.assess(ctx, pods)
 		return err == nil && plan.Status.Usable()
 	}
-	if sound(jobs...) {
-		return jobs
+	if sound(pods) {
+		return pods
 	}
-	return slices.DeleteFunc(jobs, func(j *job) bool { return !sound(j) })
+	var kept []*pod
+	for len(pods) > 0 && ctx.Err() == nil { // the pods are in the order of their jobs
+		n := 1
+		for n < len(pods) && pods[n].job == pods[0].job {
+			n++
+		}
+		if sound(pods[:n]) {
+			kept = append(kept, pods[:n]...)
+		}
+		pods = pods[n:]
+	}
+	return kept
 }
 
 // allowance is how many pods a budget lets go now.
@@ -196,49 +219,32 @@ func allowance(budget *policyv1.PodDisruptionBudget) int {
 	return int(max(0, budget.Status.DisruptionsAllowed))
 }
 
-func protects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
-	if budget.Namespace != pod.Namespace {
+func protects(budget *policyv1.PodDisruptionBudget, p *pod) bool {
+	if budget.Namespace != p.Namespace {
 		return false
 	}
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-	return err == nil && selector.Matches(labels.Set(pod.Labels))
+	return err == nil && selector.Matches(labels.Set(p.Labels))
 }
 
-// refused returns the pods that the API server would not evict: those whose budget
-// is spent, and those with more than one.
-func refused(jobs []*job, budgets []*policyv1.PodDisruptionBudget) map[*member]bool {
-	held := map[*member]bool{}
-	for _, j := range jobs {
-		for _, m := range j.pods {
-			own := slices.DeleteFunc(slices.Clone(budgets), func(budget *policyv1.PodDisruptionBudget) bool { return !protects(budget, m.Pod) })
-			held[m] = len(own) > 1 || len(own) == 1 && allowance(own[0]) == 0
-		}
-	}
-	return held
-}
-
-// holdAllBut holds the pods that a budget protects, except those of some moves.
-func holdAllBut(moves []move, budget *policyv1.PodDisruptionBudget, jobs []*job, held map[*member]bool) {
-	for _, j := range jobs {
-		for _, m := range j.pods {
-			if protects(budget, m.Pod) && !slices.ContainsFunc(moves, func(kept move) bool { return kept.pod == m }) {
-				held[m] = true
-			}
-		}
-	}
+// evictable reports whether the API server would evict a pod: not if its budget is spent,
+// or if it has more than one.
+func evictable(p *pod, budgets []*policyv1.PodDisruptionBudget) bool {
+	own := where(budgets, func(budget *policyv1.PodDisruptionBudget) bool { return protects(budget, p) })
+	return len(own) == 0 || len(own) == 1 && allowance(own[0]) > 0
 }
 
 // evict asks the API server, which has the last word on budgets, to delete a pod.
-func (l *leader) evict(ctx context.Context, pod *corev1.Pod, dryRun []string) error {
+func (l *leader) evict(ctx context.Context, p *corev1.Pod, dryRun []string) error {
 	body, err := json.Marshal(policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name},
+		DeleteOptions: &metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(p.UID))},
 	})
 	if err != nil {
 		return err
 	}
-	request := l.Client.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	request := l.Client.core.Post().Namespace(p.Namespace).Resource("pods").Name(p.Name).SubResource("eviction").
 		SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body)
-	return l.Client.do(ctx, fmt.Sprintf("evicting %s/%s", pod.Namespace, pod.Name), request, nil)
+	return l.Client.do(ctx, fmt.Sprintf("evicting %s/%s", p.Namespace, p.Name), request, nil)
 }

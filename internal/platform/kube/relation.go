@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,57 +15,181 @@ import (
 type relationKind uint8
 
 const (
-	repels relationKind = iota
-	attracts
-	spreads
-	prefersSpread
+	repels   relationKind = iota // pod anti-affinity, or a host port
+	attracts                     // pod affinity
+	spreads                      // a topology spread constraint
 )
 
-// relation is a constraint between the pods that carry it and those it selects.
-// Equal ones, such as those of a Deployment's pods, are merged.
+// demand is what a relation asks, apart from which pods it selects.
+type demand struct {
+	kind  relationKind
+	soft  bool   // preferred, or ScheduleAnyway
+	label string // of nodes; each of its values is a domain
+
+	// These are for a hard spread. It counts only the nodes of scope.
+	skew, minDomains int
+	scope            *nodeSet
+}
+
+// relation is a constraint between the pods that carry it, its owners, and those that it
+// selects. Equal ones, such as those of a Deployment's pods, are merged.
 type relation struct {
-	kind    relationKind
-	label   string // of nodes; "" for the node itself
-	skew    int
-	selects func(*corev1.Pod) bool
-	owners  map[*corev1.Pod]bool
-	// honoursTaints says that a spread leaves out the nodes whose taints bar its owner.
-	honoursTaints bool
+	demand
+	index            int
+	owners, selected []*pod
+	// ownersIn and selectedIn count the pods in each domain that has any.
+	ownersIn, selectedIn map[string]int
+	// full, unless 0, is a count at which a domain of a hard spread takes no more pods.
+	full int
 }
 
-// domain returns the value of the relation's label on a node.
-func (r *relation) domain(node *corev1.Node) (string, bool) {
-	if r.label == "" {
-		return node.Name, true
-	}
-	value, ok := node.Labels[r.label]
-	return value, ok
+func (r *relation) selects(p *pod) bool   { return slices.Contains(p.selectedBy, r) }
+func (r *relation) carriedBy(p *pod) bool { return slices.Contains(p.carries, r) }
+
+// perHost reports whether each node is a domain of its own.
+func (r *relation) perHost() bool { return r.label == byNode || r.label == corev1.LabelHostname }
+
+// mutual reports whether every owner is also selected, as when replicas keep apart.
+func (r *relation) mutual() bool {
+	return !slices.ContainsFunc(r.owners, func(p *pod) bool { return !r.selects(p) })
 }
 
-func (r *relation) covers(node *corev1.Node) bool {
-	_, ok := r.domain(node)
+func (r *relation) covers(n *node) bool {
+	_, ok := n.domain(r.label)
 	return ok
 }
 
-// relationSet merges relations by a description of what they select.
-type relationSet struct {
-	list  []*relation
-	byKey map[string]*relation
+// at returns the count of a node's domain.
+func (r *relation) at(counts map[string]int, n *node) int {
+	if domain, ok := n.domain(r.label); ok {
+		return counts[domain]
+	}
+	return 0
 }
 
-func (s *relationSet) add(owner *corev1.Pod, r relation, selected string) {
-	key := fmt.Sprintf("%d %q %d %t %s", r.kind, r.label, r.skew, r.honoursTaints, selected)
-	if s.byKey[key] == nil {
-		r.owners = map[*corev1.Pod]bool{}
-		s.byKey[key], s.list = &r, append(s.list, &r)
+// counts reports whether the scheduler would count a pod in its domain.
+func (r *relation) counts(p *pod) bool {
+	return p.located() && r.covers(p.host) && (r.kind != spreads || p.DeletionTimestamp == nil) && (r.scope == nil || r.scope.has(p.host))
+}
+
+func (r *relation) count(counts map[string]int, p *pod, change int) {
+	if !r.counts(p) {
+		return
 	}
-	s.byKey[key].owners[owner] = true
+	domain, _ := p.host.domain(r.label)
+	if counts[domain] += change; counts[domain] == 0 {
+		delete(counts, domain)
+	}
+}
+
+// relator finds relations.
+type relator struct {
+	*cluster
+	byKey map[relationKey]*relation
+}
+
+type relationKey struct {
+	demand
+	selection string
+}
+
+// relate finds the relations that bear on placing some pods: all of their own, and those
+// by which any pod bars others. A malformed selector is the fault of its pod's job.
+func (c *cluster) relate(pods []*pod) {
+	placed := make(map[*pod]bool, len(pods))
+	for _, p := range pods {
+		placed[p] = true
+	}
+	r := relator{c, map[relationKey]*relation{}}
+	for _, p := range c.pods {
+		if !placed[p] && !p.located() {
+			continue
+		}
+		if err := r.addPod(p, placed[p]); err != nil && placed[p] {
+			p.job.fault = cmp.Or(p.job.fault, fmt.Errorf("pod %v: %w", p, err))
+		}
+	}
+	for _, r := range c.relations {
+		for _, p := range r.owners {
+			r.count(r.ownersIn, p, +1)
+		}
+		anchors := (r.kind == attracts || r.kind == repels && r.soft) && !r.mutual()
+		for _, p := range r.selected {
+			r.count(r.selectedIn, p, +1)
+			p.anchored = p.anchored || anchors
+		}
+	}
+}
+
+func (s relator) addPod(p *pod, placed bool) (err error) {
+	add := func(d demand, term corev1.PodAffinityTerm) {
+		if err == nil && (placed || d.kind == repels && !d.soft) {
+			err = s.addTerm(p, d, term)
+		}
+	}
+	addAll := func(kind relationKind, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		for _, term := range required {
+			add(demand{kind: kind}, term)
+		}
+		for _, term := range preferred {
+			add(demand{kind: kind, soft: true}, term.PodAffinityTerm)
+		}
+	}
+	anti, affinity := orZero(orZero(p.Spec.Affinity).PodAntiAffinity), orZero(orZero(p.Spec.Affinity).PodAffinity)
+	addAll(repels, anti.RequiredDuringSchedulingIgnoredDuringExecution, anti.PreferredDuringSchedulingIgnoredDuringExecution)
+	addAll(attracts, affinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	for _, spread := range p.Spec.TopologySpreadConstraints {
+		if placed {
+			add(s.spreadDemand(p, spread), corev1.PodAffinityTerm{LabelSelector: spread.LabelSelector, TopologyKey: spread.TopologyKey, MatchLabelKeys: spread.MatchLabelKeys})
+		}
+	}
+	for _, port := range hostPorts(p.Pod) {
+		r, _ := s.carry(p, relationKey{demand{kind: repels, label: byNode}, fmt.Sprint(port.HostPort, port.Protocol)})
+		r.choose(p)
+	}
+	return err
+}
+
+func (s relator) spreadDemand(p *pod, spread corev1.TopologySpreadConstraint) demand {
+	if spread.WhenUnsatisfiable == corev1.ScheduleAnyway {
+		return demand{kind: spreads, soft: true}
+	}
+	scope := s.all
+	if orZero(spread.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore {
+		scope = s.matching(scope, p.Spec.NodeSelector, ownSelector(p.Pod))
+	}
+	if orZero(spread.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor {
+		scope = s.admitting(scope, p.Spec.Tolerations)
+	}
+	return demand{kind: spreads, skew: max(1, int(spread.MaxSkew)), minDomains: int(orZero(spread.MinDomains)), scope: scope}
+}
+
+// carry makes a pod an owner of a relation, and reports whether that is new.
+func (s relator) carry(owner *pod, key relationKey) (r *relation, isNew bool) {
+	r = s.byKey[key]
+	if isNew = r == nil; isNew {
+		r = &relation{demand: key.demand, index: len(s.relations), ownersIn: map[string]int{}, selectedIn: map[string]int{}}
+		s.byKey[key] = r
+		s.relations = append(s.relations, r)
+	}
+	if !r.carriedBy(owner) {
+		r.owners = append(r.owners, owner)
+		owner.carries = append(owner.carries, r)
+	}
+	return r, isNew
+}
+
+func (r *relation) choose(p *pod) {
+	if !r.selects(p) {
+		r.selected = append(r.selected, p)
+		p.selectedBy = append(p.selectedBy, r)
+	}
 }
 
 // addTerm adds a relation to the pods that an affinity term selects. Of a
 // namespace's labels only its name is known, so a selector of others is taken
 // to match all namespaces.
-func (s *relationSet) addTerm(owner *corev1.Pod, r relation, term corev1.PodAffinityTerm) error {
+func (s relator) addTerm(owner *pod, d demand, term corev1.PodAffinityTerm) error {
 	if term.LabelSelector == nil {
 		return nil
 	}
@@ -84,47 +210,37 @@ func (s *relationSet) addTerm(owner *corev1.Pod, r relation, term corev1.PodAffi
 	if err != nil {
 		return err
 	}
-	byName, bySelector := spaces.Requirements()
-	byName = slices.DeleteFunc(slices.Clone(byName), func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName })
-	spaces, names := labels.NewSelector().Add(byName...), term.Namespaces
+	requirements, bySelector := spaces.Requirements()
+	spaces = labels.NewSelector().Add(where(requirements, func(r labels.Requirement) bool { return r.Key() == corev1.LabelMetadataName })...)
+	names := term.Namespaces
 	if len(names) == 0 && !bySelector {
 		names = []string{owner.Namespace}
 	}
-	r.label, r.selects = term.TopologyKey, func(pod *corev1.Pod) bool {
-		return (slices.Contains(names, pod.Namespace) || bySelector && spaces.Matches(labels.Set{corev1.LabelMetadataName: pod.Namespace})) &&
-			selector.Matches(labels.Set(pod.Labels))
+	d.label = term.TopologyKey
+	r, isNew := s.carry(owner, relationKey{d, fmt.Sprintf("%q %q %t %q", selector, names, bySelector, spaces)})
+	if !isNew {
+		return nil
 	}
-	s.add(owner, r, fmt.Sprintf("%q %q %t %q", selector, names, bySelector, spaces))
+	searched := names
+	if bySelector {
+		searched = []string{""}
+	}
+	for _, namespace := range searched {
+		for _, p := range s.match(namespace, selector) {
+			if slices.Contains(names, p.Namespace) || spaces.Matches(labels.Set{corev1.LabelMetadataName: p.Namespace}) {
+				r.choose(p)
+			}
+		}
+	}
 	return nil
 }
 
-// addPod adds a pod's relations. Of a pod that stays, only those that repel
-// bind others.
-func (s *relationSet) addPod(pod *corev1.Pod, free bool) (err error) {
-	addTerms := func(r relation, terms ...corev1.PodAffinityTerm) {
-		for i := 0; i < len(terms) && err == nil && (free || r.kind == repels); i++ {
-			err = s.addTerm(pod, r, terms[i])
-		}
+// needsNamespaceLabels reports whether a term asks more of a namespace than its name.
+func needsNamespaceLabels(term corev1.PodAffinityTerm) bool {
+	selector := orZero(term.NamespaceSelector)
+	keys := slices.Collect(maps.Keys(selector.MatchLabels))
+	for _, requirement := range selector.MatchExpressions {
+		keys = append(keys, requirement.Key)
 	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		addTerms(relation{kind: repels}, a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
-	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		addTerms(relation{kind: attracts}, a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
-	}
-	for _, c := range pod.Spec.TopologySpreadConstraints {
-		r := relation{kind: spreads, skew: int(c.MaxSkew), honoursTaints: orZero(c.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor}
-		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
-			r.kind = prefersSpread
-		}
-		addTerms(r, corev1.PodAffinityTerm{LabelSelector: c.LabelSelector, TopologyKey: c.TopologyKey, MatchLabelKeys: c.MatchLabelKeys})
-	}
-	for _, port := range hostPorts(pod) {
-		takes := func(other *corev1.Pod) bool { return slices.Contains(hostPorts(other), port) }
-		s.add(pod, relation{kind: repels, selects: takes}, fmt.Sprint(port.HostPort, port.Protocol))
-	}
-	if err != nil {
-		return fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err)
-	}
-	return nil
+	return slices.ContainsFunc(keys, func(key string) bool { return key != corev1.LabelMetadataName })
 }

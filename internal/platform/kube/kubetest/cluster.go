@@ -185,9 +185,9 @@ func (c *Cluster) addAccount(ctx context.Context, deploy string) error {
 }
 
 // Await calls check until it returns nil, and gives up with its last error after
-// five minutes.
+// two minutes.
 func Await(ctx context.Context, check func() error) error {
-	limit := time.Now().Add(5 * time.Minute)
+	limit := time.Now().Add(2 * time.Minute)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		if err := check(); err == nil || ctx.Err() != nil || time.Now().After(limit) {
 			return err

@@ -45,6 +45,16 @@ func Pod(job, name string, millicores int64, annotations ...string) *corev1.Pod 
 	return pod
 }
 
+// Replica returns a pod of a Deployment, as its ReplicaSet makes it, bound to a node.
+func Replica(deployment string, index int, millicores int64, node string) *corev1.Pod {
+	const hash = "5d8f7b"
+	pod := Pod("", fmt.Sprintf("%s-%s-%05d", deployment, hash, index), millicores)
+	pod.Labels, pod.Annotations = map[string]string{"app": deployment, "pod-template-hash": hash}, nil
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment + "-" + hash, Controller: new(true)}}
+	pod.Spec.NodeName, pod.Spec.SchedulingGates = node, nil
+	return pod
+}
+
 // Workload is pipelines that fill 85% of the cores of three zones.
 type Workload struct {
 	Nodes []*corev1.Node
