@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 	addSection(root, "Plan a placement:",
 		newPlace(),
 		newCheck(),
+		newFrontier(),
 		newExplain(),
 		newReport(),
 	)

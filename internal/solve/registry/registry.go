@@ -35,17 +35,20 @@ type solver struct {
 	// firstPlan, if set, gives the run a plan when the solver leads the chain, and reports
 	// whether that leaves solve nothing to do. Its context does not end at the run's deadline.
 	firstPlan func(context.Context, *solve.Run) (enough bool)
+	// loops says that the solver may be run several times for one answer, and its plans improved
+	// in between. The baselines may not, nor may a user's solver: the plan would not be theirs.
+	loops bool
 }
 
 var builtIn = map[string]solver{
-	"auto":     {support: auto.Support, solve: auto.Solve, firstPlan: search.FirstPlan},
-	"search":   {support: search.Support, solve: search.Solve, firstPlan: search.FirstPlan},
-	"exact":    {support: exact.Support, solve: exact.Solve},
+	"auto":     {support: auto.Support, solve: auto.Solve, firstPlan: search.FirstPlan, loops: true},
+	"search":   {support: search.Support, solve: search.Solve, firstPlan: search.FirstPlan, loops: true},
+	"exact":    {support: exact.Support, solve: exact.Solve, loops: true},
 	"anneal":   {support: anneal.Support, solve: anneal.Solve},
 	"random":   {support: random.Support, solve: random.Solve},
 	"rounding": {support: rounding.Support, solve: rounding.Solve},
 	"dpop":     {support: dpop.Support, solve: dpop.Solve},
-	"highs":    {support: highs.Support, solve: highs.Solve, ready: findHiGHS},
+	"highs":    {support: highs.Support, solve: highs.Solve, ready: findHiGHS, loops: true},
 }
 
 func findHiGHS() error {
@@ -102,6 +105,19 @@ func (c Chain) refuse(in *instance.Instance) error {
 	for _, s := range c {
 		if err := s.support.Refuse("solver "+s.name, in); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// Loops reports whether every solver of the chain may be run in a loop.
+func (c Chain) Loops() bool { return c.RefuseLoop("") == nil }
+
+// RefuseLoop returns an error that names some features which take several solves, unless the chain Loops.
+func (c Chain) RefuseLoop(features string) error {
+	for _, s := range c {
+		if !s.loops {
+			return &model.InputError{Cause: fmt.Sprintf("solver %s does not support: %s", s.name, features)}
 		}
 	}
 	return nil

@@ -9,13 +9,14 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/cause"
+	"github.com/berth-placement/berth/internal/solve/lns"
 	"github.com/berth-placement/berth/internal/solve/symmetry"
 	"github.com/berth-placement/berth/model"
 )
 
 // Solve returns the cheapest plan that the chain finds for an instance. The instance, and
 // not the options, gives the scale, the headroom and the old plan. warm, if it is not nil, is
-// an assignment to start from.
+// an assignment to start from, which may break limits or lack replicas.
 func (c Chain) Solve(ctx context.Context, in *instance.Instance, options model.Options, warm instance.Assignment) (solve.Result, error) {
 	lowered, err := in.Lower()
 	if err != nil {
@@ -30,10 +31,10 @@ func (c Chain) Solve(ctx context.Context, in *instance.Instance, options model.O
 	}
 	runCtx, run := solve.Start(ctx, lowered.Instance, options)
 	defer run.Stop()
-	if warm != nil {
-		run.Offer(lowered.Project(warm))
+	if warm != nil && !run.Offer(lowered.Project(warm)) {
+		repair(runCtx, run, lowered.Project(warm))
 	}
-	repairedOnly := c[0].firstPlan != nil && warm == nil && c[0].firstPlan(ctx, run)
+	repairedOnly := c[0].firstPlan != nil && !run.Feasible() && c[0].firstPlan(ctx, run)
 	if repairedOnly {
 		c = c[1:]
 	}
@@ -80,4 +81,19 @@ func (c Chain) run(ctx context.Context, run *solve.Run) error {
 		}
 	}
 	return nil
+}
+
+// repair offers a run an assignment with its broken limits restored, if that is quickly done.
+func repair(ctx context.Context, run *solve.Run, a instance.Assignment) {
+	if len(cause.Find(run.Instance)) > 0 {
+		return
+	}
+	from := *run.Instance
+	from.Home, from.MaxMoves = a, math.MaxInt
+	repairCtx, repairRun := solve.Start(ctx, &from, model.Options{Seed: run.Options.Seed, Threads: run.Options.Threads, Effort: run.Options.Effort})
+	defer repairRun.Stop()
+	lns.Repair(repairCtx, repairRun)
+	if repaired, _ := repairRun.Best(); repaired != nil {
+		run.Offer(repaired)
+	}
 }

@@ -1,0 +1,241 @@
+package outer
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/solve/fluid"
+)
+
+// cheapest finds the cheapest plan over every choice of parallelism.
+func (p *planner) cheapest(ctx context.Context, b budget, t task) outcome {
+	w := &widthSearch{planner: p, task: t, outcome: outcome{bound: math.Inf(-1)}}
+	if t.warmWillDo {
+		w.add(t.warm)
+	}
+	if len(p.groups) == 0 {
+		o := p.place(ctx, b, p.least, t)
+		w.merge(o)
+		w.bound = o.bound
+		return w.outcome
+	}
+	w.floor, w.start = p.needed(t.level)
+	boundCtx, _, release := b.part(boundShare).start(ctx)
+	w.bound, _ = p.relax(p.size(w.floor), p.widest()).Cheapest(boundCtx, t.level)
+	release()
+	switch choices := w.choices(); {
+	case w.impossible() && t.anyPlan:
+	case w.impossible():
+		w.try(ctx, b.part(trialShare), w.start) // for the causes
+	case choices != nil:
+		w.enumerate(ctx, b, choices)
+	default:
+		w.search(ctx, b)
+	}
+	if w.best != nil && !t.anyPlan {
+		w.narrowIdle(ctx, b)
+	}
+	return w.outcome
+}
+
+// boundShare is the most of a loop's time that the fluid relaxation may take.
+const boundShare = 0.2
+
+// relax returns the fluid relaxation of a sizing, whose operators may be wider up to widest, if that is not nil.
+func (p *planner) relax(z *sizing, widest []int) *fluid.Relaxation {
+	var losses [][]int32
+	for _, loss := range p.losses {
+		losses = append(losses, loss.Nodes)
+	}
+	return fluid.New(z.in, widest, losses)
+}
+
+// widthSearch is the choice of parallelism for one task.
+type widthSearch struct {
+	*planner
+	task
+	outcome
+	floor, start []int
+}
+
+// try places one choice, warm from the best plan. It returns the choice's own bound, and whether it is the best so far.
+func (w *widthSearch) try(ctx context.Context, b budget, widths []int) (bound float64, improved bool) {
+	t := w.task
+	t.warm, t.shown = cmp.Or(w.best, t.warm), false
+	t.warmWillDo = w.best != nil
+	o := w.place(ctx, b, w.size(widths), t)
+	if improved = w.merge(o); improved && w.shown {
+		w.show(w.best, w.bound)
+	}
+	return o.bound, improved
+}
+
+// All choices are tried if they are at most mostChoices, with at most mostChoiceReplicas in all.
+const mostChoices, mostChoiceReplicas = 100, 2500
+
+// choices lists every choice from the floor up, in the order in which ties go; nil if they are too many.
+func (w *widthSearch) choices() [][]int {
+	all, replicas := [][]int{w.floor}, w.replicas(w.floor)
+	for i, g := range w.groups {
+		for _, base := range all {
+			for width := base[i] + 1; width <= g.most; width++ {
+				next := slices.Clone(base)
+				next[i] = width
+				if all, replicas = append(all, next), replicas+w.replicas(next); len(all) > mostChoices || replicas > mostChoiceReplicas {
+					return nil
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(all, w.compareTies)
+	return all
+}
+
+func (w *widthSearch) compareTies(a, b []int) int {
+	return cmp.Or(w.resized(a)-w.resized(b), w.replicas(a)-w.replicas(b))
+}
+
+// enumerate tries each choice, and then gives the best one more. Its bound is the least of theirs.
+func (w *widthSearch) enumerate(ctx context.Context, b budget, choices [][]int) {
+	const eachShare = 0.7 // for the choices together
+	each, least, proved := b.part(eachShare), math.Inf(1), true
+	for i, widths := range choices {
+		if i > 0 && w.done(ctx, each) && (w.best != nil || w.done(ctx, b)) || w.best != nil && w.settled(w.task, &w.outcome) && (w.anyPlan || w.compareTies(widths, w.best.widths) >= 0) {
+			least = math.Inf(-1)
+			break
+		}
+		share := 1 / float64(len(choices))
+		if b.timed() {
+			share = max(1/float64(len(choices)-i), trialShare)
+		}
+		if w.best == nil && each.over(ctx) {
+			each = b
+		}
+		bound, improved := w.try(ctx, each.part(share), widths)
+		if least = min(least, bound); improved {
+			proved = w.settled(w.task, &outcome{best: w.best, bound: bound})
+		}
+	}
+	w.bound = max(w.bound, least)
+	if w.best != nil && !proved && !w.settled(w.task, &w.outcome) && !w.done(ctx, b) {
+		w.try(ctx, b, w.best.widths)
+	}
+}
+
+const (
+	// startShare is for the first choice, which is most often the best or next to it, and trialShare for each other.
+	startShare, trialShare = 0.3, 0.04
+	// finerBy is the factor by which each step of finer cuts the load of the largest replicas.
+	finerBy = 0.7
+	// The search tries up to mostTrials neighbours, or fewer so that they have trialReplicas in all.
+	mostTrials, trialReplicas = 48, 12_000
+)
+
+// search starts from the least parallelism that will do, as DS2 would choose it. More replicas cost
+// more by themselves, but pack better, and may keep traffic local. So it tries smaller and smaller
+// replicas throughout, and then one more or one fewer in single groups.
+func (w *widthSearch) search(ctx context.Context, b budget) {
+	const searchShare, lastShare, patience = 0.7, 0.3, 2
+	w.try(ctx, b.part(startShare), w.start)
+	trials := b.part(searchShare)
+	if !b.timed() {
+		trials = b
+	}
+	more := func() bool { return !w.done(ctx, trials) && !w.settled(w.task, &w.outcome) }
+	if !slices.Equal(w.floor, w.start) && !w.anyPlan && !w.done(ctx, trials) {
+		w.try(ctx, trials.part(startShare/2), w.raise(slices.Clone(w.floor), w.level, false))
+	}
+	widths := w.start
+	for failures := 0; failures < patience || w.best == nil && failures < 4*patience; failures++ {
+		if widths = w.finer(widths, w.level); widths == nil || !more() {
+			break
+		}
+		if _, improved := w.try(ctx, trials.part(2*trialShare), widths); improved {
+			failures = -1
+		}
+	}
+	if w.best != nil && !w.anyPlan {
+		w.climb(ctx, trials)
+	}
+	if !b.timed() {
+		b = b.part(lastShare)
+	}
+	if !w.done(ctx, b) && !w.settled(w.task, &w.outcome) {
+		if w.best != nil {
+			widths = w.best.widths
+		} else {
+			widths = w.start
+		}
+		w.try(ctx, b, widths)
+	}
+}
+
+// finer returns widths at which the replicas that fill the most of a node are smaller; nil if none can be.
+func (p *planner) finer(widths []int, level fluid.Level) []int {
+	in := p.size(widths).in
+	largest, filled, greatest := largestNodes{in: in}, make([]float64, len(widths)), 0.0
+	for i, g := range p.groups {
+		for _, op := range g.operators {
+			filled[i] = max(filled[i], largest.filled(&in.Operators[op], level))
+		}
+		if widths[i] < g.most && !math.IsInf(filled[i], 1) {
+			greatest = max(greatest, filled[i]/float64(widths[i]))
+		}
+	}
+	if greatest == 0 {
+		return nil
+	}
+	widths = slices.Clone(widths)
+	for i, g := range p.groups {
+		widths[i] = max(widths[i], int(min(math.Ceil(filled[i]/(finerBy*greatest)), float64(g.most))))
+	}
+	return widths
+}
+
+// climb changes the width of one group at a time, and doubles a step that helps.
+func (w *widthSearch) climb(ctx context.Context, b budget) {
+	random := rand.New(rand.NewPCG(w.options.Seed, 0x7769647468))
+	left := min(mostTrials, trialReplicas/w.best.in.Replicas())
+	step := func(i, by int) bool {
+		widths := slices.Clone(w.best.widths)
+		widths[i] = min(max(widths[i]+by, w.floor[i]), w.groups[i].most)
+		if widths[i] == w.best.widths[i] || left <= 0 || w.done(ctx, b) ||
+			w.settled(w.task, &w.outcome) && w.compareTies(widths, w.best.widths) > 0 {
+			return false
+		}
+		left--
+		_, improved := w.try(ctx, b.part(trialShare), widths)
+		return improved
+	}
+	for improved := true; improved; {
+		improved = false
+		for _, i := range random.Perm(len(w.groups)) {
+			for _, direction := range []int{-1, 1} {
+				for by := direction; step(i, by); by *= 2 {
+					improved = true
+				}
+			}
+		}
+	}
+}
+
+// narrowIdle gives the groups that do not run their least width.
+func (w *widthSearch) narrowIdle(ctx context.Context, b budget) {
+	c, widths := w.best, slices.Clone(w.best.widths)
+	for i, g := range w.groups {
+		if g.inForce == 0 && !slices.ContainsFunc(g.operators, func(op int32) bool { return c.assignment.Runs(c.in.Operators[op].Replicas) }) {
+			widths[i] = g.least
+		}
+	}
+	if !slices.Equal(widths, c.widths) {
+		narrowed := *c
+		narrowed.sizing = w.size(widths)
+		narrowed.assignment = narrowed.carry(c)
+		if next := w.adopt(ctx, b, &narrowed, narrowed.assignment); next.meets(w.level) {
+			w.add(next)
+		}
+	}
+}

@@ -1,0 +1,344 @@
+package outer
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/failover"
+	"github.com/berth-placement/berth/internal/solve/fluid"
+)
+
+// pruneShare is the most of a loop's budget that one plan's failovers may take.
+const pruneShare = 0.1
+
+// failoversOf returns a sizing's planner of failovers; nil after an error.
+func (p *planner) failoversOf(z *sizing, headroom float64) *failover.Planner {
+	if z.failovers == nil || z.failoverHeadroom != headroom {
+		var err error
+		z.failovers, err = failover.New(z.in, p.losses, headroom, p.options.Seed)
+		z.failoverHeadroom = headroom
+		p.fail(err)
+	}
+	return z.failovers
+}
+
+// protect returns a plan with failovers that have some headroom, and with their standby nodes; or else nil.
+func (p *planner) protect(ctx context.Context, b budget, c *candidate, headroom float64, start failover.Protection) (*candidate, failover.Failure) {
+	failovers := p.failoversOf(c.sizing, headroom)
+	if failovers == nil {
+		return nil, failover.Failure{}
+	}
+	ctx, effort, release := b.start(ctx)
+	defer release()
+	protection, failure := failovers.Protect(ctx, c.assignment, start, effort)
+	p.fail(failovers.Fault())
+	return c.with(protection, headroom), failure
+}
+
+// with returns a plan with a protection, or nil if that is nil.
+func (c *candidate) with(protection *failover.Protection, headroom float64) *candidate {
+	if protection == nil {
+		return nil
+	}
+	return &candidate{sizing: c.sizing, assignment: c.assignment, evaluation: protection.Charge(c.evaluation), protection: protection, failover: headroom}
+}
+
+// paidNodes lists, in order, the nodes that a plan uses or keeps on standby.
+func (c *candidate) paidNodes() (nodes []int32) {
+	paid := make([]bool, len(c.in.Nodes))
+	for _, node := range c.assignment {
+		if node != instance.None {
+			paid[node] = true
+		}
+	}
+	if c.protection != nil {
+		for _, node := range c.protection.Standby {
+			paid[node] = true
+		}
+	}
+	for node := range paid {
+		if paid[node] {
+			nodes = append(nodes, int32(node))
+		}
+	}
+	return nodes
+}
+
+// survivalSearch is the search for the cheapest plan that survives, at one sizing.
+type survivalSearch struct {
+	*planner
+	task
+	outcome
+	z *sizing
+	// nearest is the plan that failed to survive the fewest losses, and failure says how.
+	nearest *candidate
+	failure failover.Failure
+}
+
+// placeSurviving first leaves the losses out, which gives a bound and a plan to protect. The fluid
+// relaxation gives another bound, and a fleet that is large enough for each loss. As that fleet must be
+// paid for anyway, the next solves take it as free, and so spend no traffic on saving rent.
+func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t task) outcome {
+	const plainShare, fleetShare, lastShare = 0.3, 0.4, 0.6
+	s := &survivalSearch{planner: p, task: t, z: z}
+	if t.warmWillDo && slices.Equal(t.warm.widths, z.widths) {
+		s.add(t.warm)
+	}
+	plain := p.solve(ctx, b.part(plainShare), z, t, nil)
+	if plain.best == nil && !plain.impossible() && b.timed() && !p.done(ctx, b) {
+		plain = p.solve(ctx, b.part(lastShare), z, t, nil)
+	}
+	if s.bound = plain.bound; plain.best == nil {
+		s.merge(plain)
+		return s.outcome
+	}
+	boundCtx, _, release := b.part(boundShare).start(ctx)
+	bound, fleet := p.relax(z, nil).Cheapest(boundCtx, t.level)
+	release()
+	s.bound = max(s.bound, bound)
+	old := p.oldProtection(z)
+	if kept := s.oldPlan(); kept != nil {
+		s.offer(ctx, b, kept, old)
+	}
+	prepaid := nodesOf(fleet, plain.best, old.Standby)
+	s.offer(ctx, b, plain.best, failover.Protection{Standby: slices.Concat(prepaid, old.Standby), Moves: old.Moves})
+	more := func() bool { return !s.settled(t, &s.outcome) && !p.done(ctx, b) }
+	if more() && s.enumerable() {
+		s.enumerate(ctx, b.part(lastShare))
+	}
+	t.warm = plain.best
+	for _, share := range []float64{fleetShare, lastShare} {
+		if !more() || len(prepaid) == 0 {
+			break
+		}
+		if c := p.solve(ctx, b.part(share), z, t, prepaid).best; c != nil {
+			s.offer(ctx, b, c, failover.Protection{Standby: prepaid})
+		}
+		if s.best != nil {
+			t.warm, prepaid = s.best, s.best.paidNodes()
+		}
+	}
+	if more() && s.best == nil {
+		s.offer(ctx, b, p.evened(ctx, b, plain.best), failover.Protection{})
+	}
+	if more() && len(prepaid) == 0 && s.best != nil { // the first solve had only a part of the budget
+		t.warm = s.best
+		last := p.solve(ctx, b.part(lastShare), z, t, nil)
+		s.bound = max(s.bound, last.bound)
+		s.offer(ctx, b, last.best, failover.Protection{})
+	}
+	if more() && (s.best == nil || z.in.Replicas() <= smallReplicas) {
+		s.wander(ctx, b.part(fleetShare))
+	}
+	if s.best == nil && s.failure.Cause != "" {
+		s.causes = []string{s.failure.Cause}
+	}
+	return s.outcome
+}
+
+// offer protects a plan, which may be nil, and keeps it if it is the best. It returns the protected plan, or the failure.
+func (s *survivalSearch) offer(ctx context.Context, b budget, c *candidate, start failover.Protection) (*candidate, failover.Failure) {
+	if c == nil {
+		return nil, failover.Failure{}
+	}
+	protected, failure := s.protect(ctx, b.part(pruneShare), c, s.level.Failover, start)
+	if protected == nil && (s.nearest == nil || failure.Losses < s.failure.Losses) {
+		s.nearest, s.failure = c, failure
+	}
+	if s.add(protected) && s.shown {
+		s.show(s.best, s.bound)
+	}
+	return protected, failure
+}
+
+// oldPlan returns the placement in force if it meets the level, and otherwise nil.
+func (s *survivalSearch) oldPlan() *candidate {
+	if s.options.From == nil {
+		return nil
+	}
+	if c := s.z.judge(s.z.in.Home); c.meets(s.level) {
+		return c
+	}
+	return nil
+}
+
+// oldProtection returns what is left of the standby nodes and the failovers in force.
+func (p *planner) oldProtection(z *sizing) failover.Protection {
+	if p.options.From == nil {
+		return failover.Protection{}
+	}
+	old, _ := failover.Read(z.in, p.losses, p.options.From, z.in.Empty()) // it may name what is gone
+	return old
+}
+
+// nodesOf names the nodes of a fleet. It prefers those that a plan uses, and then those on standby.
+func nodesOf(fleet fluid.Fleet, c *candidate, standby []int32) (nodes []int32) {
+	worth := make([]int, len(c.in.Nodes))
+	for _, node := range standby {
+		worth[node] = 1
+	}
+	for _, node := range c.assignment {
+		if node != instance.None {
+			worth[node] += 2
+		}
+	}
+	for _, order := range fleet {
+		ranked := slices.SortedStableFunc(slices.Values(order.Nodes), func(a, b int32) int { return worth[b] - worth[a] })
+		nodes = append(nodes, ranked[:order.Count]...)
+	}
+	return nodes
+}
+
+// enumerable reports whether there are few enough assignments, and sets of nodes, to try them all.
+func (s *survivalSearch) enumerable() bool {
+	const mostAssignments, mostNodes = 20_000, 8
+	in, count := s.z.in, 1
+	for replica := 0; replica < in.Replicas() && count <= mostAssignments; replica++ {
+		count *= max(1, len(in.Operator(int32(replica)).Domain.Nodes))
+	}
+	return count <= mostAssignments && len(in.Nodes) <= mostNodes && in.Replicas() <= smallReplicas
+}
+
+// enumerate protects every assignment that could beat the best plan, cheapest first. If it gets
+// through them, the best plan is optimal, or there is none.
+func (s *survivalSearch) enumerate(ctx context.Context, b budget) {
+	const mostEffort, mostTried = 300, 60_000
+	var all []*candidate
+	tried := 0
+	for a := range assignments(s.z.in) {
+		if tried++; tried > mostTried || tried%256 == 0 && s.done(ctx, b) {
+			return
+		}
+		if c := s.z.judge(a); c.meets(s.level) && (s.best == nil || c.cost() < s.best.cost()) {
+			c.assignment = slices.Clone(a)
+			all = append(all, c)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.cost(), b.cost()), a.evaluation.Moves-b.evaluation.Moves)
+	})
+	failovers := s.failoversOf(s.z, s.level.Failover)
+	if failovers == nil {
+		return
+	}
+	least, end := math.Inf(1), failovers.Effort()+mostEffort
+	for _, c := range all {
+		if s.best != nil {
+			least = s.best.cost()
+		}
+		if s.bound = max(s.bound, min(least, c.cost())); s.settled(s.task, &s.outcome) || failovers.Effort() > end || s.done(ctx, b) {
+			return
+		}
+		s.add(c.with(failovers.Cheapest(c.assignment, least-c.cost()), s.level.Failover))
+	}
+	if s.bound = math.Inf(1); s.best != nil {
+		s.bound = s.best.cost()
+	}
+}
+
+// assignments yields, in one reused slice, each way to run every operator whole or, if it may, not at all.
+func assignments(in *instance.Instance) iter.Seq[instance.Assignment] {
+	return func(yield func(instance.Assignment) bool) {
+		a := in.Empty()
+		var extend func(replica int32) bool
+		extend = func(replica int32) bool {
+			if int(replica) == len(a) {
+				return yield(a)
+			}
+			op := in.Operator(replica)
+			for _, a[replica] = range op.Domain.Nodes {
+				if !extend(replica + 1) {
+					return false
+				}
+			}
+			a[replica] = instance.None
+			return replica > op.Replicas.First || !op.Optional && !in.Queries[op.Query].Optional || extend(op.Replicas.End)
+		}
+		extend(0)
+	}
+}
+
+// wander is a random walk over placements, which takes any step that fails no more losses and costs
+// no more. It is for the problems in which a placement can rule out a failover, by a latency limit,
+// a rule, or replicas that hold the room that others need.
+func (s *survivalSearch) wander(ctx context.Context, b budget) {
+	// An evaluation of so many replicas is a unit of effort. Patience is in steps that gain nothing.
+	const replicasPerEffort, stepsPerReplica = 3000, 60
+	current, failure := s.nearest, s.failure
+	if s.best != nil {
+		current, failure = s.best, failover.Failure{}
+	}
+	failovers := s.failoversOf(s.z, s.level.Failover)
+	if current == nil || failovers == nil {
+		return
+	}
+	random, replicas := rand.New(rand.NewPCG(s.options.Seed, 0x77616c6b)), s.z.in.Replicas()
+	end, evaluated := failovers.Effort()+b.effort, 0
+	for stalled := 0; stalled < stepsPerReplica*replicas && !s.done(ctx, b) && !s.settled(s.task, &s.outcome); stalled++ {
+		if evaluated += replicas + len(s.z.in.Nodes); !b.timed() && failovers.Effort()+evaluated/replicasPerEffort > end {
+			return
+		}
+		next := s.z.judge(neighbour(random, current, failure.Involved))
+		if !next.meets(s.level) || failure.Losses == 0 && next.cost() > current.cost() {
+			continue
+		}
+		var start failover.Protection
+		if current.protection != nil {
+			start.Standby = current.paidNodes()
+		}
+		switch protected, nextFailure := s.offer(ctx, b, next, start); {
+		case protected == nil && nextFailure.Losses <= failure.Losses:
+			if nextFailure.Losses < failure.Losses {
+				stalled = 0
+			}
+			current, failure = next, nextFailure
+		case protected != nil && (failure.Losses > 0 || compareCosts(protected.cost(), current.cost()) <= 0):
+			if failure.Losses > 0 || compareCosts(protected.cost(), current.cost()) < 0 {
+				stalled = 0
+			}
+			current, failure = protected, nextFailure
+		}
+	}
+}
+
+// neighbour returns a plan's assignment with a random change, most often to one of some replicas:
+// it moves, or swaps with another, or takes its query or its node's other replicas along.
+func neighbour(random *rand.Rand, c *candidate, involved []int32) instance.Assignment {
+	const (
+		move = iota
+		swap
+		wholeNode
+		wholeQuery
+		stop
+		kinds
+	)
+	in, a := c.in, slices.Clone(c.assignment)
+	replica, kind := int32(random.IntN(len(a))), random.IntN(kinds)
+	if len(involved) > 0 && random.IntN(4) > 0 {
+		replica = involved[random.IntN(len(involved))]
+	}
+	op := in.Operator(replica)
+	if a[replica] == instance.None {
+		return a
+	}
+	from, to := a[replica], op.Domain.Nodes[random.IntN(len(op.Domain.Nodes))]
+	a[replica] = to
+	for i, start := 0, random.IntN(len(a)); i < len(a); i++ {
+		other := int32((start + i) % len(a))
+		switch peer, node := in.Operator(other), c.assignment[other]; {
+		case kind == stop && (op.Optional && peer == op || !op.Optional && in.Queries[op.Query].Optional && peer.Query == op.Query):
+			a[other] = instance.None
+		case kind == swap && node == to && peer.Domain.Has(from):
+			a[other] = from
+			return a
+		case (kind == wholeNode && node == from || kind == wholeQuery && peer.Query == op.Query && node != instance.None) && peer.Domain.Has(to):
+			a[other] = to
+		}
+	}
+	return a
+}
