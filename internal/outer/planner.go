@@ -201,15 +201,28 @@ func (p *planner) at(z *sizing, level fluid.Level, prepaid []int32) *instance.In
 	return in
 }
 
-// solve is one run of the chain, which leaves losses out. Its bound is false if some nodes are prepaid.
+// solve runs the chain, which leaves losses out. With prepaid nodes, the bound is on the cost without
+// their rent. A solver searches for a part of its effort before it tries a proof, so a toy problem
+// first gets a short run, which most often proves it.
 func (p *planner) solve(ctx context.Context, b budget, z *sizing, t task, prepaid []int32) outcome {
-	in, options := p.at(z, t.level, prepaid), p.options
+	const toyReplicas, toyEffort = 16, 2
+	in := p.at(z, t.level, prepaid)
+	if in.Replicas() <= toyReplicas && !b.timed() && !b.byDefault && b.effort > toyEffort && prepaid == nil {
+		if o := p.run(ctx, budget{effort: toyEffort}, z, in, t, false); p.settled(t, &o) {
+			return o
+		}
+	}
+	return p.run(ctx, b, z, in, t, prepaid != nil)
+}
+
+func (p *planner) run(ctx context.Context, b budget, z *sizing, in *instance.Instance, t task, anySaving bool) outcome {
+	options := p.options
 	b.limit(&options)
 	options.Progress = nil
 	if t.anyPlan {
 		options.Gap = 1
 	}
-	if t.anyPlan || prepaid != nil {
+	if t.anyPlan || anySaving {
 		options.MinSaving = new(0.0)
 	}
 	if t.shown && p.options.Progress != nil && len(p.losses) == 0 && len(p.groups) == 0 {

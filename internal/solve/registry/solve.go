@@ -85,7 +85,8 @@ func (c Chain) run(ctx context.Context, run *solve.Run) error {
 
 // repair offers a run an assignment with its broken limits restored, if that is quickly done.
 func repair(ctx context.Context, run *solve.Run, a instance.Assignment) {
-	if len(cause.Find(run.Instance)) > 0 {
+	const fewReplicas = 60 // under which a solver finds a plan sooner than a repair gives up
+	if len(a) < fewReplicas || len(cause.Find(run.Instance)) > 0 {
 		return
 	}
 	from := *run.Instance
