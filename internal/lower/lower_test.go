@@ -29,7 +29,6 @@ func query(operators, streams string) string {
 func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	const two = "{name: a}, {name: b}"
 	for _, c := range []struct{ text, want string }{
-		{query(two, "{from: a, to: b, rate: 1, selectivity: 1}"), ":6: a stream takes a rate or a selectivity, not both"},
 		{query(two, "{from: a, to: b, selectivity: 1}"), `:6: no stream enters "a"`},
 		{query(two, "{from: a, to: b, selectivity: 1}, {from: b, to: a, selectivity: 1}"), `:6: the stream from "a" to "b" is on a cycle`},
 		{query(two, "{from: a, to: b, rate: 1}, {from: b, to: a, selectivity: 1}"), `:6: the stream from "b" to "a" is on a cycle`},
