@@ -161,7 +161,8 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 		}
 		if c.Integer != integer {
 			marker := "INTEND"
-			if integer = c.Integer; integer {
+			integer = c.Integer
+			if integer {
 				marker = "INTORG"
 			}
 			fmt.Fprintf(w, "    m%d 'MARKER' '%s'\n", j, marker)
@@ -173,7 +174,8 @@ func (p *Problem) WriteMPS(out io.Writer) error {
 	}
 	fmt.Fprintf(w, "RHS\n%sRANGES\n%sBOUNDS\n", &sides, &ranges)
 	for j, c := range columns {
-		if writeBounds(w, j, c); failed(w) {
+		writeBounds(w, j, c)
+		if failed(w) {
 			break
 		}
 	}

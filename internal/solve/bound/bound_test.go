@@ -1,11 +1,15 @@
 package bound
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/search"
+	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -267,6 +271,29 @@ func TestSimpleBoundPaysForTheNodesThatDemandNeeds(t *testing.T) {
 		}}}}
 		if got := presolve(t, testkit.Case{Problem: problem}.Instance(t)).Simple; got != c.want {
 			t.Errorf("%s: bound %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestTheBoundNeverFallsWithMoreEffortOrWithAPlan(t *testing.T) {
+	for seed := range testkit.Count(20) {
+		in := testkit.Random(seed, testkit.Shape{Nodes: 8, Queries: 10, Replicas: 40, Parallelism: 3, Valued: true}).Instance(t)
+		s := presolve(t, in)
+		prove := func(ctx context.Context, run *solve.Run) error {
+			Prove(ctx, run, s)
+			return nil
+		}
+		last := s.Simple
+		for _, effort := range []int{1, 4, 16} {
+			lower := solvetest.Run(t, prove, in, model.Options{Effort: effort}).Bound()
+			if lower < last {
+				t.Errorf("seed %d: %v at an effort of %d, after %v", seed, lower, effort, last)
+			}
+			last = lower
+		}
+		plan, _ := solvetest.Run(t, search.Solve, in, model.Options{Effort: 1}).Best()
+		if run := solvetest.Run(t, prove, in, model.Options{Effort: 16}, plan); run.Bound() < last && !run.Settled() {
+			t.Errorf("seed %d: %v with a plan, and %v without", seed, run.Bound(), last)
 		}
 	}
 }

@@ -76,14 +76,16 @@ func NewPresolve(ctx context.Context, in *instance.Instance) (*Presolve, error) 
 // RoundUp raises a bound from the relaxation to the next multiple of CostStep. A bound above
 // the cost of every plan proves that there is none, and becomes +Inf.
 func (s *Presolve) RoundUp(bound float64) float64 {
-	if bound > s.ceiling+1e-6*(1+math.Abs(s.ceiling)) {
+	// These allow for rounding: in the ceiling, and in a bound that is counted in steps.
+	const ceilingSlack, stepSlack, mostSteps = 1e-6, 1e-4, 1e9
+	if bound > s.ceiling+ceilingSlack*(1+math.Abs(s.ceiling)) {
 		return inf
 	}
 	step := s.CostStep()
-	if step == 0 || math.Abs(bound) > 1e9*step {
+	if step == 0 || math.Abs(bound) > mostSteps*step {
 		return bound
 	}
-	return max(bound, math.Ceil(bound/step-1e-4)*float64(s.costDivisor.units)/millionths) + 0 // never -0
+	return max(bound, math.Ceil(bound/step-stepSlack)*float64(s.costDivisor.units)/millionths) + 0 // never -0
 }
 
 // CostStep returns an amount of which every plan's cost, without its terms, is a multiple. It

@@ -151,7 +151,6 @@ func (r *Relaxation) groupReplicas(q *query) {
 	}
 	clear(r.first)
 	for id := range q.vertices.All() {
-		// Rows are first met in the order of their index, whichever operator comes first.
 		row := r.rowOf[id]
 		twin := id + r.firstWith(r.hashes[row], row) - row
 		r.vertices[id].twin = twin
@@ -180,8 +179,8 @@ func (r *Relaxation) regroup() {
 	}
 }
 
-// reweigh gives each first twin the weight of all of them, and its edges their traffic. Between
-// twin rows, only traffic within a row can be counted so.
+// reweigh gives each first twin the weight of all of them, and its edges their traffic. Traffic
+// between two rows that are twins of each other is left out.
 func (r *Relaxation) reweigh(q *query) {
 	for id := range q.vertices.All() {
 		r.vertices[id].weight = r.vertices[id].twinCount
