@@ -77,7 +77,7 @@ func solveModel(ctx context.Context, run *solve.Run, m *aggregate.Model) {
 			start = append(start, share{s.Operator, s.Pool, s.Replicas})
 		}
 	})
-	if run.Raise(t.prover.Bound()); run.Settled() || !t.problem.complete(start) {
+	if run.Raise(t.prover.Bound()); run.Settled() {
 		return
 	}
 	random := run.Random(0)
@@ -181,20 +181,6 @@ func (t *team) offer(best plan) {
 		a = symmetry.Match(t.problem.In, a)
 	}
 	t.run.Offer(a)
-}
-
-// complete reports whether some counts run every operator that must run.
-func (p *problem) complete(shares []share) bool {
-	placed, running := make([]bool, len(p.Operators)), make([]bool, len(p.In.Queries))
-	for _, s := range shares {
-		placed[s.op], running[p.In.Operators[s.op].Query] = true, true
-	}
-	for op := range placed {
-		if !placed[op] && p.Mandatory(int32(op)) {
-			return false
-		}
-	}
-	return true
 }
 
 // fromHomes returns counts by pool in which the replicas that have a home are there, and the others as given.

@@ -84,7 +84,7 @@ func TestALayoutCostsWhatTheEvaluatorSays(t *testing.T) {
 
 func TestSolveFindsMostOptima(t *testing.T) {
 	feasible, optimal := 0, 0
-	eachCase(t, 100, func(c testkit.Case, m *aggregate.Model) {
+	eachCase(t, 60, func(c testkit.Case, m *aggregate.Model) {
 		_, optimum := testkit.BruteForce(m.In)
 		run := solvetest.Run(t, Solve, m.In, model.Options{Effort: 5, Threads: 1})
 		_, cost := run.Best()

@@ -119,8 +119,9 @@ func (l *layout) clear() {
 	clear(l.inSite)
 	clear(l.away)
 	clear(l.linkLoad)
-	l.cost, l.rent, l.overload, l.excess = l.In.TotalValue, 0, 0, 0
-	l.cells, l.moves, l.broken = 0, 0, 0
+	l.cost, l.rent, l.overload = l.In.TotalValue, 0, 0
+	l.cells, l.moves = 0, 0
+	l.broken, l.excess = l.mandatoryQueries, float64(l.mandatoryQueries)
 	l.overloaded, l.journal = l.overloaded[:0], l.journal[:0]
 	l.clearRules()
 	l.clearLatency()
@@ -250,7 +251,14 @@ func (l *layout) run(op, replicas int32) {
 		}
 	}
 	account(&l.placed[op], spec.Value)
-	account(&l.running[spec.Query], l.In.Queries[spec.Query].Value)
+	query, running := &l.In.Queries[spec.Query], &l.running[spec.Query]
+	idle := *running == 0
+	account(running, query.Value)
+	if !query.Optional && idle {
+		l.charge(1, 0)
+	} else if !query.Optional && *running == 0 {
+		l.charge(0, 1)
+	}
 }
 
 // add changes an operator's count in one bin, and all that depends on that bin alone.

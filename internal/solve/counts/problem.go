@@ -42,7 +42,8 @@ type problem struct {
 	// hasLimits says that there may be hard limits other than capacities.
 	hasLimits bool
 	// fewMoves says that the limit on moves can bind.
-	fewMoves bool
+	fewMoves         bool
+	mandatoryQueries int
 	// moveWork is the work of a move, beyond that of its streams and rules.
 	moveWork int64
 }
@@ -70,6 +71,11 @@ func newProblem(m *aggregate.Model) *problem {
 	// A move is slower as the tables outgrow the cache.
 	const cachedMove, uncachedMove, operatorsPerUnit = 90, 300, 100
 	p.moveWork = int64(min(uncachedMove, cachedMove+len(m.Operators)/operatorsPerUnit))
+	for i := range m.In.Queries {
+		if !m.In.Queries[i].Optional {
+			p.mandatoryQueries++
+		}
+	}
 	p.addHomes()
 	ends := make([]end, 0, 2*len(m.Streams))
 	for op := range int32(len(m.Operators)) {

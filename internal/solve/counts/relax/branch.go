@@ -46,7 +46,7 @@ func (r *relaxation) apply(last *branch) (feasible bool) {
 			if q.last != latest[block] {
 				r.compile(q, latest[block])
 			}
-			feasible = feasible && !(q.impossible && q.mustRun)
+			feasible = feasible && (!q.impossible || !q.mustRun)
 		}
 	}
 	return feasible

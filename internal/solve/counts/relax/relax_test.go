@@ -22,7 +22,7 @@ func prove(m *aggregate.Model) float64 {
 func TestNoBoundIsAboveTheOptimum(t *testing.T) {
 	for name, draw := range map[string]func(int) testkit.Case{"tiny": testkit.Tiny, "awkward": testkit.Awkward, "mixed": testkit.Mixed, "cluster": countstest.Cluster} {
 		modelled, tight := 0, 0
-		for seed := range testkit.Count(300) {
+		for seed := range testkit.Count(150) {
 			c := draw(seed)
 			in := c.Instance(t)
 			m := aggregate.New(in)

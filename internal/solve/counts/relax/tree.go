@@ -77,6 +77,8 @@ func (p *Prover) Start(stop func() bool) []Share {
 	root := p.open.Pop()
 	if p.apply(nil) {
 		p.generateColumns(root, math.Inf(1), looseGap, stop)
+	} else {
+		root.bound = math.Inf(1)
 	}
 	p.open.Push(root)
 	p.bound = root.bound
