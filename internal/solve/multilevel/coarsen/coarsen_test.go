@@ -53,11 +53,11 @@ func TestRenumberingAndCoarseningByBlocksKeepScores(t *testing.T) {
 
 func TestALatticeIsToldByItsNumbering(t *testing.T) {
 	p := graphtest.Mesh(50, 40, 4, 600)
-	if !IsLattice(graphtest.CompileAlone(graphtest.InstanceOf(t, p)).Problem.Graph) {
+	if !IsLattice(graphtest.CompileAlone(graphtest.InstanceOf(t, p)).Graph) {
 		t.Error("a grid is not a lattice")
 	}
 	graphtest.ShuffleOperators(p)
-	if IsLattice(graphtest.CompileAlone(graphtest.InstanceOf(t, p)).Problem.Graph) {
+	if IsLattice(graphtest.CompileAlone(graphtest.InstanceOf(t, p)).Graph) {
 		t.Error("a shuffled grid is a lattice")
 	}
 }

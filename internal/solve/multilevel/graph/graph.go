@@ -41,7 +41,7 @@ type Graph struct {
 // Order returns the number of vertices.
 func (g *Graph) Order() int32 { return int32(len(g.Start) - 1) }
 
-// constructPasses is the work of one pass over the graph.
+// PassWork is the work of one pass over the graph.
 func (g *Graph) PassWork() int64 { return int64(len(g.Start) + len(g.Arcs) + len(g.biases)) }
 
 // Degree returns the number of a vertex's arcs.

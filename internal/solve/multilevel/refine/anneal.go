@@ -20,7 +20,10 @@ var exponential = func() (table [1024]float32) {
 
 // On a mesh, boundaries shift freely but stay connected at StartTemperature, and hardly move at
 // endTemperature. Both are in the unit that cutScale gives.
-const StartTemperature, endTemperature = 0.8, 0.15
+const (
+	StartTemperature = 0.8
+	endTemperature   = 0.15
+)
 
 // An annealer sweeps over the boundary and moves vertices to neighbouring bins by the Metropolis rule.
 // That crosses the wide plateaus of equal cost that stop a gain-ordered search. A move's temperature is
