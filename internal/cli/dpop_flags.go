@@ -25,11 +25,11 @@ func addEncodingFlag(cmd *cobra.Command, options *model.Options) {
 // addEngineFlags gives a command --variant, --memory and --work.
 func addEngineFlags(cmd *cobra.Command, options *model.Options) {
 	flags := cmd.Flags()
-	flags.Func("variant", "the `form` of DPOP: dpop, h-dpop, mb-dpop or a-dpop (default: an exact one that fits)", func(name string) (err error) {
+	flags.Func("variant", "the `form` of DPOP: dpop, h-dpop, mb-dpop, o-dpop or a-dpop (default: an exact one that fits)", func(name string) (err error) {
 		options.Variant, err = dcop.ParseVariant(name)
 		return err
 	})
-	completeWith(cmd, "variant", string(dcop.Auto), string(dcop.Plain), string(dcop.Hard), string(dcop.MemoryBounded), string(dcop.Approximate))
+	completeWith(cmd, "variant", string(dcop.Auto), string(dcop.Plain), string(dcop.Hard), string(dcop.MemoryBounded), string(dcop.Open), string(dcop.Approximate))
 	flags.Func("memory", "let DPOP's messages take this many `bytes` (default 2Gi)", setBytes(&options.Memory))
 	flags.Func("work", "let DPOP join this many table `cells` (default 1e11)", func(text string) error {
 		cells, err := model.ParseQuantity(text)

@@ -16,6 +16,7 @@ const (
 	Plain         = model.PlainDPOP
 	Hard          = model.HardDPOP
 	MemoryBounded = model.BoundedDPOP
+	Open          = model.OpenDPOP
 	Approximate   = model.ApproximateDPOP
 )
 
@@ -26,12 +27,12 @@ func ParseVariant(name string) (Variant, error) {
 	if name == "" {
 		return Auto, nil
 	}
-	for _, v := range []Variant{Auto, Plain, Hard, MemoryBounded, Approximate} {
+	for _, v := range []Variant{Auto, Plain, Hard, MemoryBounded, Open, Approximate} {
 		if short(strings.ToLower(name)) == short(string(v)) {
 			return v, nil
 		}
 	}
-	return "", fmt.Errorf("unknown variant %q; choose auto, dpop, h-dpop, mb-dpop or a-dpop", name)
+	return "", fmt.Errorf("unknown variant %q; choose auto, dpop, h-dpop, mb-dpop, o-dpop or a-dpop", name)
 }
 
 const (

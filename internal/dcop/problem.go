@@ -8,7 +8,8 @@
 // least cost of the subtree. Then the VALUE phase assigns the variables from the roots
 // down. Time and memory are exponential in the largest separator. The variants store
 // only feasible tuples (H-DPOP, sparse.go), condition on some variables (MB-DPOP,
-// schedule.go), or approximate (A-DPOP, approximate.go).
+// schedule.go), send valuations on request (O-DPOP, open.go), or approximate
+// (A-DPOP, approximate.go).
 //
 // Solve runs the whole algorithm in one process. Its parts serve agents that
 // each hold a piece of a problem: Order and NewTree lay out the pseudo-tree

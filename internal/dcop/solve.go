@@ -96,6 +96,9 @@ func (s *solver) solve(ctx context.Context) (*Result, error) {
 	if s.tree, err = NewTree(s.problem, order); err != nil {
 		return nil, err
 	}
+	if s.Variant == Open {
+		return s.runOpen(ctx)
+	}
 	stats := s.tree.Stats()
 	listable := stats.LargestMessage < maxKeys
 	if s.Variant == Hard && !listable {
@@ -180,9 +183,9 @@ func (s *solver) planDense() (*schedule, error) {
 	return nil, refusal
 }
 
-// finish runs the VALUE phase, given the messages. Where there are clusters,
-// solveCluster first gives their variables values.
-func (s *solver) finish(r *Result, messages []*Table, solveCluster func(id int, assignment []int) error) (*Result, error) {
+// finish runs the VALUE phase, given the messages. assign, if set, comes first at
+// each variable, and gives a value to those whose messages were not kept.
+func (s *solver) finish(r *Result, messages []*Table, assign func(id int, assignment []int) error) (*Result, error) {
 	for _, i := range s.tree.Constants {
 		r.Bound = r.Bound.Plus(s.problem.Relations[i].At(nil))
 	}
@@ -196,8 +199,8 @@ func (s *solver) finish(r *Result, messages []*Table, solveCluster func(id int, 
 	}
 	r.Assignment = slices.Repeat([]int{Unset}, len(messages))
 	for _, id := range slices.Backward(s.tree.Order) {
-		if solveCluster != nil {
-			if err := solveCluster(id, r.Assignment); err != nil {
+		if assign != nil {
+			if err := assign(id, r.Assignment); err != nil {
 				return nil, err
 			}
 		}

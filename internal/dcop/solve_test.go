@@ -14,7 +14,7 @@ func TestVariantsMatchBruteForce(t *testing.T) {
 		p := randomProblem(seeded(seed), seed%9)
 		want := bruteForce(p)
 		for _, o := range []Options{
-			{Order: OrderOptions{Runs: 1e3}}, {Variant: Plain}, {Variant: Hard},
+			{Order: OrderOptions{Runs: 1e3}}, {Variant: Plain}, {Variant: Hard}, {Variant: Open},
 			{Variant: MemoryBounded, Memory: 800}, {Variant: MemoryBounded, Memory: 200}, {Memory: 300},
 			{Variant: Approximate}, {Variant: Approximate, Memory: 100}, {Variant: Approximate, Memory: 100, Work: 10},
 		} {
@@ -87,6 +87,18 @@ func TestVariantsAgreeOnAWideProblem(t *testing.T) {
 	}
 }
 
+func TestOpenDPOPSendsOnlyTheValuationsThatItNeeds(t *testing.T) {
+	p := grid(4, 5, 6, 0)
+	for _, r := range p.Relations { // equal values are clearly the best
+		p.Add(Tabulate(r.Scope(), func(tuple []int) Cost { return Cost(1000 * min(tuple[0]^tuple[1], 1)) }))
+	}
+	plain, _ := Solve(t.Context(), p, Options{Variant: Plain})
+	r, err := Solve(t.Context(), p, Options{Variant: Open})
+	if err != nil || r.Cost != plain.Cost || r.Stats.LargestMessage != 1 || r.Stats.TotalSize >= plain.Stats.TotalSize/2 {
+		t.Errorf("%+v, %v; plain DPOP: %+v", r, err, plain)
+	}
+}
+
 func TestRefusalsSayWhatIsNeeded(t *testing.T) {
 	p := grid(6, 6, 3, 0)
 	_, err := Solve(t.Context(), p, Options{Variant: Plain, Memory: 1000})
@@ -104,7 +116,7 @@ func TestRefusalsSayWhatIsNeeded(t *testing.T) {
 	if _, err := Solve(t.Context(), p, Options{Memory: 12000, Work: min(large.BoundedWork, 1e9)}); err != nil {
 		t.Errorf("with the work that it asked for: %v", err)
 	}
-	for _, variant := range []Variant{Auto, Plain, Hard, MemoryBounded} {
+	for _, variant := range []Variant{Auto, Plain, Hard, MemoryBounded, Open} {
 		if _, err := Solve(t.Context(), grid(20, 20, 9, 0), Options{Variant: variant, Work: 1e6}); !errors.As(err, &large) {
 			t.Errorf("%s: error %v, want a refusal", variant, err)
 		}
@@ -112,7 +124,7 @@ func TestRefusalsSayWhatIsNeeded(t *testing.T) {
 }
 
 func TestSolveStopsWhenCancelled(t *testing.T) {
-	for _, variant := range []Variant{Auto, Plain, Hard, MemoryBounded, Approximate} {
+	for _, variant := range []Variant{Auto, Plain, Hard, MemoryBounded, Open, Approximate} {
 		ctx, cancel := context.WithCancel(t.Context())
 		p := grid(4, 4, 3, 0)
 		p.Add(NewPredicate(allOf(p)[:3], 1, func([]int) bool { cancel(); return true }))

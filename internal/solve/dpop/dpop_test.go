@@ -30,7 +30,7 @@ func TestVariantsMatchBruteForce(t *testing.T) {
 		in := c.Instance(t)
 		best, want := testkit.BruteForce(in)
 		for _, o := range []model.Options{
-			{}, {Variant: model.HardDPOP}, {Variant: model.PlainDPOP},
+			{}, {Variant: model.HardDPOP}, {Variant: model.PlainDPOP}, {Variant: model.OpenDPOP},
 			{Variant: model.BoundedDPOP, Memory: 4000}, {Variant: model.ApproximateDPOP, Memory: 500},
 		} {
 			o.Work = 1e8
