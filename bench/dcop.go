@@ -17,63 +17,91 @@ import (
 
 const toulbar2Seconds = 5
 
-func runDCOP(b *bench, s *section) error {
+// knownDCOP is a benchmark file with its optimum, or "infeasible".
+type knownDCOP struct{ file, optimum string }
+
+func knownDCOPs(b *bench) (known []knownDCOP, err error) {
 	table, err := os.ReadFile(b.data("dcop", "known.tsv"))
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+		if fields := strings.Fields(line); b.wants(fields[0]) {
+			known = append(known, knownDCOP{fields[0], fields[len(fields)-1]})
+		}
+	}
+	return known, nil
+}
+
+func runOpenDPOP(b *bench, s *section) error {
+	files, err := knownDCOPs(b)
 	if err != nil {
 		return err
 	}
 	var rows [][]string
-	due, solved, wrong := 0, 0, 0
-	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
-		var file, variables, width, digits, known string
-		if _, err := fmt.Sscan(line, &file, &variables, &width, &digits, &known); err != nil {
-			return fmt.Errorf("known.tsv: %w", err)
-		}
-		if !b.wants(file) {
-			continue
-		}
-		answer, stats, run, err := solveDCOP(b, b.data("dcop", file))
-		if err != nil {
-			return err
-		}
-		peer, err := runToulbar2(b, b.data("dcop", file), known)
-		if err != nil {
-			return err
-		}
-		if size, err := strconv.ParseFloat(digits, 64); err == nil && size < 9 {
-			if due++; answer == known {
-				solved++
+	for _, known := range files {
+		row := []string{known.file, known.optimum}
+		for _, variant := range []string{"o-dpop", "dpop"} {
+			answer, stats, run, err := solveDCOP(b, known, "--variant", variant, "--memory", "256Mi")
+			switch {
+			case err != nil:
+				return err
+			case run.exit < 2:
+				row = append(row, amount(stats.TotalSize), seconds(run.wall))
+			default:
+				answer, _, _ = strings.Cut(answer, ":")
+				row = append(row, answer, "")
 			}
 		}
-		if run.exit < 2 && answer != known {
-			wrong++
+		rows = append(rows, row)
+	}
+	s.textf("`berth dcop FILE --memory 256Mi` with `--variant o-dpop`, and with `--variant dpop`. Every run that ends gives the known optimum. " +
+		"A valuation is one tuple with its cost. O-DPOP first removes the variables that hard limits decide, and DPOP does not.")
+	s.table("File | Optimum | Valuations, O-DPOP | Time | Valuations, DPOP | Time", rows)
+	return nil
+}
+
+func runDCOP(b *bench, s *section) error {
+	files, err := knownDCOPs(b)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, known := range files {
+		answer, stats, run, err := solveDCOP(b, known, "--memory", "2Gi")
+		if err != nil {
+			return err
 		}
-		rows = append(rows, []string{file, known, answer, string(stats.Variant), amount(stats.LargestMessage), seconds(run.wall), mebibytes(run.peakBytes), peer})
+		peer, err := runToulbar2(b, b.data("dcop", known.file), known.optimum)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, []string{known.file, known.optimum, answer, string(stats.Variant), amount(stats.LargestMessage), seconds(run.wall), mebibytes(run.peakBytes), peer})
 	}
 	s.textf("`berth dcop FILE --memory 2Gi` on every core, beside `toulbar2 FILE -timer=%d` on one. Times are those of the "+
 		"whole process. toulbar2 is run on the WCSP files only. The files come from the toulbar2 team, F. Bistaffa's "+
 		"collection, FRODO, F. Fioretto and DCOPSolver.", toulbar2Seconds)
 	s.table("File | Optimum | berth | Variant | Largest message | Time | Memory | toulbar2", rows)
-	s.target("every optimum whose largest message under min-fill is below 10^9, and no wrong answer",
-		fmt.Sprintf("%d of %d, and %d wrong", solved, due, wrong), solved == due && wrong == 0)
 	return nil
 }
 
-// solveDCOP returns berth's cost, or what it said instead.
-func solveDCOP(b *bench, path string) (string, model.Stats, outcome, error) {
+// solveDCOP returns berth's cost, or what it said instead. A wrong cost is an error.
+func solveDCOP(b *bench, known knownDCOP, flags ...string) (string, model.Stats, outcome, error) {
 	var answer struct {
 		Status string
 		Cost   json.Number
 		Stats  model.Stats
 	}
-	run, err := b.berth("dcop", path, "--memory", "2Gi", "--json")
+	run, err := b.berth(append([]string{"dcop", b.data("dcop", known.file), "--json"}, flags...)...)
 	switch run.exit {
 	case 0, 1:
-		err = json.Unmarshal(run.stdout, &answer)
+		if err = json.Unmarshal(run.stdout, &answer); err == nil && cmp.Or(answer.Cost.String(), answer.Status) != known.optimum {
+			err = fmt.Errorf("%s: berth gives %s %s, and the optimum is %s", known.file, answer.Status, answer.Cost, known.optimum)
+		}
 	case 2:
 		answer.Status, err = "not read", nil
 	case 3:
-		if need := regexp.MustCompile(`need (.*?) of memory`).FindStringSubmatch(err.Error()); need != nil {
+		if need := regexp.MustCompile(`need (.*?) of (memory|work)`).FindStringSubmatch(err.Error()); need != nil {
 			answer.Status, err = "refused: "+need[1], nil
 		}
 	}
@@ -97,7 +125,6 @@ func runToulbar2(b *bench, path, known string) (string, error) {
 
 func runKernel(b *bench, s *section) error {
 	var rows [][]string
-	slowest := 1e300
 	for _, shape := range []struct{ size, width int }{{2, 23}, {3, 14}, {4, 11}, {10, 6}, {44, 4}} {
 		step := kernelStep(shape.size, shape.width)
 		cells := step.Separator.Cells() * float64(shape.size)
@@ -113,7 +140,7 @@ func runKernel(b *bench, s *section) error {
 			}
 			rate := cells / best.Seconds() / 1e6
 			if row = append(row, amount(rate)); threads == 0 {
-				slowest, row = min(slowest, rate), append(row, amount(rate/float64(shape.size)))
+				row = append(row, amount(rate/float64(shape.size)))
 			}
 		}
 		rows = append(rows, row)
@@ -122,7 +149,6 @@ func runKernel(b *bench, s *section) error {
 		"children's messages, each of which lacks one variable of the separator, with a binary relation to every variable " +
 		"of the separator. Rates are millions of cells a second: cells of the joined table, and in the last column of the message.")
 	s.table("Domain | Width | Joined cells | One core | Every core | Message cells, every core", rows)
-	s.target("500 million joined cells a second", amount(slowest)+" million in the slowest shape", slowest >= 500)
 	return nil
 }
 

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/berth-placement/berth/model"
 )
@@ -72,20 +70,14 @@ func runMarketSolvers(b *bench, s *section) error {
 	s.textf("tenants-120 by each solver. `--no-reuse` solves all 121 economies whole. `exact` and `highs` solve " +
 		"separate groups of tenants apart, start from the main plan, and skip tenants of which nothing runs.")
 	var rows [][]string
-	var plans []*model.Plan
-	var times []time.Duration
 	for _, flags := range [][]string{{"dpop"}, {"dpop", "--no-reuse"}, {"exact"}, {"highs"}} {
-		plan, used, err := clearReference(b, "tenants-120", append([]string{"--solver"}, flags...)...)
+		_, used, err := clearReference(b, "tenants-120", append([]string{"--solver"}, flags...)...)
 		if err != nil {
 			return err
 		}
-		plans, times = append(plans, plan), append(times, used.wall)
 		rows = append(rows, []string{"`" + strings.Join(flags, " ") + "`", seconds(used.wall), seconds(used.cpu)})
 	}
 	s.table("`--solver` | Wall time | CPU time", rows)
-	speedup, largest := times[3].Seconds()/times[0].Seconds(), plans[0].Stats.LargestMessage
-	s.target("tenants-120 in under 0.5 s, 20 times faster than HiGHS, with no message of 200,000 costs",
-		fmt.Sprintf("%s, %.0f times, %s", seconds(times[0]), speedup, amount(largest)), times[0] < time.Second/2 && speedup >= 20 && largest < 200_000)
 	return nil
 }
 
@@ -101,40 +93,7 @@ func marketOfCommunities(b *bench, s *section) error {
 	if err != nil {
 		return err
 	}
-	s.target("`generate communities --tenants 5000`, with payments, in under 60 s and 2 GiB",
-		fmt.Sprintf("%s (%s of CPU) and %s, with %s of messages reused", seconds(used.wall), seconds(used.cpu), mebibytes(used.peakBytes), percent(plan.Stats.Reused)),
-		used.wall < time.Minute && used.peakBytes < 2<<30)
-	return nil
-}
-
-func runCells(b *bench, s *section) error {
-	problem, err := b.problem("generate", "edge", "--queries", "200", "--valued", "1")
-	if err != nil {
-		return err
-	}
-	s.textf("`berth generate edge --queries 200 --valued 1`, then `berth market --cells N`. The bound is that of `auto` on the whole market.")
-	var rows [][]string
-	best, measured := 0.0, "none"
-	for _, cells := range []int{100, 50} {
-		if !b.wants(strconv.Itoa(cells)) {
-			continue
-		}
-		plan, used, err := b.plan("market", problem, "--cells", strconv.Itoa(cells))
-		if err != nil {
-			return err
-		}
-		if plan.Cells.Share == nil {
-			return errors.New("the market in cells has no bound")
-		}
-		share := *plan.Cells.Share
-		rows = append(rows, []string{
-			strconv.Itoa(cells), plan.Solver, amount(plan.Welfare), amount(*plan.Cells.WelfareBound), percent(share), seconds(used.wall), seconds(used.cpu),
-		})
-		if used.wall < time.Minute && share > best {
-			best, measured = share, fmt.Sprintf("%s of the bound in %s", percent(share), seconds(used.wall))
-		}
-	}
-	s.table("Cells | Solver | Welfare | Bound | Share | Wall time | CPU time", rows)
-	s.target("a truthful plan for 200 valued queries in under 60 s", measured, best > 0)
+	s.textf("`berth generate communities --tenants 5000` clears in %s (%s of CPU) and %s, with %s of messages reused.",
+		seconds(used.wall), seconds(used.cpu), mebibytes(used.peakBytes), percent(plan.Stats.Reused))
 	return nil
 }

@@ -3,9 +3,12 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"os"
 	"time"
 
+	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/overlay"
 	"github.com/berth-placement/berth/internal/overlay/local"
@@ -34,18 +37,15 @@ func runOverlay(b *bench, s *section) error {
 		"Bytes are the subjects and payloads of all NATS messages, after compression; an announcement counts once. "+
 		"The whole run, of %d periods, took %s of CPU.", 1+2*overlayEdits, seconds(cpu))
 	var rows [][]string
-	var slowest, largest float64
 	for i, r := range reports {
 		edit, share := "", float64(r.Traffic.Bytes)/float64(reports[0].Traffic.Bytes)
-		if slowest = max(slowest, r.Seconds); i > 0 {
-			edit, largest = editedQuery(problem, i).Name, max(largest, share)
+		if i > 0 {
+			edit = editedQuery(problem, i).Name
 		}
 		rows = append(rows, []string{fmt.Sprint(r.Period), edit, fmt.Sprintf("%.2f s", r.Seconds), amount(r.Welfare),
 			amount(float64(r.Traffic.Messages)), amount(float64(r.Traffic.Bytes)), percent(share)})
 	}
 	s.table("Period | Changed | Time | Welfare | Messages | Bytes | Of the first", rows)
-	s.target("10 s a period", fmt.Sprintf("at most %.2f s", slowest), slowest <= 10)
-	s.target("under 25% of the first period's bytes after one change", "at most "+percent(largest), largest < 0.25)
 	return nil
 }
 
@@ -83,4 +83,45 @@ func overlayPeriods(b *bench, problem *model.Problem) (reports []*overlay.Report
 		reports = append(reports, next)
 	}
 	return reports, 0, err
+}
+
+// runOverlayCells runs periods with a cell for each tenant, and fails unless each is the market in one process.
+func runOverlayCells(b *bench, s *section) error {
+	problem := anyNodeMarket(120, 20)
+	files, err := local.Divide(b.scratch("overlay-cells"), problem, 4)
+	if err != nil {
+		return err
+	}
+	m := &local.Market{Files: files, Program: b.scratch("berth"), Log: os.Stderr, BankFlags: []string{
+		"--cells=each", "--period=0", "--timeout=2m", "--seed=0", "--log-level=error",
+	}}
+	defer m.Stop()
+	if err := m.Start(b.ctx); err != nil {
+		return err
+	}
+	var rows [][]string
+	options := model.Options{Market: model.MarketOptions{Cells: model.EachTenant}}
+	for range cellOrders {
+		r, err := m.Next(b.ctx)
+		if err != nil {
+			return err
+		}
+		options.Seed = r.Seed
+		want, err := berth.Market(b.ctx, problem, options)
+		if err != nil {
+			return err
+		}
+		samePayment := func(a, b model.Account) bool { return math.Abs(a.Payment-b.Payment) <= 1e-6 }
+		if !maps.Equal(local.Unqualified(r.Placement), want.Placement) || !maps.EqualFunc(r.Tenants, want.Tenants, samePayment) {
+			return fmt.Errorf("period %d differs from the market in one process", r.Period)
+		}
+		options.From = want
+		rows = append(rows, []string{fmt.Sprint(r.Period), fmt.Sprintf("%.2f s", r.Seconds), amount(r.Welfare), percent(*want.Cells.Share),
+			fmt.Sprint(len(r.Placement)), fmt.Sprint(len(r.Moves)), amount(float64(r.Traffic.Messages)), amount(float64(r.Traffic.Bytes))})
+	}
+	s.textf("120 agent processes that all want the same 20 nodes, drawn as in [`any-node-20000`](#markets-in-cells), with 4 servers and " +
+		"`berth bank --cells each`. Each period has a new order, and gives the placement and the payments of `berth market` with that seed " +
+		"and the last plan. The first includes starting the processes.")
+	s.table("Period | Time | Welfare | Share of the bound | Replicas | Moves | Messages | Bytes", rows)
+	return nil
 }

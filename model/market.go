@@ -17,7 +17,7 @@ const (
 	CountersEncoding Encoding = "counters" // a chain of counters of the node's load
 )
 
-// EachTenant, as MarketOptions.Cells, gives every tenant a cell of its own.
+// EachTenant is the MarketOptions.Cells that gives every tenant a cell of its own.
 const EachTenant = math.MaxInt32
 
 // ParseCells reads a value for MarketOptions.Cells: a number, or "each".

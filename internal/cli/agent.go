@@ -17,7 +17,7 @@ func newAgent() *cobra.Command {
 
 The files hold the tenant's queries, and are read again each period. Their
 values, costs and utilities leave this process only inside UTIL messages and
-reports to the bank. Stop the agent to leave the market.`,
+what it tells the bank. Stop the agent to leave the market.`,
 		Example: `  berth agent risk.yaml --credentials risk.creds -o placement.yaml`,
 		Args:    func(_ *cobra.Command, args []string) error { return rereadFiles(args) },
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"math/rand/v2"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,8 +19,9 @@ func newBank() *cobra.Command {
 
 The bank embeds a NATS server that admits whoever is enrolled, or uses --nats.
 Each period it has the servers and agents solve the market, and commits the
-payments to the ledger. If no round can finish, the last plan and its payments
-repeat.`
+payments to the ledger. If no round can finish, the last plan repeats for the
+tenants that still bid their payment. After a period that was too wide, each
+tenant has a cell of its own.`
 	cmd.Example = `  berth bank enroll --server rack -o rack.creds
   berth bank enroll risk -o risk.creds
   berth bank --period 1m`
@@ -42,9 +42,7 @@ repeat.`
 		return save[any](output, report, format.Write)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if !cmd.Flags().Changed("seed") {
-			o.Market.Seed = rand.Uint64()
-		}
+		o.RandomSeeds = !cmd.Flags().Changed("seed")
 		if o.Market.From, err = loadPlan(cmd, *from); err != nil {
 			return err
 		}
@@ -67,6 +65,7 @@ func addBankFlags(cmd *cobra.Command, o *overlay.BankOptions) {
 	flags.DurationVar(&o.Period, "period", time.Minute, "open a period this often")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Second, "leave out a party that is silent this long, beyond the work predicted")
 	flags.Int64Var(&o.Periods, "periods", 0, "stop once the ledger has `N` periods (default: never)")
-	flags.Uint64Var(&o.Market.Seed, "seed", 0, "draw the tree search's roots with `N` (default: at random)")
+	flags.Uint64Var(&o.Market.Seed, "seed", 0, "draw the first period's order of cells with `N`, and the next with N+1 (default: at random)")
+	flags.BoolVar(&o.KeepCells, "keep-cells", false, "do not go over to --cells each after a period that was too wide")
 	addClearingFlags(cmd, &o.Market)
 }

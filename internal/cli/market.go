@@ -19,9 +19,13 @@ func newMarket() *cobra.Command {
 
 Each tenant pays what its presence costs the others and the cluster, so none
 gains by misreporting. Every query needs a value. Payments need exact optima:
-a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
+a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.
+
+With --cells each every market clears. Tenants take turns, in an order drawn by
+lot, at prices learned from those before them. That is as truthful, and gives up
+a little welfare.`,
 		Example: `  berth market cluster.yaml tenants/
-  berth market edge.yaml --cells 50 --redistribute`,
+  berth market edge.yaml --cells each --redistribute`,
 		Args: problemFiles,
 	}
 	out, flags, market := addOutput(cmd), addMarketFlags(cmd), addDistributedFlags(cmd)
@@ -44,12 +48,11 @@ a market that cannot be solved exactly gets none, and Ctrl-C leaves no plan.`,
 func addMarketFlags(cmd *cobra.Command) *optionFlags {
 	f, flags := addMoveFlags(cmd), cmd.Flags()
 	cobra.CheckErr(flags.MarkHidden("max-moves")) // the market says why it takes none
-	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop, exact or highs (default: dpop, and highs or exact for wide --cells)")
+	flags.StringVar(&f.values.Solver, "solver", "", "the exact solver's `name`: dpop, exact or highs (default: whichever suits)")
 	completeWith(cmd, "solver", "dpop", "exact", "highs")
 	addClearingFlags(cmd, &f.values)
 	flags.DurationVar(&f.values.Time, "time", 0, "give up after this long, such as 1m (default: no limit)")
-	flags.IntVar(&f.values.Effort, "effort", 0, "with --cells, do `N` units of work to bound the whole market's welfare")
-	flags.Uint64Var(&f.values.Seed, "seed", 0, "seed the solver's random choices with `N`")
+	flags.Uint64Var(&f.values.Seed, "seed", 0, "draw the order of the cells with `N`")
 	flags.IntVar(&f.values.Threads, "threads", 0, "use `N` cores (default: all)")
 	return f
 }
@@ -58,8 +61,13 @@ func addMarketFlags(cmd *cobra.Command) *optionFlags {
 func addClearingFlags(cmd *cobra.Command, options *model.Options) {
 	flags := cmd.Flags()
 	addDPOPFlags(cmd, options)
-	flags.IntVar(&options.Market.Cells, "cells", 0, "split tenants and capacity into `N` separate markets")
-	flags.BoolVar(&options.Market.Redistribute, "redistribute", false, "pay each cell's surplus to the tenants of the next cell")
+	flags.Func("cells", "clear the tenants in `N` cells that take turns; each gives every tenant its own", func(text string) (err error) {
+		options.Market.Cells, err = model.ParseCells(text)
+		return err
+	})
+	completeWith(cmd, "cells", "each")
+	flags.IntVar(&options.Effort, "effort", 0, "give up a proof after `N` units of work, of about 1 ms each")
+	flags.BoolVar(&options.Market.Redistribute, "redistribute", false, "pay each cell's surplus to the tenants of later cells")
 	flags.BoolVar(&options.Market.NoReuse, "no-reuse", false, "solve each economy without a tenant from scratch")
 }
 

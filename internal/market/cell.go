@@ -1,72 +1,64 @@
 package market
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/market/demand"
+	"github.com/berth-placement/berth/internal/market/supply"
 	"github.com/berth-placement/berth/model"
 )
 
-// cell is a market of its own: some tenants, and a share of the capacity.
-type cell struct {
-	// cluster has the cell's capacities and bandwidths.
-	cluster *model.Problem
-	// whole is the cell's queries under those limits.
-	whole *instance.Instance
-	// narrow returns the same for some of the queries.
-	narrow func(queries []model.Query) (*instance.Instance, error)
+// Cell is some tenants whose turn it is.
+type Cell struct {
+	// Tenants are their names.
+	Tenants []string
+	// Alone says that the market is split, and the cell has one tenant, which makes a demand.Choice.
+	Alone bool
+	// Supply is nil if the market is not split.
+	Supply *supply.Supply
+	// Instance has the cell's queries on the whole cluster, and Priced has them on the supply.
+	Instance, Priced *instance.Instance
 
-	outcome *mdpop.Outcome
-	stats   *model.Stats
+	// replicas gives each of its replicas' number in the whole market.
+	replicas []int32
 }
 
-// split divides a market into cells, none of them without a tenant. It reads the
-// tenants' names and the cluster, and nothing that a tenant reports.
-func split(in *instance.Instance, count int) ([]*cell, error) {
-	p, from := in.Problem, &model.Plan{Placement: map[string]string{}}
-	for replica, home := range in.Home {
-		if home != instance.None {
-			from.Placement[in.ReplicaName(int32(replica))] = in.Nodes[home].Name
-		}
+// ErrBadChoice refuses a choice, or a menu, that no honest tenant makes.
+var ErrBadChoice = errors.New("a choice that breaks a limit, or whose amounts are out of range")
+
+// Charge returns the outcome of a tenant's choice: it pays the prices of what it takes, and the
+// fixed costs that it adds. Its error is ErrBadChoice.
+func (c *Cell) Charge(choice demand.Choice) (*Outcome, error) {
+	in := c.Priced
+	unknown := func(node int32) bool { return node < instance.None || int(node) >= len(in.Nodes) }
+	if len(choice.Nodes) != in.Replicas() || slices.ContainsFunc(choice.Nodes, unknown) || choice.Regret < 0 {
+		return nil, ErrBadChoice
 	}
-	groups := dealQueries(in, max(count, 1))
-	cells := make([]*cell, len(groups))
-	for i, queries := range groups {
-		c := &cell{cluster: CellCluster(p, i, len(groups)), whole: in}
-		c.narrow = func(queries []model.Query) (*instance.Instance, error) {
-			part, err := InCell(p, &model.Problem{Queries: queries}, i, len(groups))
-			if err != nil {
-				return nil, err
-			}
-			return part.Replacing(from, nil), nil
-		}
-		if cells[i] = c; len(groups) > 1 {
-			var err error
-			if c.whole, err = c.narrow(queries); err != nil {
-				return nil, err
-			}
-		}
+	e := in.Evaluate(choice.Nodes)
+	payment := e.Breakdown.Prices + e.Breakdown.Fixed
+	// Which operators may be dropped is the tenant's own affair.
+	public := func(v model.Violation) bool { return v.Kind != model.ViolatesUnplaced }
+	if slices.ContainsFunc(e.Violations, public) || choice.Value < payment-instance.Tolerance*max(payment, in.TotalValue) {
+		return nil, ErrBadChoice
 	}
-	return cells, nil
+	tidy := tidier(max(choice.Value, payment))
+	account := model.Account{Value: tidy(max(choice.Value, payment)), Payment: tidy(payment), ForHosting: tidy(payment), Regret: choice.Regret}
+	return &Outcome{Nodes: choice.Nodes, Accounts: map[string]model.Account{c.Tenants[0]: account}}, nil
 }
 
-// InCell compiles a file of queries, and of rules across them, under the limits
-// of one cell. Expressions still see the cluster as it is.
-func InCell(cluster, file *model.Problem, cell, cells int) (*instance.Instance, error) {
-	in, err := instance.Compile(&model.Problem{
-		Nodes: cluster.Nodes, Network: cluster.Network, Queries: file.Queries,
-		Rules: slices.Concat(file.Rules, mdpop.RulesAmong(cluster.Rules, file.Queries)), Source: file.Source,
-	})
-	if err != nil || cells == 1 {
-		return in, err
+// CheckMenus returns ErrBadChoice unless a tenant's menus are within their limits.
+func (c *Cell) CheckMenus(menus []demand.Menu) error {
+	badLoad := func(l demand.Load) bool {
+		return l.Index < 0 || l.Index >= len(c.Instance.Capacity) || !(l.Amount > 0) || !instance.Within(l.Amount, c.Instance.Capacity[l.Index])
 	}
-	share := CellCluster(cluster, cell, cells)
-	limits, err := instance.Compile(&model.Problem{Nodes: share.Nodes, Network: share.Network, Queries: file.Queries})
-	if err != nil {
-		return nil, err
+	badBundle := func(b demand.Bundle) bool {
+		return !(b.Welfare > 0) || len(b.Loads) > c.Instance.Replicas()*len(c.Instance.Resources) || slices.ContainsFunc(b.Loads, badLoad)
 	}
-	in = in.Replacing(nil, nil) // a copy, so that expressions keep the original
-	in.Capacity, in.Network = limits.Capacity, limits.Network
-	return in, nil
+	badMenu := func(m demand.Menu) bool { return len(m) > demand.MaxBundles || slices.ContainsFunc(m, badBundle) }
+	if len(menus) > min(demand.MaxMenus, len(c.Instance.Queries)) || slices.ContainsFunc(menus, badMenu) {
+		return ErrBadChoice
+	}
+	return nil
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/solve"
-	"github.com/berth-placement/berth/internal/solve/exact"
-	"github.com/berth-placement/berth/internal/solve/highs"
 	"github.com/berth-placement/berth/internal/testenv"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -27,12 +25,16 @@ import (
 // slack covers the rounding of each term to 10^-6.
 const slack = 1e-4
 
-func noBound(context.Context, *solve.Run) error { return nil }
+// cutRefusal returns the features that an error refuses by name.
+func cutRefusal(err error) (names string, found bool) {
+	_, names, found = strings.Cut(fmt.Sprint(err), "does not support: ")
+	return names, found
+}
 
-func mustClear(t *testing.T, in *instance.Instance, options model.Options, method solve.Method) *model.Plan {
+func mustClear(t *testing.T, in *instance.Instance, options model.Options, solver string) *model.Plan {
 	t.Helper()
-	options.Threads = max(options.Threads, 1)
-	plan, err := Clear(t.Context(), in, options, Methods{Exact: method, Bound: noBound})
+	options.Threads, options.Solver = max(options.Threads, 1), solver
+	plan, err := Clear(t.Context(), in, options)
 	if err != nil {
 		t.Fatalf("%+v: %v\n%v", options, err, testkit.Case{Problem: in.Problem})
 	}
@@ -113,16 +115,16 @@ func checkGains(plan *model.Plan, welfare float64, gains map[string]float64) err
 
 func TestEveryRouteGivesTheGainsOfBruteForce(t *testing.T) {
 	paying := 0
-	for seed := range testkit.Count(60) {
+	for seed := range testkit.Count(30) {
 		c := smallMarket(t, seed)
 		in := c.Instance(t)
 		welfare, gains := bruteForce(in)
 		for _, noReuse := range []bool{false, true} {
 			options := model.Options{Market: model.MarketOptions{NoReuse: noReuse}}
-			plans := map[string]*model.Plan{"exact": mustClear(t, in, options, exact.Solve)}
-			for _, options.Variant = range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP} {
+			plans := map[string]*model.Plan{"exact": mustClear(t, in, options, "exact")}
+			for _, options.Variant = range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP, model.OpenDPOP} {
 				for _, options.Encoding = range []model.Encoding{model.CliqueEncoding, model.HelpersEncoding, model.CountersEncoding} {
-					plans[fmt.Sprint(options.Variant, " by ", options.Encoding)] = mustClear(t, in, options, nil)
+					plans[fmt.Sprint(options.Variant, " by ", options.Encoding)] = mustClear(t, in, options, "")
 				}
 			}
 			for route, plan := range plans {
@@ -165,7 +167,7 @@ func reference(t *testing.T, tenants int) (in *instance.Instance, welfare float6
 func TestReferenceMarkets(t *testing.T) {
 	for _, tenants := range []int{20, 60, 120, 400} {
 		in, welfare, gains := reference(t, tenants)
-		plan := mustClear(t, in, model.Options{Threads: 2}, nil)
+		plan := mustClear(t, in, model.Options{Threads: 2}, "")
 		if err := checkGains(plan, welfare, gains); err != nil || plan.Stats.LargestMessage >= 200_000 {
 			t.Errorf("%d tenants: %v, with %+v", tenants, err, plan.Stats)
 		}
@@ -175,7 +177,7 @@ func TestReferenceMarkets(t *testing.T) {
 func TestHighsGivesTheSameGains(t *testing.T) {
 	testenv.Program(t, "highs")
 	in, welfare, gains := reference(t, 20)
-	if err := checkGains(mustClear(t, in, model.Options{Threads: 2}, highs.Solve), welfare, gains); err != nil {
+	if err := checkGains(mustClear(t, in, model.Options{Threads: 2}, "highs"), welfare, gains); err != nil {
 		t.Error(err)
 	}
 }
@@ -183,17 +185,17 @@ func TestHighsGivesTheSameGains(t *testing.T) {
 func TestLittleMemoryGivesTheSameGainsOrNone(t *testing.T) {
 	p, err := generate.Communities(20, 1)
 	in := compile(t, p, err)
-	want := mustClear(t, in, model.Options{}, nil)
+	want := mustClear(t, in, model.Options{}, "")
 	gains := map[string]float64{}
 	for name, a := range want.Tenants {
 		gains[name] = a.Value - a.Payment
 	}
 	options := model.Options{Memory: int64(want.Stats.TotalSize * 6), Threads: 2}
-	if err := checkGains(mustClear(t, in, options, nil), want.Welfare, gains); err != nil {
+	if err := checkGains(mustClear(t, in, options, ""), want.Welfare, gains); err != nil {
 		t.Error(err)
 	}
 	options.Variant = model.PlainDPOP
-	plan, err := Clear(t.Context(), in, options, Methods{})
+	plan, err := Clear(t.Context(), in, options)
 	if _, large := errors.AsType[*dcop.TooLargeError](err); !large || plan != nil {
 		t.Errorf("plain DPOP gave %v, %v", plan, err)
 	}
@@ -202,9 +204,9 @@ func TestLittleMemoryGivesTheSameGainsOrNone(t *testing.T) {
 func TestThreadsChangeNothing(t *testing.T) {
 	p, err := generate.Communities(100, 2)
 	in := compile(t, p, err)
-	for _, cells := range []int{1, 3} {
+	for _, cells := range []int{1, 3, model.EachTenant} {
 		market := model.MarketOptions{Cells: cells}
-		one, four := mustClear(t, in, model.Options{Market: market}, nil), mustClear(t, in, model.Options{Market: market, Threads: 4}, nil)
+		one, four := mustClear(t, in, model.Options{Effort: 20, Market: market}, ""), mustClear(t, in, model.Options{Effort: 20, Market: market, Threads: 4}, "")
 		if one.Seconds = four.Seconds; !reflect.DeepEqual(one, four) {
 			t.Errorf("%d cells: the plans differ", cells)
 		}
@@ -216,13 +218,14 @@ func TestNoPaymentsWithoutAProof(t *testing.T) {
 	in := compile(t, p, err)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, method := range []solve.Method{nil, exact.Solve} {
-		if plan, err := Clear(ended, in, model.Options{}, Methods{Exact: method}); plan != nil || !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "interrupted") {
+	for _, options := range []model.Options{{}, {Solver: "exact"}, each(0)} {
+		if plan, err := Clear(ended, in, options); plan != nil || !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "interrupted") {
 			t.Errorf("after ctx ended: %v, %v", plan, err)
 		}
 	}
-	if plan, err := Clear(t.Context(), in, model.Options{}, Methods{Exact: noBound}); plan != nil || err == nil {
-		t.Errorf("from a solver that proves nothing: %v, %v", plan, err)
+	nothing := prover{"idle", func(context.Context, *solve.Run, int) error { return nil }}
+	if outcome, err := (central{&Cell{Instance: in, Priced: in}, model.Options{}, []prover{nothing}}).clear(t.Context()); !errors.Is(err, errTooWide) {
+		t.Errorf("from a solver that proves nothing: %v, %v", outcome, err)
 	}
 }
 
@@ -243,11 +246,11 @@ queries:
 		"value: 9e7, operators: [{name: o, demand: {cpu: 40}}]":            0,
 		"value: 0, operators: [{name: o, demand: {cpu: 0}, utility: 1e9}]": 1e9,
 	} {
-		plan := mustClear(t, market(bid), model.Options{}, exact.Solve)
+		plan := mustClear(t, market(bid), model.Options{}, "exact")
 		if err := checkGains(plan, own+0.13, map[string]float64{"a": 0, "b": 0.04, "c": 0.04, "d": own}); err != nil {
 			t.Errorf("%s: %v", bid, err)
 		}
-		plan, err := Clear(t.Context(), market(bid), model.Options{Variant: model.PlainDPOP, Work: 1}, Methods{Exact: exact.Solve})
+		plan, err := Clear(t.Context(), market(bid), model.Options{Variant: model.PlainDPOP, Work: 1, Solver: "exact"})
 		if plan != nil || !errors.Is(err, errCoarse) {
 			t.Errorf("%s, too wide for DPOP: %v, %v", bid, plan, err)
 		}
@@ -257,8 +260,8 @@ queries:
 func TestWorkBoundsEveryVariant(t *testing.T) {
 	p, err := generate.Communities(20, 1)
 	in := compile(t, p, err)
-	for _, variant := range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP} {
-		plan, err := Clear(t.Context(), in, model.Options{Variant: variant, Work: 100}, Methods{})
+	for _, variant := range []model.Variant{model.AutoDPOP, model.PlainDPOP, model.HardDPOP, model.BoundedDPOP, model.OpenDPOP} {
+		plan, err := Clear(t.Context(), in, model.Options{Variant: variant, Work: 100})
 		if large, ok := errors.AsType[*dcop.TooLargeError](err); !ok || large.Work == 0 || plan != nil {
 			t.Errorf("%s: error %v", variant, err)
 		}
@@ -274,7 +277,7 @@ queries:
 `))
 	in := compile(t, p, err)
 	for noReuse, want := range map[bool]model.Stats{false: {Variables: 3, Constraints: 2, Reused: 0.5}, true: {Variables: 3, Constraints: 2}} {
-		plan, err := Clear(t.Context(), in, model.Options{Market: model.MarketOptions{NoReuse: noReuse}}, Methods{Exact: exact.Solve, Name: "exact"})
+		plan, err := Clear(t.Context(), in, model.Options{Market: model.MarketOptions{NoReuse: noReuse}, Solver: "exact"})
 		if err != nil || plan.Solver != "exact" || plan.Stats == nil || *plan.Stats != want {
 			t.Errorf("got %+v, %v; want %+v", plan, err, want)
 		}

@@ -2,13 +2,60 @@ package market
 
 import (
 	"cmp"
+	"math"
+	"slices"
+	"strings"
 
-	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/model"
 )
+
+// Outcome is a cell's plan and payments.
+type Outcome struct {
+	// Nodes is an assignment of the cell's instance.
+	Nodes    instance.Assignment
+	Accounts map[string]model.Account
+	// Stats is nil if a tenant chose alone.
+	Stats *model.Stats
+	// Solvers name the methods that found the optima.
+	Solvers []string
+}
+
+// FromAgents returns the outcome that M-DPOP has found for a cell.
+func (c *Cell) FromAgents(l *mdpop.Layout, found *mdpop.Outcome, work mdpop.Stats) (*Outcome, error) {
+	amount := cmp.Or(l.Announcement.Scale, factor.Millionths).Amount
+	o := &Outcome{Accounts: map[string]model.Account{}, Stats: l.Stats(work), Solvers: []string{"dpop"}}
+	for _, a := range found.Accounts {
+		account := model.Account{Value: amount(a.Value), Payment: amount(a.Payment), ForHosting: amount(a.ForHosting)}
+		for other, gain := range a.ForOthers {
+			addGain(&account, other, amount(gain))
+		}
+		o.Accounts[a.Tenant] = account
+	}
+	var err error
+	o.Nodes, err = c.Instance.Assignment(&model.Plan{Placement: found.Placement})
+	return o, err
+}
+
+// addGain notes what another tenant would gain without an account's.
+func addGain(a *model.Account, other string, gain float64) {
+	if a.ForOthers == nil {
+		a.ForOthers = map[string]float64{}
+	}
+	a.ForOthers[other] = gain
+}
+
+// tidier returns a function that rounds away the error of sums in floating point, among amounts of
+// up to some magnitude. It keeps thirteen digits of that, and millionths in any case.
+func tidier(magnitude float64) func(float64) float64 {
+	scale := float64(factor.Millionths)
+	if magnitude > 0 {
+		scale = max(scale, float64(factor.ScaleFor(magnitude, 1e13)))
+	}
+	return func(amount float64) float64 { return math.Round(amount*scale)/scale + 0 } // + 0 turns -0 into 0
+}
 
 // Settlement is what a market adds to a plan, in the fields of the same names.
 type Settlement struct {
@@ -16,86 +63,81 @@ type Settlement struct {
 	Hosting float64                  `json:"hosting"`
 	Surplus float64                  `json:"surplus"`
 	Cells   *model.Cells             `json:"cells,omitzero"`
-
-	scale factor.Scale
+	Stats   *model.Stats             `json:"stats,omitzero"`
 }
 
-// AddTo sets the accounts of a plan that has been evaluated. There a node that
-// several cells use has its fixed cost once.
+// AddTo sets the accounts of a plan.
 func (s *Settlement) AddTo(plan *model.Plan) {
-	plan.Tenants, plan.Hosting, plan.Surplus, plan.Cells = s.Tenants, new(s.Hosting), new(s.Surplus), s.Cells
-	if s.Cells != nil {
-		s.scale = cmp.Or(s.scale, factor.Millionths)
-		hosting, _ := s.scale.Units(plan.Breakdown.Prices + plan.Breakdown.Fixed)
-		income, _ := s.scale.Units(s.Surplus + s.Hosting)
-		plan.Hosting, plan.Surplus = new(s.scale.Amount(hosting)), new(s.scale.Amount(income-hosting))
-	}
+	plan.Tenants, plan.Cells, plan.Stats = s.Tenants, s.Cells, s.Stats
+	plan.Hosting, plan.Surplus = new(s.Hosting), new(s.Surplus)
 }
 
-// Settle returns the accounts of a market's cells. A rebate comes from the surplus of the cell before, which no bid
-// in the tenant's own cell can change.
-func Settle(cells []*mdpop.Outcome, redistribute bool, scale factor.Scale) *Settlement {
-	s, rebates := &Settlement{scale: scale, Tenants: map[string]model.Account{}}, make([]dcop.Cost, len(cells))
-	var income, hosting dcop.Cost
-	for i, cell := range cells {
-		if redistribute && len(cells) > 1 && len(cell.Accounts) > 0 {
-			giver := cells[(i+len(cells)-1)%len(cells)]
-			rebates[i] = max(surplus(giver), 0) / dcop.Cost(len(cell.Accounts))
+// Nodes returns the assignment of the whole market so far.
+func (t *Turns) Nodes() instance.Assignment { return t.usage.nodes }
+
+// Hosting returns each node's costs so far.
+func (t *Turns) Hosting() []float64 { return t.usage.hosting }
+
+// Settle returns the accounts once every cell has had its turn. With Redistribute, each cell's
+// surplus is divided equally among the tenants of later cells, whose bids cannot change it.
+func (t *Turns) Settle() Settlement {
+	s := Settlement{Tenants: map[string]model.Account{}}
+	later, rebate, turnover := len(t.in.Tenants), 0.0, 0.0
+	for i, cell := range t.closed {
+		surplus := -cell.hosting
+		for _, tenant := range t.cells[i] {
+			name := t.in.Tenants[tenant]
+			account := cell.Accounts[name]
+			account.Rebate = tidier(rebate)(rebate)
+			s.Tenants[name] = account
+			surplus += account.Payment
 		}
-		for _, a := range cell.Accounts {
-			account := s.amounts(a)
-			if account.Rebate = s.scale.Amount(rebates[i]); len(cells) > 1 {
-				account.Cell = i + 1
-			}
-			s.Tenants[a.Tenant], income = account, income+a.Payment-rebates[i]
+		turnover += cell.hosting + math.Abs(surplus)
+		surplus = tidier(cell.hosting + math.Abs(surplus))(surplus)
+		if later -= len(t.cells[i]); t.options.Redistribute && later > 0 && surplus > 0 {
+			rebate += surplus / float64(later)
+		} else {
+			s.Surplus += surplus
 		}
-		hosting += cell.Hosting
+		s.Hosting += cell.hosting
+		s.Stats = addStats(s.Stats, cell.Stats)
 	}
-	if len(cells) > 1 {
-		s.Cells = &model.Cells{Count: len(cells)}
+	s.Hosting, s.Surplus = tidier(turnover)(s.Hosting), tidier(turnover)(s.Surplus)
+	if t.split() {
+		s.Cells = t.describeCells()
 	}
-	s.Hosting, s.Surplus = s.scale.Amount(hosting), s.scale.Amount(income-hosting)
 	return s
 }
 
-func surplus(cell *mdpop.Outcome) dcop.Cost {
-	surplus := -cell.Hosting
-	for _, a := range cell.Accounts {
-		surplus += a.Payment
-	}
-	return surplus
-}
-
-// settle adds the accounts to a plan.
-func settle(plan *model.Plan, in *instance.Instance, cells []*cell, redistribute bool, scale factor.Scale) {
-	outcomes := make([]*mdpop.Outcome, len(cells))
-	for i, cell := range cells {
-		outcomes[i], plan.Stats = cell.outcome, AddStats(plan.Stats, cell.stats)
-	}
-	s := Settle(outcomes, redistribute, scale)
-	if s.AddTo(plan); s.Cells != nil && plan.Bound != nil {
-		most := in.TotalValue - *plan.Bound
-		share := 1.0
-		if most > 0 {
-			share = min(plan.Welfare/most, 1)
+func (t *Turns) describeCells() *model.Cells {
+	cells := &model.Cells{Count: len(t.cells), Prices: map[string]float64{}}
+	for i, cell := range t.closed {
+		for _, tenant := range t.cells[i] {
+			cells.Regret += cell.Accounts[t.in.Tenants[tenant]].Regret
 		}
-		s.Cells.WelfareBound, s.Cells.GivenUp, s.Cells.Share = &most, new(most-plan.Welfare), &share
 	}
+	for index, paid := range t.usage.paid {
+		if paid > 0 {
+			cells.Prices[t.resourceName(index)] = roundPrice(paid / t.usage.bought[index])
+		}
+	}
+	return cells
 }
 
-func (s *Settlement) amounts(a mdpop.Account) model.Account {
-	account := model.Account{Value: s.scale.Amount(a.Value), Payment: s.scale.Amount(a.Payment), ForHosting: s.scale.Amount(a.ForHosting)}
-	if len(a.ForOthers) > 0 {
-		account.ForOthers = make(map[string]float64, len(a.ForOthers))
+// solvers lists the methods that cleared the cells. A tenant that chose alone counts as auto.
+func (t *Turns) solvers() string {
+	var names []string
+	for _, cell := range t.closed {
+		if names = append(names, cell.Solvers...); cell.Solvers == nil {
+			names = append(names, "auto")
+		}
 	}
-	for other, gain := range a.ForOthers {
-		account.ForOthers[other] = s.scale.Amount(gain)
-	}
-	return account
+	slices.Sort(names)
+	return cmp.Or(strings.Join(slices.Compact(names), ","), "dpop")
 }
 
-// AddStats returns the figures of two separate problems taken as one. Either may be nil.
-func AddStats(a, b *model.Stats) *model.Stats {
+// addStats returns the figures of two separate problems taken as one. Either may be nil.
+func addStats(a, b *model.Stats) *model.Stats {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}

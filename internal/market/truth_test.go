@@ -1,6 +1,7 @@
 package market
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -8,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market/demand"
+	"github.com/berth-placement/berth/internal/market/supply"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
 )
@@ -83,24 +86,48 @@ func trueValue(t *testing.T, truth *instance.Instance, plan *model.Plan, tenant 
 	return value
 }
 
-// findGain tries 20 misreports in each of many markets, and describes the first
-// that profits under a rule for payments. It also counts the positive rebates.
-func findGain(t *testing.T, market model.MarketOptions, payment func(model.Account) float64) (found string, rebates int) {
-	options := model.Options{Market: market}
-	for seed := range testkit.Count(60) {
-		c := smallMarket(t, seed)
+// mechanism returns the placement and the accounts of a market.
+type mechanism func(in *instance.Instance, seed int) *model.Plan
+
+// inTurn is the market without its bound. before, if set, may tamper with it.
+func inTurn(t *testing.T, market model.MarketOptions, before func(*Turns)) mechanism {
+	return func(in *instance.Instance, seed int) *model.Plan {
+		options := model.Options{Market: market, Seed: uint64(seed), Threads: 1}
+		turns := NewTurns(in, options)
+		if before != nil {
+			before(turns)
+		}
+		if err := takeTurns(t.Context(), turns, options); err != nil {
+			t.Fatalf("%+v: %v\n%v", market, err, testkit.Case{Problem: in.Problem})
+		}
+		plan, err := Finish(in, turns.Nodes(), turns.Settle(), math.Inf(-1))
+		if err = cmp.Or(err, checkBooks(plan)); err != nil {
+			t.Fatalf("%+v: %v\n%v", market, err, testkit.Case{Problem: in.Problem})
+		}
+		return plan
+	}
+}
+
+// findGain tries 20 misreports in each of some markets, and describes the first that profits. It also
+// counts the positive rebates.
+func findGain(t *testing.T, markets int, clears mechanism) (found string, rebates int) {
+	for seed := range markets {
+		c := smallMarket(t, seed/2)
+		if seed%2 == 1 {
+			c = contested(seed, 6)
+		}
+		if seed%8 == 7 { // a later period, in which some tenants hold room
+			c.From = clears(c.Instance(t), seed+1)
+		}
 		truth, l := c.Instance(t), liar{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 		for _, node := range truth.Nodes {
 			l.nodes = append(l.nodes, node.Name)
 		}
 		gain := func(plan *model.Plan, tenant int32) float64 {
-			if err := checkBooks(plan); err != nil {
-				t.Fatalf("seed %d: %v\n%v", seed, err, c)
-			}
 			account := plan.Tenants[truth.Tenants[tenant]]
-			return trueValue(t, truth, plan, tenant) - payment(account) + account.Rebate
+			return trueValue(t, truth, plan, tenant) - account.Payment + account.Rebate
 		}
-		honest := mustClear(t, truth, options, nil)
+		honest := clears(truth, seed)
 		for _, account := range honest.Tenants {
 			if account.Rebate > 0 {
 				rebates++
@@ -109,7 +136,7 @@ func findGain(t *testing.T, market model.MarketOptions, payment func(model.Accou
 		for try := range 20 {
 			tenant := int32(try % len(truth.Tenants))
 			lie := l.lie(c, truth.Tenants[tenant])
-			if got, fair := gain(mustClear(t, lie, options, nil), tenant), gain(honest, tenant); got > fair+slack {
+			if got, fair := gain(clears(lie, seed), tenant), gain(honest, tenant); got > fair+slack {
 				return fmt.Sprintf("seed %d: %s gains %v, not %v, in\n%v\nby reporting\n%v",
 					seed, truth.Tenants[tenant], got, fair, c, testkit.Case{Problem: lie.Problem}), rebates
 			}
@@ -118,34 +145,44 @@ func findGain(t *testing.T, market model.MarketOptions, payment func(model.Accou
 	return "", rebates
 }
 
+// BERTH_CASES=720 tries over 100,000 misreports.
 func TestNoTenantGainsByMisreporting(t *testing.T) {
-	for _, market := range []model.MarketOptions{{}, {Cells: 3}, {Cells: 2, Redistribute: true}} {
-		found, rebates := findGain(t, market, func(a model.Account) float64 { return a.Payment })
-		if t.Logf("%+v: %d positive rebates", market, rebates); found != "" || market.Redistribute != (rebates > 0) {
+	for _, market := range []model.MarketOptions{
+		{}, {Cells: 2, Redistribute: true}, {Cells: 3}, {Cells: 4, Redistribute: true}, {Cells: 5},
+		{Cells: model.EachTenant}, {Cells: model.EachTenant, Redistribute: true},
+	} {
+		found, rebates := findGain(t, testkit.Count(24), inTurn(t, market, nil))
+		if found != "" || market.Redistribute != (rebates > 0) {
 			t.Errorf("%+v: %d positive rebates; %s", market, rebates, found)
 		}
 	}
 }
 
 func TestTheSameTestCatchesPayAsBid(t *testing.T) {
-	if found, _ := findGain(t, model.MarketOptions{}, func(a model.Account) float64 { return a.Value }); found == "" {
+	payAsBid := func(in *instance.Instance, seed int) *model.Plan {
+		plan := inTurn(t, model.MarketOptions{}, nil)(in, seed)
+		for name, account := range plan.Tenants {
+			plan.Tenants[name] = model.Account{Payment: account.Value}
+		}
+		return plan
+	}
+	if found, _ := findGain(t, 24, payAsBid); found == "" {
 		t.Error("no misreport paid off")
 	}
 }
 
-func TestCellsShareOutEveryCapacity(t *testing.T) {
-	for seed := range testkit.Count(100) {
-		nodes, cells := smallMarket(t, seed).Problem.Nodes, 2+seed%9
-		for i, node := range nodes {
-			for resource, capacity := range node.Capacity {
-				var sum model.Quantity
-				for cell := range cells {
-					sum += shareNodes(nodes, cell, cells)[i].Capacity[resource]
-				}
-				if !testkit.Close(float64(sum), float64(capacity)) {
-					t.Fatalf("seed %d: %d cells have %v of %s's %v %s", seed, cells, sum, node.Name, capacity, resource)
-				}
+func TestTheSameTestCatchesPricesThatPeekAtLaterBids(t *testing.T) {
+	peek := func(turns *Turns) {
+		in, nothing := turns.in, make([]float64, len(turns.in.Capacity))
+		for q := range in.Queries {
+			menus, err := demand.Menus(t.Context(), in, in.Problem.Queries[q:q+1], &supply.Supply{Taken: nothing, Price: nothing, Pool: turns.learner.pool})
+			if err != nil {
+				t.Fatal(err)
 			}
+			turns.learner.observe([]int32{int32(q)}, menus)
 		}
+	}
+	if found, _ := findGain(t, 24, inTurn(t, model.MarketOptions{Cells: model.EachTenant}, peek)); found == "" {
+		t.Error("no misreport paid off")
 	}
 }

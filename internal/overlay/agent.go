@@ -13,7 +13,6 @@ import (
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/model"
@@ -36,7 +35,9 @@ type agent struct {
 	host  *host
 	// file is the last version that could be read, and lastValid the last that made a bid.
 	file, lastValid *model.Problem
-	bid             *mdpop.Bid
+	// instance is the tenant's queries on this round's cluster; nil if it does not bid.
+	instance *instance.Instance
+	bid      *mdpop.Bid
 	// servers are those subscribed to in this round, and unanswered those that have yet to answer.
 	servers, unanswered []party.ID
 }
@@ -70,6 +71,8 @@ func (a *agent) negotiate(ctx context.Context, e envelope) error {
 			a.tell(party.Bank, e.round, a.revalue(m))
 			return nil
 		})
+	case e.from == party.Bank && e.kind == kindTurn:
+		return handle(e, func(m turn) error { return a.takeTurn(ctx, m) })
 	case e.kind == kindSubscribed && slices.Contains(a.unanswered, e.from):
 		if a.unanswered = slices.DeleteFunc(a.unanswered, func(id party.ID) bool { return id == e.from }); len(a.unanswered) == 0 {
 			a.tell(party.Bank, a.round.id, bid{Servers: a.servers})
@@ -84,24 +87,29 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 	if m.Cluster != nil {
 		a.round.terms, a.round.declaration = m, nil
 	}
-	a.bid, a.unanswered = nil, nil
-	t, name := &a.round.terms, a.self.Name()
-	cell := slices.IndexFunc(t.Cells, func(tenants []string) bool { return slices.Contains(tenants, name) })
-	if cell < 0 {
+	a.instance, a.bid, a.unanswered = nil, nil, nil
+	t := &a.round.terms
+	if !slices.Contains(t.Tenants, a.self.Name()) {
 		return nil
 	}
-	in, err := a.compile(ctx, a.file, cell)
-	if err != nil && ctx.Err() == nil {
+	err := a.compile(ctx, a.file)
+	if errors.Is(orTooWide(err), ErrTooWide) || ctx.Err() != nil {
+		return err
+	} else if err != nil {
 		if a.badFile(err); a.lastValid != nil {
-			in, _ = a.compile(ctx, a.lastValid, cell) // nil if the cluster has changed too much
+			_ = a.compile(ctx, a.lastValid) // it fails if the cluster has changed too much
 		}
 	}
-	if in == nil {
+	if a.instance == nil {
 		a.round.declaration = nil
 		a.tell(party.Bank, a.round.id, bid{Abstain: true})
 		return nil
 	}
-	declaration, err := json.Marshal(a.bid.Declaration)
+	declared := mdpop.Declare(a.instance)[0]
+	if !t.Split {
+		declared = a.bid.Declaration
+	}
+	declaration, err := json.Marshal(declared)
 	if err != nil {
 		return err
 	}
@@ -109,7 +117,7 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 		a.tell(party.Bank, a.round.id, bid{Changed: !bytes.Equal(a.round.private, a.baseline.private)})
 		return nil
 	}
-	nodes := nodesByServer(in, t.Servers)
+	nodes := nodesByServer(a.instance, t.Servers)
 	a.round.declaration, a.servers = declaration, slices.Sorted(maps.Keys(nodes))
 	a.unanswered = slices.Clone(a.servers)
 	for _, server := range a.servers {
@@ -118,34 +126,42 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 	return nil
 }
 
-// compile sets the bid from a file, and returns its instance; nil if it has no queries.
-func (a *agent) compile(ctx context.Context, file *model.Problem, cell int) (*instance.Instance, error) {
+// compile sets the instance from a file that has queries, and the bid unless the market is split.
+func (a *agent) compile(ctx context.Context, file *model.Problem) error {
 	if len(file.Queries) == 0 {
 		a.lastValid = nil
-		return nil, nil
+		return nil
 	}
-	t := &a.round.terms
-	in, err := market.InCell(t.Cluster, file, cell, len(t.Cells))
+	in, err := instance.Compile(onCluster(a.round.terms.Cluster, file))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	in = in.Replacing(a.allocation.plan(), nil)
-	bids, err := mdpop.Bids(ctx, in, factor.Options{Memory: t.Memory})
+	if a.round.terms.Split {
+		err = mdpop.Admit(in)
+	} else {
+		err = a.makeBid(ctx, in)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Under the same terms, a bid follows from the file and the homes that cost to leave.
 	private, err := json.Marshal(file)
-	if err != nil {
-		return nil, err
-	}
 	for replica, home := range in.Home {
 		if in.Operator(int32(replica)).MoveCost > 0 {
 			private = fmt.Appendf(private, " %d", home)
 		}
 	}
-	a.bid, a.lastValid, a.round.private = bids[0], file, private
-	return in, nil
+	a.instance, a.lastValid, a.round.private = in, file, private
+	return err
+}
+
+func (a *agent) makeBid(ctx context.Context, in *instance.Instance) error {
+	bids, err := mdpop.Bids(ctx, in, factor.Options{Memory: a.round.terms.Memory})
+	if err == nil {
+		a.bid = bids[0]
+	}
+	return err
 }
 
 // onCluster returns a tenant's file with the cluster's nodes, network and rules.

@@ -32,9 +32,13 @@ type BankOptions struct {
 	Timeout time.Duration
 	// Periods stops the bank once the ledger has that many; never if 0.
 	Periods int64
-	// Market's Market, Variant, Encoding, Memory and Work apply. Seed draws the roots
-	// of the tree search, and From is the placement in force before the first period.
+	// Market's Market, Variant, Encoding, Memory, Work and Effort apply. From is the placement in
+	// force before the first period. Seed is the first period's, and each later one has the next.
 	Market model.Options
+	// RandomSeeds draws each period's seed at random instead.
+	RandomSeeds bool
+	// KeepCells forbids a cell for each tenant after a period that was too wide.
+	KeepCells bool
 	// Report, if set, hears of each period once it is committed.
 	Report func(*Report) error
 }
@@ -44,8 +48,8 @@ func (o *BankOptions) Validate() error {
 	switch v := o.Market.Variant; {
 	case o.Period < 0 || o.Timeout <= 0 || o.Periods < 0:
 		return &model.InputError{Cause: "--timeout must be positive, and --period and --periods not negative"}
-	case v == model.BoundedDPOP || v == model.ApproximateDPOP:
-		return &model.InputError{Cause: "agents in separate processes run only the variants dpop and h-dpop; for a wider market add --cells N"}
+	case v == model.BoundedDPOP || v == model.OpenDPOP || v == model.ApproximateDPOP:
+		return &model.InputError{Cause: "agents in separate processes run only the variants dpop and h-dpop; for a wider market add --cells each"}
 	}
 	return o.Market.Validate()
 }

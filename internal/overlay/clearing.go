@@ -13,38 +13,27 @@ import (
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
-	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/overlay/transport"
-	"github.com/berth-placement/berth/model"
 )
 
-// cleared is a cell whose economies are solved. One without bidders has no layout.
-type cleared struct {
-	layout  *mdpop.Layout
-	outcome *mdpop.Outcome
-	hosting map[party.ID]dcop.Cost
-	work    mdpop.Stats
-}
+// ErrTooWide says that M-DPOP cannot clear a cell within the bank's limits.
+var ErrTooWide = errors.New("the market is too wide")
 
-// clear runs a cell's stages. The baseline's tree serves while the announcement is the same.
-func (r *round) clear(ctx context.Context, t *terms, cell int) (*cleared, error) {
-	announcement := r.announcement(t, cell)
-	if len(announcement.Declarations) == 0 {
-		return &cleared{outcome: &mdpop.Outcome{}}, nil
-	}
+// runMDPOP runs a cell's stages. The baseline's tree serves while the announcement is the same.
+func (r *round) runMDPOP(ctx context.Context, index int, cell *market.Cell, announcement mdpop.Announcement) (*market.Outcome, error) {
 	text, err := json.Marshal(announcement)
 	if err != nil {
 		return nil, err
 	}
-	known, began := r.baseline.cells[cell], time.Now()
-	m := start{Cell: cell, Monitor: r.monitor}
+	known, began := r.baseline.cells[index], time.Now()
+	m := start{Cell: index, Monitor: r.monitor}
 	if r.baseline.id != 0 {
 		m.Fresh = slices.Sorted(maps.Keys(r.fresh))
 	}
 	layout := known.layout
 	if !bytes.Equal(text, known.announcement) {
 		if layout, err = mdpop.NewLayout(ctx, announcement); err != nil {
-			return nil, fmt.Errorf("cannot lay out the market: %w", err)
+			return nil, orTooWide(err)
 		}
 	}
 	// Every party lays out the announcement too, though without the search for an order.
@@ -61,22 +50,16 @@ func (r *round) clear(ctx context.Context, t *terms, cell int) (*cleared, error)
 	if m.Replay = layout == known.layout && r.sameTerms && !r.monitor; m.Replay {
 		m.Changed = r.changed
 	}
-	r.record.cells[cell] = cellRecord{text, layout}
-	return r.solve(ctx, layout, m, patience)
+	r.record.cells[index] = cellRecord{text, layout}
+	return r.solve(ctx, cell, layout, m, patience)
 }
 
-func (r *round) announcement(t *terms, cell int) mdpop.Announcement {
-	o := &r.options.Market
-	announcement := mdpop.Announcement{
-		Cluster: market.CellCluster(t.Cluster, cell, len(t.Cells)), Servers: t.Servers,
-		Encoding: o.Encoding, Sparse: o.Variant == model.HardDPOP, NoReuse: o.Market.NoReuse, Memory: o.Memory, Work: o.Work,
+// orTooWide marks a *dcop.TooLargeError as ErrTooWide.
+func orTooWide(err error) error {
+	if _, large := errors.AsType[*dcop.TooLargeError](err); large {
+		return fmt.Errorf("%w: %w", ErrTooWide, err)
 	}
-	for _, name := range t.Cells[cell] {
-		if s := r.record.bids[party.Named(party.Tenant, name)]; s != nil {
-			announcement.Declarations = append(announcement.Declarations, s.declaration)
-		}
-	}
-	return announcement
+	return err
 }
 
 // tokenHop is the time allowed for one step of the tree search.
@@ -86,7 +69,7 @@ const tokenHop = 10 * time.Millisecond
 func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patience time.Duration) (*mdpop.Layout, error) {
 	// A token lists the variables visited, and comes to a party at most twice for each.
 	variables := int64(len(layout.Tree.Nodes))
-	m.Search, m.Fresh, m.Quota = &r.options.Market.Seed, nil, 2*variables*(3*variables+transport.MessageCharge)
+	m.Search, m.Fresh, m.Quota = &r.report.Seed, nil, 2*variables*(3*variables+transport.MessageCharge)
 	s, err := r.begin(ctx, layout, m, patience)
 	if err != nil {
 		return nil, err
@@ -110,7 +93,7 @@ func (r *round) search(ctx context.Context, layout *mdpop.Layout, m start, patie
 
 // batches is the bank's view of a cell's economies while they are solved.
 type batches struct {
-	cleared
+	work    mdpop.Stats
 	machine *mdpop.Bank
 	// monitor sees nothing unless the period has had a dispute.
 	monitor *mdpop.Monitor
@@ -118,7 +101,7 @@ type batches struct {
 }
 
 // solve runs the main and the marginal economies.
-func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patience time.Duration) (*cleared, error) {
+func (r *round) solve(ctx context.Context, cell *market.Cell, layout *mdpop.Layout, m start, patience time.Duration) (*market.Outcome, error) {
 	if err := checkSizes(layout); err != nil {
 		return nil, err
 	}
@@ -130,7 +113,6 @@ func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patien
 	}
 	machine, first := mdpop.NewBank(layout)
 	w := &batches{
-		cleared: cleared{layout: layout, hosting: map[party.ID]dcop.Cost{}},
 		machine: machine, monitor: mdpop.NewMonitor(layout),
 		stall: stall{patience: r.options.Timeout + predict(layout, slices.Max(traffic)), since: map[progress]time.Time{}},
 	}
@@ -144,14 +126,12 @@ func (r *round) solve(ctx context.Context, layout *mdpop.Layout, m start, patien
 		if errors.Is(err, mdpop.ErrInconsistent) && !r.monitor {
 			return nil, disputeError(mdpop.ErrInconsistent.Error())
 		}
-		if err == nil && m.Batch == 0 && !layout.IsTenant(m.From) {
-			w.hosting[s.partyID(m.From)] = -m.Entries[0].Gain
-		}
 		return answers, err
 	}
-	err = s.drive(ctx, first)
-	w.outcome = machine.Outcome()
-	return &w.cleared, err
+	if err := s.drive(ctx, first); err != nil {
+		return nil, err
+	}
+	return cell.FromAgents(layout, machine.Outcome(), w.work)
 }
 
 // checkSizes refuses a tree whose dense tables the transport might not carry, so
@@ -163,7 +143,7 @@ func checkSizes(l *mdpop.Layout) error {
 	}
 	for p := range mdpop.Party(l.Parties()) {
 		if most := int64(l.MaxBytes(p) / 2); most > transport.MaxMessage-bundleBytes*2 {
-			return fmt.Errorf("a message could take %d bytes, and the limit is %d; try --cells, or less --memory", most, int64(transport.MaxMessage))
+			return fmt.Errorf("%w: a message could take %d bytes, and the limit is %d", ErrTooWide, most, int64(transport.MaxMessage))
 		}
 	}
 	return nil

@@ -8,10 +8,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/market"
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/model"
@@ -54,15 +53,13 @@ func (p *period) serversAfter(repeated bool) map[party.ID]knownServer {
 // errNoServer says that no server is present, and none is worth waiting for.
 var errNoServer = errors.New("no server is present")
 
-// draftTerms merges the servers' offers, and deals the tenants into cells.
+// draftTerms merges the servers' offers, and lists the tenants.
 func (r *round) draftTerms() (*terms, error) {
-	t := &terms{Cluster: &model.Problem{}, Memory: r.options.Market.Memory}
+	t := &terms{Cluster: &model.Problem{}, Split: r.options.Market.Market.Cells > 1, Memory: r.options.Market.Memory}
 	var offers []*model.Problem
 	for _, id := range withRole(party.Server, r.parties()) {
-		server := mdpop.Server{Name: id.Name()}
-		for _, node := range r.offers[id].Nodes {
-			server.Nodes, t.Cluster.Nodes = append(server.Nodes, node.Name), append(t.Cluster.Nodes, node)
-		}
+		server := mdpop.Server{Name: id.Name(), Nodes: nodeNames(r.offers[id].Nodes...)}
+		t.Cluster.Nodes = append(t.Cluster.Nodes, r.offers[id].Nodes...)
 		t.Servers, offers = append(t.Servers, server), append(offers, r.offers[id])
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.plan.Servers)) {
@@ -85,8 +82,23 @@ func (r *round) draftTerms() (*terms, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the servers' files do not merge: %w", err)
 	}
-	t.Cells = dealTenants(withRole(party.Tenant, r.parties()), t.Cluster.Rules, r.options.Market.Market.Cells)
+	for _, id := range withRole(party.Tenant, r.parties()) {
+		t.Tenants = append(t.Tenants, id.Name())
+	}
 	return t, nil
+}
+
+// eachNode gives each node that has a count an entry of its own.
+func eachNode(nodes []model.Node) []model.Node {
+	expanded, _ := lower.Expand(&model.Problem{Nodes: nodes}, 1) // only queries can make it fail
+	return expanded.Nodes
+}
+
+func nodeNames(nodes ...model.Node) (names []string) {
+	for _, node := range eachNode(nodes) {
+		names = append(names, node.Name)
+	}
+	return names
 }
 
 // addClosed gives the first server an absent one's nodes, with no room on them.
@@ -100,7 +112,7 @@ func (t *terms) addClosed(nodes []model.Node) {
 			capacity := map[string]model.Quantity{}
 			maps.Copy(capacity, node.Capacity)
 			node.Capacity, capacity[model.OperatorsResource] = capacity, 0
-			t.Cluster.Nodes, t.Servers[0].Nodes = append(t.Cluster.Nodes, node), append(t.Servers[0].Nodes, node.Name)
+			t.Cluster.Nodes, t.Servers[0].Nodes = append(t.Cluster.Nodes, node), append(t.Servers[0].Nodes, nodeNames(node)...)
 		}
 	}
 }
@@ -136,27 +148,4 @@ func distinct[T string | model.Link | model.Rule](list []T) []T {
 		seen[string(key)] = true
 		return repeat
 	})
-}
-
-// dealTenants returns the names of each cell's tenants.
-func dealTenants(tenants []party.ID, rules []model.Rule, cells int) [][]string {
-	names, index := make([]string, len(tenants)), map[string]int32{}
-	for t, id := range tenants {
-		names[t], index[party.Escape(id.Name())] = id.Name(), int32(t)
-	}
-	bonds := make([][]int32, len(rules))
-	for i, rule := range rules {
-		for _, member := range slices.Concat(rule.Apart, rule.Together, rule.Spread) {
-			tenant, _, _ := strings.Cut(member, ":")
-			if t, present := index[tenant]; present {
-				bonds[i] = append(bonds[i], t)
-			}
-		}
-	}
-	cellOf, count := market.Deal(names, bonds, max(cells, 1))
-	dealt := make([][]string, count)
-	for t, cell := range cellOf {
-		dealt[cell] = append(dealt[cell], names[t])
-	}
-	return dealt
 }

@@ -1,8 +1,8 @@
 package overlay
 
 import (
-	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -68,34 +68,67 @@ func (s *committedPlan) add(id party.ID) *allocation {
 	return s.Allocations[id]
 }
 
-// newCommittedPlan settles the cells.
-func newCommittedPlan(cells []*cleared, redistribute bool) *committedPlan {
-	s, outcomes := firstPlan(nil), make([]*mdpop.Outcome, len(cells))
-	for i, c := range cells {
-		outcomes[i] = c.outcome
-	}
-	settlement := market.Settle(outcomes, redistribute, factor.Millionths)
-	s.Solved, s.Settlement = true, *settlement
-	hosting := map[party.ID]dcop.Cost{}
-	for _, c := range cells {
-		for _, a := range c.outcome.Accounts {
-			s.charge(a.Tenant, s.Tenants[a.Tenant])
-		}
-		for server, cost := range c.hosting {
-			hosting[server] += cost
-		}
-		if c.layout != nil {
-			s.place(c.layout, c.outcome.Placement)
-			s.Stats = market.AddStats(s.Stats, c.layout.Stats(c.work))
+// tenantsPlan returns the placement as the tenants know it.
+func (s *committedPlan) tenantsPlan() *model.Plan {
+	all := &allocation{}
+	for id, own := range s.Allocations {
+		if id.Role() == party.Tenant {
+			all.Replicas = append(all.Replicas, own.Replicas...)
 		}
 	}
-	for _, server := range slices.Sorted(maps.Keys(hosting)) {
-		if cost := hosting[server]; cost != 0 {
-			s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Hosting, Party: server, Amount: int64(cost)})
+	return all.plan()
+}
+
+// newCommittedPlan settles a market whose cells have all had their turn. In rounding to millionths,
+// the bank pays out no more than it takes in, and nobody pays over its value.
+func newCommittedPlan(in *instance.Instance, servers []mdpop.Server, turns *market.Turns) *committedPlan {
+	s := firstPlan(nil)
+	s.Solved, s.Settlement = true, turns.Settle()
+	for _, name := range slices.Sorted(maps.Keys(s.Tenants)) {
+		account := s.Tenants[name]
+		account.Value = inMillionths(account.Value, math.Round)
+		account.Rebate = inMillionths(account.Rebate, math.Floor)
+		// Only a tenant that chose alone has a finer payment, which is all for hosting.
+		if payment := inMillionths(account.Payment, math.Ceil); payment != account.Payment {
+			account.Payment = min(payment, account.Value)
+			account.ForHosting = account.Payment
+		}
+		s.charge(name, account)
+	}
+	serverOf := make([]party.ID, len(in.Nodes))
+	for _, server := range servers {
+		id, cost := party.Named(party.Server, server.Name), 0.0
+		for _, name := range server.Nodes {
+			node, _ := in.NodeIndex(name)
+			serverOf[node] = id
+			cost += turns.Hosting()[node]
+		}
+		if amount := millionths(inMillionths(cost, math.Floor)); amount != 0 {
+			s.Transfers = append(s.Transfers, ledger.Transfer{Kind: ledger.Hosting, Party: id, Amount: amount})
 		}
 	}
+	for id, node := range turns.Nodes() {
+		if node != instance.None {
+			r := replica{Name: in.ReplicaName(int32(id)), Node: in.Nodes[node].Name}
+			tenant, server := s.add(owner(r.Name)), s.add(serverOf[node])
+			tenant.Replicas = append(tenant.Replicas, r)
+			server.Replicas = append(server.Replicas, withLoad(r, in, int32(id), node))
+		}
+	}
+	plan := in.Plan(turns.Nodes())
+	s.Placement, s.Moves = plan.Placement, slices.Concat(plan.Moves, plan.ForcedMoves)
 	s.total()
 	return s
+}
+
+// inMillionths rounds an amount in a direction, unless it is whole millionths but for the error of a sum.
+func inMillionths(amount float64, round func(float64) float64) float64 {
+	const sumError = 1e-12
+	units := amount * float64(factor.Millionths)
+	if math.Abs(units-math.Round(units)) <= sumError*math.Abs(units) {
+		round = math.Round
+	}
+	return round(units) / float64(factor.Millionths)
 }
 
 // total sets the hosting, the surplus and the welfare from the transfers and the values.
@@ -132,37 +165,14 @@ func millionths(amount float64) int64 {
 	return int64(units)
 }
 
-// place gives each running replica of a cell to its tenant and its server.
-func (s *committedPlan) place(l *mdpop.Layout, placement map[string]string) {
-	in, serverOf := l.Instance, map[string]party.ID{}
-	for _, server := range l.Announcement.Servers {
-		for _, node := range server.Nodes {
-			serverOf[node] = party.Named(party.Server, server.Name)
-		}
+// withLoad adds what a server needs to check a replica against its capacity.
+func withLoad(r replica, in *instance.Instance, id, node int32) replica {
+	if group := in.ShareOf[id]; group != instance.None {
+		r.Group = in.ReplicaName(in.Shares[group][0])
 	}
-	for id := range int32(in.Replicas()) {
-		r := replica{Name: in.ReplicaName(id)}
-		if r.Node = placement[r.Name]; r.Node == "" {
-			continue
-		}
-		tenant, server := s.add(owner(r.Name)), s.add(serverOf[r.Node])
-		tenant.Replicas, server.Replicas = append(tenant.Replicas, r), append(server.Replicas, withLoad(r, in, id))
-		s.Placement[r.Name] = r.Node
-	}
-}
-
-func withLoad(r replica, in *instance.Instance, id int32) replica {
-	op := in.Operator(id)
-	declared := &in.Problem.Queries[op.Query].Operators[in.OperatorOf[id]-in.Queries[op.Query].Operators.First]
-	if declared.Share != "" {
-		r.Group = fmt.Sprintf("%s#%d", declared.Share, id-op.Replicas.First)
-	}
-	for resource, figure := range declared.Demand {
-		if r.Demand == nil {
-			r.Demand = map[string]float64{}
-		}
-		amount, _ := figure.On(r.Node)
-		r.Demand[resource] = float64(amount)
+	r.Demand = map[string]float64{}
+	for i, figure := range in.Operator(id).Demand {
+		r.Demand[in.Resources[i]] = figure.On(node)
 	}
 	return r
 }

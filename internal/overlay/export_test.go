@@ -22,6 +22,7 @@ const (
 	KindStart     = byte(kindStart)
 	KindSubscribe = byte(kindSubscribe)
 	KindComplaint = byte(kindComplaint)
+	KindAnswer    = byte(kindAnswer)
 	KindReady     = byte(kindReady)
 )
 

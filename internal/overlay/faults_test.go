@@ -15,6 +15,7 @@ import (
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay"
+	"github.com/berth-placement/berth/internal/overlay/local"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -101,6 +102,27 @@ func TestTheFaultyTenantAloneIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestATenantThatTakesWhatIsNotLeftIsLeftOut(t *testing.T) {
+	for _, answer := range []string{
+		`{"choice": {"nodes": [7], "value": 9}}`, `{"choice": {"nodes": [0, 0], "value": 9}}`, `{"choice": {"nodes": [-1], "value": 1e300}}`,
+		`{"choice": {"nodes": [0], "value": 0.5}}`, `{"choice": {"nodes": [-1]}, "menus": [[{"welfare": 1, "loads": [{"index": 99, "amount": 1}]}]]}`,
+	} {
+		problem := parse(rivals)
+		w := newWorld(t, problem)
+		w.bank.Market.Market.Cells = model.EachTenant
+		w.tap = func(p *overlay.Packet) bool {
+			if p.From == tenant("b") && p.Kind == overlay.KindAnswer {
+				p.Body = []byte(answer)
+			}
+			return true
+		}
+		r := w.next()
+		if agrees(t, r, problem, w.bank.Market, "b"); len(r.Excluded) != 1 {
+			t.Errorf("%s: got %+v", answer, r)
+		}
+	}
+}
+
 func TestOneAccusationLeavesNobodyOut(t *testing.T) {
 	problem := must(generate.Communities(8, 1))
 	accuser, accused := tenant(problem.Queries[0].TenantName()), tenant(problem.Queries[1].TenantName())
@@ -120,6 +142,7 @@ func TestOneAccusationLeavesNobodyOut(t *testing.T) {
 			if agrees(t, r, problem, options); r.Rounds != rounds {
 				t.Errorf("%+v: it took %d rounds, want %d", options, r.Rounds, rounds)
 			}
+			options.From = &model.Plan{Placement: local.Unqualified(r.Placement)}
 		}
 	}
 }

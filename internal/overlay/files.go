@@ -20,6 +20,9 @@ func loadQueries(files []string, tenant string) (*model.Problem, error) {
 	if p.Network != nil {
 		return nil, instance.Errorf(p, pointer.Root.Key("network"), "an agent's file holds only queries and rules; the network comes from the servers")
 	}
+	if len(p.Survive) > 0 {
+		return nil, instance.Errorf(p, pointer.Root.Key("survive"), "a market does not support: survive")
+	}
 	for i := range p.Queries {
 		q, at := &p.Queries[i], instance.QueryPointer(int32(i))
 		switch {
@@ -64,6 +67,8 @@ func loadNodes(files []string) (*model.Problem, error) {
 		return nil, err
 	case len(p.Queries) > 0:
 		return nil, instance.Errorf(p, pointer.Root.Key("queries"), "a server has no bids; queries belong in an agent's file")
+	case len(p.Survive) > 0:
+		return nil, instance.Errorf(p, pointer.Root.Key("survive"), "a market does not support: survive")
 	case len(p.Nodes) == 0:
 		return nil, instance.Errorf(p, pointer.Root, "a server needs a node")
 	}

@@ -210,6 +210,7 @@ func agrees(t *testing.T, got *overlay.Report, problem *model.Problem, options m
 	t.Helper()
 	problem = problem.Clone()
 	problem.Queries = slices.DeleteFunc(problem.Queries, func(q model.Query) bool { return slices.Contains(absent, q.TenantName()) })
+	options.Seed = got.Seed
 	want := must(berth.Market(t.Context(), problem, options))
 	if got.Repeated || options.Market.Cells < 2 && !testkit.Close(got.Welfare, want.Welfare) || len(got.Tenants) != len(want.Tenants) {
 		t.Fatalf("got %+v, want a welfare of %v among %d tenants", got, want.Welfare, len(want.Tenants))

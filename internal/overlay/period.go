@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"time"
@@ -21,6 +22,8 @@ import (
 type Report struct {
 	Version int   `json:"version"`
 	Period  int64 `json:"period"`
+	// Seed has drawn the order of the cells, and the roots of the tree search.
+	Seed uint64 `json:"seed"`
 	// Repeated says that no round finished, for Cause, so the last Result stands
 	// for the tenants that are still there.
 	Repeated bool   `json:"repeated"`
@@ -40,7 +43,8 @@ type Result struct {
 	// Placement names each replica by its QueryName.
 	Placement map[string]string `json:"placement"`
 	market.Settlement
-	Stats *model.Stats `json:"stats,omitzero"`
+	// Moves lists the replicas that ran on another node in the period before.
+	Moves []model.Move `json:"moves,omitempty"`
 }
 
 // period is the bank's attempt to reach one commit.
@@ -77,10 +81,14 @@ type disputeError string
 func (e disputeError) Error() string { return string(e) }
 
 func newPeriod(b *bank) *period {
+	seed := b.options.Market.Seed + uint64(b.last)
+	if b.options.RandomSeeds {
+		seed = uint64(rand.Uint32())
+	}
 	return &period{
 		bank: b, opened: time.Now(), heard: map[party.ID]bool{}, returning: map[party.ID]bool{},
 		idle: map[party.ID]bool{}, restarts: map[party.ID]int{},
-		report: Report{Version: model.Version, Period: b.last + 1, Excluded: map[string]string{}},
+		report: Report{Version: model.Version, Period: b.last + 1, Seed: seed, Excluded: map[string]string{}},
 	}
 }
 
@@ -104,6 +112,10 @@ func (p *period) run(ctx context.Context) error {
 		case !p.retry(err):
 			p.log.Error("the last plan repeats", "period", p.report.Period, "cause", err)
 			p.report.Repeated, p.report.Cause = true, err.Error()
+			if errors.Is(err, ErrTooWide) && p.canSplit() {
+				p.log.Warn("the market is too wide, so from the next period each tenant has a cell of its own", "period", p.report.Period)
+				p.options.Market.Market.Cells = model.EachTenant
+			}
 			next := r.repeatPlan(ctx)
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -111,6 +123,11 @@ func (p *period) run(ctx context.Context) error {
 			return p.commit(next, r)
 		}
 	}
+}
+
+// canSplit reports whether the bank may yet go over to a cell for each tenant.
+func (b *bank) canSplit() bool {
+	return !b.options.KeepCells && b.options.Market.Market.Cells != model.EachTenant
 }
 
 // retry reports whether another round could finish. Each time that it does, it
@@ -193,7 +210,7 @@ func (p *period) commit(next *committedPlan, r *round) error {
 	report.Seconds, report.Result = time.Since(p.opened).Seconds(), next.Result
 	p.committed(report.Period, report.Repeated, len(next.Placement))
 	p.log.Info("committed", "period", report.Period, "repeated", report.Repeated, "rounds", report.Rounds,
-		"tenants", len(next.Tenants), "welfare", next.Welfare, "seconds", report.Seconds,
+		"tenants", len(next.Tenants), "moves", len(next.Moves), "welfare", next.Welfare, "seconds", report.Seconds,
 		"messages", report.Traffic.Messages, "bytes", report.Traffic.Bytes)
 	if p.options.Report == nil {
 		return nil

@@ -12,7 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/berth-placement/berth"
 	"github.com/berth-placement/berth/internal/generate"
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay"
 	"github.com/berth-placement/berth/internal/overlay/local"
@@ -45,7 +47,7 @@ func revalue(w *world, q *model.Query, value model.Quantity) {
 func TestEveryPeriodMatchesTheMarketInOneProcess(t *testing.T) {
 	cases := testkit.Count(16)
 	if testing.Short() {
-		cases = 5
+		cases = 6
 	}
 	for seed := range cases {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -58,8 +60,8 @@ func TestEveryPeriodMatchesTheMarketInOneProcess(t *testing.T) {
 			}
 			options := []model.Options{
 				{}, {Variant: model.HardDPOP}, {Encoding: model.CliqueEncoding}, {Market: model.MarketOptions{Cells: 2, Redistribute: true}},
-				{Market: model.MarketOptions{NoReuse: true}},
-			}[seed%5]
+				{Market: model.MarketOptions{NoReuse: true}}, {Market: model.MarketOptions{Cells: model.EachTenant, Redistribute: true}},
+			}[seed%6]
 			if seed%4 == 0 {
 				options.Encoding = "" // cliques make some communities too wide
 			}
@@ -283,11 +285,77 @@ func TestASecondBankIsRefused(t *testing.T) {
 	}
 }
 
+// anyNode has tenants that all want the same nodes.
+func anyNode(tenants, nodes int) *model.Problem {
+	text := fmt.Sprintf("nodes: [{name: n, count: %d, capacity: {cpu: 8}}]\nqueries:\n", nodes)
+	for i := range tenants {
+		text += fmt.Sprintf("  - {name: t%d, value: %d, streams: [{from: x, to: y, rate: 0}],\n", i, 5+i*7%11)
+		text += fmt.Sprintf("     operators: [{name: x, demand: {cpu: %d}}, {name: y, demand: {cpu: 2}}]}\n", 1+i%3)
+	}
+	return must(instance.Compile(parse(text))).Problem
+}
+
+func TestAfterATooWidePeriodEachTenantHasACell(t *testing.T) {
+	problem, rivalsTold := anyNode(16, 6), 0
+	w := newWorld(t, problem)
+	w.tap = func(p *overlay.Packet) bool {
+		if p.From.Role() == party.Tenant && p.To.Role() == party.Tenant {
+			rivalsTold++
+		}
+		return true
+	}
+	if r := w.next(); !r.Repeated || !strings.Contains(r.Cause, "too wide") {
+		t.Fatalf("got %+v", r)
+	}
+	w.awaitLog("from the next period each tenant has a cell of its own")
+	options, turns := model.Options{Market: model.MarketOptions{Cells: model.EachTenant}}, map[int]bool{}
+	for range 4 {
+		r := w.next()
+		options.Seed = r.Seed
+		want := must(berth.Market(t.Context(), problem, options))
+		if !maps.Equal(local.Unqualified(r.Placement), want.Placement) || r.Surplus < 0 || len(r.Moves) > 0 || r.Cells.Count != 16 {
+			t.Fatalf("got %+v, want %+v", r, want)
+		}
+		agrees(t, r, problem, options)
+		options.From, turns[r.Tenants["t0"].Cell] = want, true
+	}
+	if w.locked(func() {}); len(turns) < 2 || rivalsTold > 0 {
+		t.Errorf("a tenant had the turns %v, and %d messages passed between rivals", turns, rivalsTold)
+	}
+}
+
+func TestTheReportListsMoves(t *testing.T) {
+	w := newWorld(t, parse(`
+nodes: [{name: left}, {name: right}]
+queries: [{name: a, value: 10, operators: [{name: x, cost: {left: 2, right: 0}}]}]`))
+	w.bank.Market = model.Options{Market: model.MarketOptions{Cells: model.EachTenant}, From: &model.Plan{Placement: map[string]string{"a:a/x": "left"}}}
+	if r := w.next(); !slices.Equal(r.Moves, []model.Move{{Operator: "a:a/x", From: "left", To: "right"}}) {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAServerMayCountItsNodes(t *testing.T) {
+	w := newWorld(t, parse(rivals))
+	w.edit(w.Servers[1], func(file *model.Problem) { file.Nodes[0].Count = new(2) })
+	if r := w.next(); len(r.Placement) != 3 {
+		t.Fatalf("got %+v", r)
+	}
+	w.await("both nodes in use", func() bool { return len(w.held(w.Servers[1])) == 2 })
+}
+
 func TestAMarketTooWideBlamesNobody(t *testing.T) {
 	w := newWorld(t, must(generate.Communities(12, 1)))
 	w.bank.Market.Memory = 64
 	if r := w.next(); !r.Repeated || len(r.Excluded) > 0 || !strings.Contains(r.Cause, "memory") || w.held(w.Servers[0]) != nil {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestKeepCellsForbidsACellForEachTenant(t *testing.T) {
+	w := newWorld(t, anyNode(16, 6))
+	w.bank.KeepCells = true
+	if first, second := w.next(), w.next(); !first.Repeated || !second.Repeated || len(second.Excluded) > 0 {
+		t.Errorf("got %+v, then %+v", first, second)
 	}
 }
 

@@ -8,12 +8,14 @@
 //	terms   bank to all          subscribe  agent to servers, which answer subscribed
 //	                             bid        agent to the bank
 //	closing bank to servers      community  server to the bank
+//	turn    bank to a cell       answer     each of its tenants to the bank
 //	start   bank to all          ready      each to the bank, before any market message
 //	market  between neighbours   done       each to the bank
 //	settled bank to each, once the ledger has the period
 //
-// start comes once for each cell, and twice if its tree has to be searched. If no round can
-// finish, the bank sends revalue to each running tenant, and repeats the last plan.
+// turn comes once for each cell, if the market is split. start and what follows it run M-DPOP for
+// a cell, unless that is one tenant alone; start comes twice if its tree has to be searched. If no
+// round can finish, the bank sends revalue to each running tenant, and repeats the last plan.
 //
 // The baseline is the last round that finished. Each of its parties remembers it, so
 // that a later round sends only what differs. A party that does not is fresh.
@@ -24,7 +26,10 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/internal/market/demand"
 	"github.com/berth-placement/berth/internal/market/mdpop"
+	"github.com/berth-placement/berth/internal/market/supply"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/internal/overlay/transport"
 	"github.com/berth-placement/berth/model"
@@ -55,6 +60,8 @@ const (
 	kindComplaint
 	kindRevalue
 	kindValuation
+	kindTurn
+	kindAnswer
 	kinds
 )
 
@@ -89,9 +96,11 @@ type here struct {
 type terms struct {
 	Cluster *model.Problem `json:"cluster,omitzero"`
 	Servers []mdpop.Server `json:"servers,omitzero"`
-	// Cells lists the tenants of each cell.
-	Cells  [][]string `json:"cells,omitzero"`
-	Memory int64      `json:"memory,omitzero"`
+	// Tenants are the names of those that may bid.
+	Tenants []string `json:"tenants,omitzero"`
+	// Split says that the market clears in cells, so a tenant declares no Shape before its turn.
+	Split  bool  `json:"split,omitzero"`
+	Memory int64 `json:"memory,omitzero"`
 }
 
 type subscribe struct {
@@ -120,6 +129,23 @@ type closing struct {
 // community is a server's subscribers, each with its nodes.
 type community struct {
 	Subscribers map[party.ID]subscribe `json:"subscribers"`
+}
+
+// turn tells a tenant what earlier cells have left for its own.
+type turn struct {
+	Supply *supply.Supply `json:"supply"`
+	// Alone says that the tenant is the whole cell, and chooses for itself with Effort.
+	Alone  bool `json:"alone,omitzero"`
+	Effort int  `json:"effort,omitzero"`
+}
+
+// answer has a Choice if the tenant is alone, and otherwise the Shape of its bid for that supply.
+type answer struct {
+	Choice demand.Choice `json:"choice,omitzero"`
+	Shape  factor.Shape  `json:"shape,omitzero"`
+	Menus  []demand.Menu `json:"menus,omitzero"`
+	// Traffic is what the tenant has sent since it last told.
+	Traffic transport.Traffic `json:"traffic"`
 }
 
 // start begins a stage: one cell's tree search, or its batches.
@@ -186,7 +212,7 @@ type replica struct {
 	Name   string             `json:"name"`
 	Node   string             `json:"node"`
 	Demand map[string]float64 `json:"demand,omitzero"`
-	// Group is the share key with the replica's index, if it has a key.
+	// Group names the replicas that share their demand, if it is one of them.
 	Group string `json:"group,omitzero"`
 }
 
@@ -216,7 +242,7 @@ type status struct {
 type complaint struct {
 	// Against is the party at fault, if it is another.
 	Against party.ID `json:"against,omitzero"`
-	// TooLarge says that a sparse table outgrew the memory allowed.
+	// TooLarge says that a table outgrew the memory allowed.
 	TooLarge bool   `json:"too_large,omitzero"`
 	Cause    string `json:"cause"`
 }
@@ -238,6 +264,8 @@ func (settled) kind() kind    { return kindSettled }
 func (probe) kind() kind      { return kindProbe }
 func (status) kind() kind     { return kindStatus }
 func (complaint) kind() kind  { return kindComplaint }
+func (turn) kind() kind       { return kindTurn }
+func (answer) kind() kind     { return kindAnswer }
 func (revalue) kind() kind    { return kindRevalue }
 func (valuation) kind() kind  { return kindValuation }
 

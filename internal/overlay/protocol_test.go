@@ -26,7 +26,7 @@ func FuzzDeclaration(f *testing.F) {
 	f.Add([]byte(`{"tenant": "a", "queries": [{"name": "a:q", "operators": [{"name": "x", "parallelism": 2}]}], "shape": {"scopes": [[0, 1]]}}`))
 	cluster := &model.Problem{Nodes: []model.Node{{Name: "n", Capacity: map[string]model.Quantity{model.OperatorsResource: 1}}}}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if d, err := admit(t.Context(), "a", data, cluster); err == nil && (d.Tenant != "a" || owner(d.Queries[0].Name).Name() != "a") {
+		if d, err := admit(t.Context(), "a", data, &terms{Cluster: cluster}); err == nil && (d.Tenant != "a" || owner(d.Queries[0].Name).Name() != "a") {
 			t.Fatalf("admitted %+v", d)
 		}
 	})

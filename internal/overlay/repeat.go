@@ -22,6 +22,7 @@ import (
 func (r *round) repeatPlan(ctx context.Context) *committedPlan {
 	last := r.plan
 	next := *last
+	next.Moves = nil
 	if !last.Solved {
 		return &next
 	}

@@ -50,13 +50,7 @@ func (r *round) run(ctx context.Context) (*committedPlan, error) {
 	if err := r.takeBids(ctx, t); err != nil {
 		return nil, err
 	}
-	cells := make([]*cleared, len(t.Cells))
-	for cell := range cells {
-		if cells[cell], err = r.clear(ctx, t, cell); err != nil {
-			return nil, err
-		}
-	}
-	return newCommittedPlan(cells, r.options.Market.Market.Redistribute), nil
+	return r.clearCells(ctx, t)
 }
 
 // parties returns those present, in order.
@@ -220,8 +214,8 @@ func (r *round) noteArrival(id party.ID, arrives bool) error {
 func (r *round) judgeComplaint(from party.ID, m complaint) error {
 	cause := fmt.Sprintf("%.200s", m.Cause)
 	switch {
-	case m.TooLarge && r.options.Market.Variant == model.HardDPOP:
-		return fmt.Errorf("at %s: %s", from, cause)
+	case m.TooLarge && (r.options.Market.Variant == model.HardDPOP || r.canSplit()):
+		return fmt.Errorf("%w at %s: %s", ErrTooWide, from, cause)
 	case m.Against == "":
 		return blame(cause, from)
 	case !r.present[m.Against] && m.Against != party.Bank:

@@ -112,7 +112,7 @@ func divideByFit(replicas []replica, nodes []model.Node) (hosted, refused []repl
 	for _, r := range replicas {
 		byNode[r.Node] = append(byNode[r.Node], r)
 	}
-	for _, node := range nodes {
+	for _, node := range eachNode(nodes) {
 		if fits(byNode[node.Name], node.Capacity) {
 			hosted = append(hosted, byNode[node.Name]...)
 			delete(byNode, node.Name)

@@ -42,9 +42,9 @@ func (s *stall) outlasted(m progress) bool {
 
 // wait is a party's word that it awaits a message.
 type wait struct {
-	messageID     mdpop.MessageID
-	rank     int
-	from, by party.ID
+	messageID mdpop.MessageID
+	rank      int
+	from, by  party.ID
 }
 
 // firstWait returns the wait of lowest rank in the batch under way; by is "" if

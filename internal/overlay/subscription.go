@@ -7,10 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/model"
@@ -51,14 +51,12 @@ func (r *round) takeBids(ctx context.Context, t *terms) error {
 	if err = cmp.Or(err, blameAny("it did not bid in time", late)); err != nil {
 		return err
 	}
-	for cell, tenants := range t.Cells {
-		cluster := market.CellCluster(t.Cluster, cell, len(t.Cells))
-		for _, name := range tenants {
-			if id := party.Named(party.Tenant, name); renewed[id] {
-				if r.record.bids[id].declaration, err = admit(ctx, name, declarations[id], cluster); err != nil {
-					return blame(fmt.Sprintf("its declaration is refused: %.300v", err), id)
-				}
-			}
+	for _, id := range slices.Sorted(maps.Keys(renewed)) {
+		r.record.bids[id].declaration, err = admit(ctx, id.Name(), declarations[id], t)
+		if err = orTooWide(err); errors.Is(err, ErrTooWide) && r.canSplit() {
+			return err
+		} else if err != nil {
+			return blame(fmt.Sprintf("its declaration is refused: %.300v", err), id)
 		}
 	}
 	return nil
@@ -92,7 +90,7 @@ func (r *round) takeCommunities(ctx context.Context) (map[party.ID][]byte, error
 }
 
 // admit decodes and checks a tenant's declaration.
-func admit(ctx context.Context, tenant string, data []byte, cluster *model.Problem) (d mdpop.Declaration, err error) {
+func admit(ctx context.Context, tenant string, data []byte, t *terms) (d mdpop.Declaration, err error) {
 	if json.Unmarshal(data, &d) != nil {
 		return d, errMalformed
 	}
@@ -100,5 +98,11 @@ func admit(ctx context.Context, tenant string, data []byte, cluster *model.Probl
 	if foreign || d.Tenant != tenant {
 		return d, errors.New("it is in another's name")
 	}
-	return d, d.Check(ctx, cluster)
+	alone := mdpop.Announcement{Cluster: t.Cluster, Declarations: []mdpop.Declaration{d}}
+	if t.Split {
+		_, err = alone.Compile()
+	} else {
+		_, err = mdpop.NewLayout(ctx, alone)
+	}
+	return d, err
 }

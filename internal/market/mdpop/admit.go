@@ -8,14 +8,18 @@ import (
 	"github.com/berth-placement/berth/model"
 )
 
-// Support is what a market can clear. Payments need exact optima, so nothing is relaxed.
-var Support = instance.Support{Exact: factor.Support.Exact}
+var (
+	// Support is what M-DPOP can clear. Payments need exact optima, so nothing is relaxed.
+	Support = instance.Support{Exact: factor.Support.Exact}
+	// marketSupport is what some method can. A market takes an operator's replicas to have equal demands.
+	marketSupport = instance.Support{Exact: instance.Core | instance.Terms&^instance.Weights}
+)
 
 // Admit refuses an instance for which VCG payments would not be truthful. They
 // need that any tenant can be left out of any plan, and that no report loosens
 // or tightens a limit on the others.
 func Admit(in *instance.Instance) error {
-	if err := Support.Refuse("a market", in); err != nil {
+	if err := marketSupport.Refuse("a market", in); err != nil {
 		return err
 	}
 	for q := range in.Queries {

@@ -1,12 +1,14 @@
 package mdpop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market/supply"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -14,6 +16,8 @@ import (
 type Announcement struct {
 	// Cluster has the nodes, the network and the rules across tenants; no queries.
 	Cluster *model.Problem `json:"cluster"`
+	// Supply is what earlier cells have left of the cluster; nil if the market is not split.
+	Supply *supply.Supply `json:"supply,omitzero"`
 	// Servers divides the nodes among trusted parties. If it is empty, each node
 	// is a server of its own name.
 	Servers      []Server      `json:"servers,omitempty"`
@@ -59,7 +63,7 @@ type Bid struct {
 // other tenants the instance has. The options' Memory and Scale must be the
 // Announcement's.
 func Bids(ctx context.Context, in *instance.Instance, o factor.Options) ([]*Bid, error) {
-	if err := Admit(in); err != nil {
+	if err := cmp.Or(Admit(in), Support.Refuse("a market by DPOP", in)); err != nil {
 		return nil, err
 	}
 	parts, err := factor.Parts(ctx, in, o)
@@ -67,14 +71,22 @@ func Bids(ctx context.Context, in *instance.Instance, o factor.Options) ([]*Bid,
 		return nil, err
 	}
 	bids := make([]*Bid, len(parts))
-	for t, part := range parts {
-		bids[t] = &Bid{Declaration{Tenant: in.Tenants[t], Shape: part.Shape}, part}
-	}
-	for q := range in.Queries {
-		d := &bids[in.Queries[q].Tenant].Declaration
-		d.Queries = append(d.Queries, public(in.Problem.Queries[q], d.Tenant))
+	for t, d := range Declare(in) {
+		d.Shape = parts[t].Shape
+		bids[t] = &Bid{d, parts[t]}
 	}
 	return bids, nil
+}
+
+// Declare returns each tenant's declaration, without the Shape that M-DPOP needs.
+func Declare(in *instance.Instance) []Declaration {
+	declarations := make([]Declaration, len(in.Tenants))
+	for q := range in.Queries {
+		d := &declarations[in.Queries[q].Tenant]
+		d.Tenant = in.Tenants[in.Queries[q].Tenant]
+		d.Queries = append(d.Queries, public(in.Problem.Queries[q], d.Tenant))
+	}
+	return declarations
 }
 
 // public returns a query without what its tenant keeps private.
@@ -89,23 +101,25 @@ func public(q model.Query, tenant string) model.Query {
 	return q
 }
 
-// problem returns the announcement as a problem, with the tenants in their order.
-func (a *Announcement) problem() *model.Problem {
-	var queries []model.Query
+// Compile returns the announcement as an instance in which nothing has a value or a cost of its
+// own, with the tenants in their order. The supply is not applied.
+func (a *Announcement) Compile() (*instance.Instance, error) {
+	p := *a.Cluster
+	p.Queries, p.Source = nil, nil
 	for _, d := range a.Declarations {
 		for _, q := range d.Queries {
-			queries = append(queries, public(q, d.Tenant))
+			p.Queries = append(p.Queries, public(q, d.Tenant))
 		}
 	}
-	p := *a.Cluster
-	p.Queries, p.Rules = queries, RulesAmong(p.Rules, queries)
-	return &p
-}
-
-// Check returns what is wrong with a declaration that came from outside, taken alone.
-func (d Declaration) Check(ctx context.Context, cluster *model.Problem) error {
-	_, err := NewLayout(ctx, Announcement{Cluster: cluster, Declarations: []Declaration{d}})
-	return err
+	p.Rules = RulesAmong(p.Rules, p.Queries)
+	in, err := instance.Compile(&p)
+	if err != nil {
+		return nil, err
+	}
+	if len(in.Tenants) != len(a.Declarations) {
+		return nil, &model.InputError{Cause: "each declaration needs a tenant of its own, and a query"}
+	}
+	return in, Admit(in)
 }
 
 // RulesAmong returns rules across queries without the operators that some queries lack.

@@ -57,16 +57,14 @@ const marginalRuns = 16
 // would pass the announcement's limits, and a *FaultError for a tenant's malformed Shape.
 func NewLayout(ctx context.Context, announcement Announcement) (*Layout, error) {
 	announcement.Memory, announcement.Work = cmp.Or(announcement.Memory, dcop.DefaultMemory), cmp.Or(announcement.Work, dcop.DefaultWork)
-	in, err := instance.Compile(announcement.problem())
+	in, err := announcement.Compile()
 	if err != nil {
 		return nil, err
 	}
-	if len(in.Tenants) != len(announcement.Declarations) {
-		return nil, &model.InputError{Cause: "each declaration needs a tenant of its own, and a query"}
-	}
-	if err := Admit(in); err != nil {
+	if err := Support.Refuse("a market by DPOP", in); err != nil {
 		return nil, err
 	}
+	in = announcement.Supply.Apply(in)
 	l := &Layout{Instance: in}
 	shapes := make([]factor.Shape, len(in.Tenants))
 	for t, d := range announcement.Declarations {

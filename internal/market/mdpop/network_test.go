@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
-	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/model"
 )
@@ -35,13 +34,14 @@ func newPeriod(t testing.TB, p *model.Problem, from *model.Plan, announcement md
 	announcement.Cluster = &model.Problem{Nodes: p.Nodes, Network: p.Network, Rules: p.Rules}
 	var bids []*mdpop.Bid
 	for _, tenant := range must(instance.Compile(p))(t).Tenants {
-		file := &model.Problem{}
+		file := new(*announcement.Cluster)
 		for _, q := range p.Queries {
 			if q.TenantName() == tenant {
 				file.Queries = append(file.Queries, q)
 			}
 		}
-		own := must(market.InCell(announcement.Cluster, file, 0, 1))(t)
+		file.Rules = mdpop.RulesAmong(file.Rules, file.Queries)
+		own := must(instance.Compile(file))(t)
 		bid := must(mdpop.Bids(t.Context(), own.Replacing(from, nil), factor.Options{}))(t)[0]
 		bids, announcement.Declarations = append(bids, bid), append(announcement.Declarations, bid.Declaration)
 	}

@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay"
 	"github.com/berth-placement/berth/model"
@@ -32,7 +34,7 @@ type Options struct {
 // maxProcesses bounds the parties on one machine. Each takes some 30 MB.
 const maxProcesses = 1000
 
-// Clear is berth.Market with DPOP, computed as one period between processes.
+// Clear is berth.Market, computed as one period between processes.
 func Clear(ctx context.Context, problem *model.Problem, options model.Options, o Options) (*model.Plan, error) {
 	began := time.Now()
 	in, err := admit(problem, options, o)
@@ -56,13 +58,15 @@ func Clear(ctx context.Context, problem *model.Problem, options model.Options, o
 		return nil, fmt.Errorf("no payments, as the period did not finish: %w", ctx.Err())
 	case err != nil:
 		return nil, err
+	case strings.HasPrefix(report.Cause, overlay.ErrTooWide.Error()):
+		return nil, fmt.Errorf("no payments: %s; use --cells each", report.Cause)
 	case report.Repeated:
 		return nil, fmt.Errorf("no payments: %s", report.Cause)
 	case len(report.Tenants) < len(in.Tenants):
 		missing := slices.DeleteFunc(slices.Clone(in.Tenants), func(t string) bool { _, ok := report.Tenants[t]; return ok })
 		return nil, fmt.Errorf("tenant %q was left out: %s", missing[0], cmp.Or(report.Excluded[missing[0]], "see the log above"))
 	}
-	plan, err := planOf(in, report)
+	plan, err := planOf(ctx, in, report, options)
 	if err == nil {
 		plan.Seconds = time.Since(began).Seconds()
 	}
@@ -84,7 +88,9 @@ func admit(problem *model.Problem, options model.Options, o Options) (*instance.
 	if n := len(in.Tenants) + min(o.Servers, len(in.Nodes)); n > maxProcesses {
 		return nil, &model.InputError{Cause: fmt.Sprintf("--distributed starts at most %d agents and servers, not %d", maxProcesses, n)}
 	}
-	err = mdpop.Admit(in)
+	if err = cmp.Or(market.CheckOptions(options), mdpop.Admit(in)); err == nil && options.Market.Cells < len(in.Tenants) {
+		err = mdpop.Support.Refuse("a market by DPOP", in)
+	}
 	for q := int32(0); err == nil && int(q) < len(in.Queries); q++ {
 		err = overlay.CheckValue(in.Problem, q)
 	}
@@ -125,7 +131,7 @@ func runPeriod(ctx context.Context, in *instance.Instance, options model.Options
 // bankFlags has the bank wait after its first period, so that the others can
 // take their allocations. Its timeout is long, since Next notices a process that ends.
 func bankFlags(o model.Options) []string {
-	flags := []string{"--period=1000000h", "--timeout=10m", fmt.Sprint("--seed=", o.Seed)}
+	flags := []string{"--period=1000000h", "--timeout=10m", "--keep-cells", fmt.Sprint("--effort=", o.Effort), fmt.Sprint("--seed=", o.Seed)}
 	for flag, set := range map[string]bool{
 		fmt.Sprint("--variant=", o.Variant): o.Variant != "", fmt.Sprint("--encoding=", o.Encoding): o.Encoding != "",
 		fmt.Sprint("--memory=", o.Memory): o.Memory != 0, fmt.Sprint("--work=", o.Work): o.Work != 0,
@@ -139,19 +145,17 @@ func bankFlags(o model.Options) []string {
 }
 
 // planOf has the one evaluator cost and check the bank's result.
-func planOf(in *instance.Instance, report *overlay.Report) (*model.Plan, error) {
+func planOf(ctx context.Context, in *instance.Instance, report *overlay.Report, options model.Options) (*model.Plan, error) {
 	a, err := in.Assignment(&model.Plan{Placement: Unqualified(report.Placement)})
 	if err != nil {
 		return nil, err
 	}
-	plan := in.Plan(a)
-	if !plan.Status.Usable() {
-		return nil, fmt.Errorf("the market's plan breaks a limit: %v", plan.Violations)
+	plan, err := market.Finish(in, a, report.Settlement, market.Bound(ctx, in, options))
+	if err != nil {
+		return nil, err
 	}
-	plan.Solver, plan.Stats = "dpop", report.Stats
-	report.AddTo(plan)
-	if plan.Cells == nil {
-		plan.Status, plan.Bound, plan.Gap = model.Optimal, new(plan.Cost), new(0.0)
+	if plan.Solver = "dpop"; plan.Stats == nil {
+		plan.Solver = "auto"
 	}
-	return plan, in.Fault()
+	return plan, nil
 }

@@ -41,9 +41,14 @@ func crowded(random *rand.Rand) *model.Problem {
 
 // BERTH_PERIODS=200 runs this in full.
 func TestKillsLeaveTheLedgerWholeAndServersWithinCapacity(t *testing.T) {
+	t.Run("whole", func(t *testing.T) { killParties(t, "--cells=1") })
+	t.Run("each", func(t *testing.T) { killParties(t, "--cells=each") })
+}
+
+func killParties(t *testing.T, cells string) {
 	periods, random := int64(setting("BERTH_PERIODS", 12)), rand.New(rand.NewPCG(uint64(setting("BERTH_SEED", 1)), 0))
 	problem := crowded(random)
-	m := newMarket(t, problem, 2, "--period=100ms", "--timeout=1s")
+	m := newMarket(t, problem, 2, "--period=100ms", "--timeout=1s", "--effort=20", cells)
 	start(t, m)
 	ctx, stopWatching := context.WithCancel(t.Context())
 	var watching sync.WaitGroup
@@ -68,7 +73,7 @@ func TestKillsLeaveTheLedgerWholeAndServersWithinCapacity(t *testing.T) {
 		}
 	}
 	m.Kill(party.Bank)
-	t.Logf("kills: %v; periods: %v", kills, checkLedger(t, m, problem))
+	t.Logf("kills: %v; periods: %v", kills, checkLedger(t, m, problem, cells == "--cells=each"))
 }
 
 // watchCapacity has the evaluator check each server's file, until ctx ends.
@@ -100,8 +105,8 @@ func watchCapacity(ctx context.Context, t *testing.T, m *local.Market, problem *
 }
 
 // checkLedger requires of each period that it balances, and that it charges either
-// no more than the one before did, or the VCG payments of all who were in it.
-func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts map[string]int) {
+// no more than the one before did, or what the mechanism allows.
+func checkLedger(t *testing.T, m *local.Market, problem *model.Problem, inTurn bool) (counts map[string]int) {
 	bankDir := must(overlay.OpenBankDir(m.Bank(), overlay.Change))
 	defer bankDir.Close()
 	last, _, err := bankDir.Last()
@@ -122,7 +127,8 @@ func checkLedger(t *testing.T, m *local.Market, problem *model.Problem) (counts 
 		if repeated {
 			outcome = "repeated"
 		}
-		if statement.Millionths.Sign() != 0 || repeated && !repeats(charged, before) || !repeated && !isOutcome(t, problem, charged) {
+		right := repeated || inTurn && withinValues(problem, charged) || !inTurn && isOutcome(t, problem, charged)
+		if statement.Millionths.Sign() != 0 || repeated && !repeats(charged, before) || !repeated && !right {
 			t.Errorf("period %d (%s) charges %v, after %v", period, outcome, charged, before)
 		}
 		counts[outcome], before = counts[outcome]+1, charged
@@ -139,6 +145,17 @@ func repeats(charged, before map[string]int64) bool {
 		}
 	}
 	return true
+}
+
+// withinValues reports whether nobody is charged over its value, and the charges cover the hosting.
+func withinValues(problem *model.Problem, charged map[string]int64) bool {
+	var income int64
+	for _, q := range problem.Queries {
+		if income += charged[q.Name]; float64(charged[q.Name]) > 1e6*float64(*q.Value) {
+			return false
+		}
+	}
+	return income >= charged["hosting"]
 }
 
 // isOutcome reports whether charges are those of the market among the tenants
