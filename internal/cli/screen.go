@@ -44,15 +44,19 @@ func (s *screen) table(header []string, rows [][]string) {
 		return
 	}
 	s.gap()
-	aligned := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{header}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = harmless(cell)
 		}
-		fmt.Fprintln(aligned, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
-	_ = aligned.Flush() // s.out keeps the error
+	_ = aligned.Flush() // a Builder cannot fail
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(s.out, strings.TrimRight(line, " \n"))
+	}
 	s.started = true
 }
 
@@ -85,6 +89,14 @@ func number(x float64) string {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
 	return strconv.FormatFloat(x+0, 'g', 6, 64) // adding 0 drops the sign of -0
+}
+
+// countOf shows a number with the singular or the plural of a noun.
+func countOf(n int, singular, plural string) string {
+	if n == 1 {
+		return "1 " + singular
+	}
+	return strconv.Itoa(n) + " " + plural
 }
 
 // percent shows a share, such as a gap.

@@ -36,11 +36,19 @@ failover: {a: {q/op#0: spare, q/op#1: spare}, b: {}}`))
 		"q/op ×6 m-2 ×2, m-3 ×1, m-4 ×1 and 2 more a ×6",
 		"IF LOST MOVES TO a 2 spare ×2 b 0",
 		"5 m a 10 50 1 spare b 7 7",
-		"headroom: 1.25; no plan has more than 1.5 parallelism: q/op ×6 standby: spare failover: for each of 2 loss(es), moving at most 2",
+		"headroom: 1.25; no plan has more than 1.5 parallelism: q/op ×6 standby: spare failover: for 2 losses, moving at most 2 replicas",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the table lacks %q:\n%s", want, &out)
 		}
+	}
+}
+
+func TestAnEmptyLastCellKeepsTheColumnsAligned(t *testing.T) {
+	var out strings.Builder
+	err := draw(&out, func(s *screen) { s.table([]string{"LOST", "MOVES", "TO"}, [][]string{{"a", "0", ""}, {"b", "1", "x"}}) })
+	if want := "LOST  MOVES  TO\na     0\nb     1      x\n"; err != nil || out.String() != want {
+		t.Errorf("got %v and:\n%s", err, &out)
 	}
 }
 

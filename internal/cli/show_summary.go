@@ -53,7 +53,7 @@ func summary(plan *model.Plan, goal model.Goal) []string {
 			for _, moved := range plan.Failover {
 				most = max(most, len(moved))
 			}
-			lines = append(lines, fmt.Sprintf("failover: for each of %d loss(es), moving at most %d replica(s)", len(plan.Failover), most))
+			lines = append(lines, fmt.Sprintf("failover: for %s, moving at most %s", countOf(len(plan.Failover), "loss", "losses"), countOf(most, "replica", "replicas")))
 		}
 		for _, cause := range plan.Causes {
 			lines = append(lines, "rejected: "+cause)
@@ -132,7 +132,7 @@ func verdict(plan *model.Plan, reasons bool) error {
 	case model.Infeasible:
 		lines[0] = "no plan can meet every limit"
 	case model.Violated:
-		lines[0] = fmt.Sprintf("the plan breaks %d limit(s)", len(plan.Violations))
+		lines[0] = "the plan breaks " + countOf(len(plan.Violations), "limit", "limits")
 	}
 	if reasons {
 		const most = 10
