@@ -6,5 +6,5 @@ import "embed"
 
 // Files has a problem in each file at its top, and in each folder.
 //
-//go:embed multi-zone.yaml tenants/*.yaml
+//go:embed multi-zone.yaml sizing.yaml tenants/*.yaml
 var Files embed.FS

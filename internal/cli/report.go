@@ -20,6 +20,7 @@ breaks first and who loads each link. Without --plan it solves the problem first
 		Args: problemFiles,
 	}
 	emit, load := addTextOutput(cmd, "html"), addPageFlags(cmd, addSolveFlags(cmd), "the `plan` to draw (default: solve the problem)")
+	frontier := cmd.Flags().Bool("frontier", false, "also find and draw the least cost at each headroom")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		page, err := load(args)
 		if err != nil {
@@ -34,6 +35,11 @@ breaks first and who loads each link. Without --plan it solves the problem first
 		}
 		if page.Plan.Status != "" && !hasPlacement(page.Plan) {
 			return verdict(page.Plan, true)
+		}
+		if *frontier {
+			if err := page.AddFrontier(ctx); err != nil {
+				return err
+			}
 		}
 		return emit(func(w io.Writer) error { return report.Write(w, page) })
 	}

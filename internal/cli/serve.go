@@ -15,8 +15,8 @@ import (
 func newServe() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Answer place, check, explain, market and report over HTTP",
-		Long: `Answer place, check, explain, market and report over HTTP.
+		Short: "Answer place, check, explain, frontier, market and report over HTTP",
+		Long: `Answer place, check, explain, frontier, market and report over HTTP.
 
 The home page solves an example that you can edit, and /openapi.json describes
 the API. Off loopback a bearer token is required, from --token-file or the

@@ -167,6 +167,8 @@ func (a answerScreen) loss(loss *explain.Loss) {
 	switch {
 	case !loss.Fits:
 		a.linef("No plan was found that keeps everything running without %s.", lost)
+	case loss.Planned:
+		a.linef("The plan has a failover for the loss of %s.", lost)
 	case rent > 0:
 		a.linef("Without %s, everything fits only with nodes that the plan does not pay for. They cost %s.", lost, number(rent))
 	default:
@@ -177,6 +179,7 @@ func (a answerScreen) loss(loss *explain.Loss) {
 		return
 	}
 	tabulate(a, loss.Unpaid, "NOT PAID FOR|FIXED COST", func(node explain.Share) []string { return []string{node.Name, number(node.Cost)} })
+	tabulate(a, loss.Excused, "EXCUSED", func(replica string) []string { return []string{replica} })
 	tabulate(a, moveRows(loss.Plan), "MOVED|FROM|TO|FORCED", slices.Clone)
 	tabulate(a, idleRows(loss.Plan), "NOT RUNNING|AS", slices.Clone)
 	a.gap()

@@ -58,21 +58,27 @@ func movesLeadToPlacement(plan *model.Plan) bool {
 	return !slices.ContainsFunc(plan.Moves, elsewhere) && !slices.ContainsFunc(plan.ForcedMoves, elsewhere)
 }
 
-// unpaid reports, by node, whether it has a fixed cost that the plan does not pay.
-func (x *Examination) unpaid() []bool {
-	unpaid := make([]bool, len(x.In.Nodes))
-	for node := range unpaid {
-		unpaid[node] = x.In.Nodes[node].FixedCost > 0
-	}
+// held reports, by node, whether it hosts a replica or is on standby.
+func (x *Examination) held() []bool {
+	held := make([]bool, len(x.In.Nodes))
 	for _, node := range x.At {
 		if node != instance.None {
-			unpaid[node] = false
+			held[node] = true
 		}
 	}
 	for _, name := range x.Checked.Standby {
 		if node, known := x.In.NodeIndex(name); known {
-			unpaid[node] = false
+			held[node] = true
 		}
+	}
+	return held
+}
+
+// unpaid reports, by node, whether it has a fixed cost that the plan does not pay.
+func (x *Examination) unpaid() []bool {
+	unpaid := x.held()
+	for node, held := range unpaid {
+		unpaid[node] = !held && x.In.Nodes[node].FixedCost > 0
 	}
 	return unpaid
 }

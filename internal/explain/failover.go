@@ -1,41 +1,25 @@
 package explain
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/solve/failover"
 )
 
 // Failover is a plan's own answer to one of the losses that it must survive.
 type Failover struct {
-	// Name is the loss's key in the plan, and Nodes are the lost ones, ascending.
-	Name  string
-	Nodes []int32
+	failover.Loss
 	// Moves gives the new node of each displaced replica, by name.
 	Moves map[string]string
 }
 
-// Failovers returns those that the plan has, in the order of the problem's nodes.
+// Failovers returns one for each loss that takes a node of the plan.
 func (x *Examination) Failovers() (failovers []Failover) {
-	problem, place := x.In.Problem, map[string]int{}
-	for _, survival := range problem.Survive {
-		for i := range problem.Nodes {
-			name := problem.Nodes[i].Name
-			if survival.By != "" {
-				name, _ = problem.Nodes[i].Label(survival.By)
-			}
-			if len(problem.Survive) > 1 {
-				name = cmp.Or(survival.By, "node") + "=" + name
-			}
-			moves, planned := x.Given.Failover[name]
-			if !planned {
-				continue
-			}
-			if _, seen := place[name]; !seen {
-				place[name], failovers = len(failovers), append(failovers, Failover{Name: name, Moves: moves})
-			}
-			failovers[place[name]].Nodes = append(failovers[place[name]].Nodes, int32(i))
+	held := x.held()
+	for _, loss := range failover.Losses(x.In, x.In.Problem.Survive) {
+		if slices.ContainsFunc(loss.Nodes, func(node int32) bool { return held[node] }) {
+			failovers = append(failovers, Failover{loss, x.Checked.Failover[loss.Name]})
 		}
 	}
 	return failovers

@@ -49,12 +49,13 @@ type trial struct {
 func (s *subject) gains(ctx context.Context) (gains []Gain, err error) {
 	trials := s.trials()
 	options := s.trialOptions(len(trials))
-	options.Goal, options.Headroom = model.ThroughputGoal, 0
+	options.Goal = model.ThroughputGoal
+	if !s.Checked.Status.Usable() {
+		options.Headroom = 0 // what is required may be out of reach
+	}
 	options.From, options.MaxMoves, options.MinSaving = s.Given, nil, new(0.0)
-	for _, t := range trials {
-		if ctx.Err() != nil {
-			break
-		}
+	for i := 0; i < len(trials) && ctx.Err() == nil; i++ {
+		t := trials[i]
 		problem := s.onPaidNodes(s.asRunning(s.Problem, 0))
 		t.edit(problem)
 		plan, err := outer.Place(ctx, problem, options)

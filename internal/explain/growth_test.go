@@ -48,6 +48,56 @@ func TestNoPlacementBeatsAHotReplicasHeadroom(t *testing.T) {
 	}
 }
 
+func TestWhatOneMoreNodeOrReplicaGains(t *testing.T) {
+	q := about(t, `nodes: [{name: n, count: 3, capacity: {cpu: 12}, fixed_cost: 5}]
+queries:
+  - name: q
+    operators: [{name: x, parallelism: 3, load: {cpu: 6}, nodes: [n], cost: {n: 1}}, {name: y, parallelism: 3}]
+    streams: [{from: x, to: y, rate: 0, partitioning: forward}]`,
+		"placement: {q/x#0: n-1, q/x#1: n-1, q/x#2: n-2, q/y#0: n-1, q/y#1: n-1, q/y#2: n-2}")
+	for scale, headrooms := range map[float64][]float64{1: {3, 6, 4}, 6: {0.5, 1, 4.0 / 6}} {
+		q.Options.Scale = scale
+		growth := ask(t, q).Growth
+		if first := growth.Breaks[0]; first != (Break{model.ViolatesCapacity, "n-1/cpu", 12, 4 * scale, 3 / scale}) || len(growth.Gains) != 3 {
+			t.Fatalf("at scale %v: %+v", scale, growth)
+		}
+		for i, want := range []Gain{{Kind: MoveReplicas}, {Kind: AddNode, Subject: "n-1", Extra: 5}, {Kind: AddReplica, Subject: "q/x", Extra: 1}} {
+			if got := growth.Gains[i]; got.Kind != want.Kind || got.Subject != want.Subject || got.Extra != want.Extra || !testkit.Close(got.Headroom, headrooms[i]) {
+				t.Errorf("at scale %v: %+v, want %+v and a headroom of %v", scale, got, want, headrooms[i])
+			}
+		}
+	}
+}
+
+const surviving = `nodes: [{name: a, count: 2, capacity: {cpu: 4}, fixed_cost: 5}, {name: b, count: 2, capacity: {cpu: 4}, fixed_cost: 6}]
+survive: [{by: site}]
+queries: [{name: q, operators: [{name: broker, pin: a-1}, {name: x, max_parallelism: 8, load: {cpu: 4}, max_load: {cpu: 2}}]}]`
+
+func TestAPlannedLossFollowsItsFailover(t *testing.T) {
+	q := about(t, surviving, "")
+	q.Without = []string{"a"}
+	answer := ask(t, q)
+	if loss := answer.Loss; answer.Cost != 11 || !loss.Fits || !loss.Planned || !slices.Equal(loss.Excused, []string{"q/broker"}) || len(loss.Plan.Placement) != 2 {
+		t.Errorf("cost %v, loss %+v", answer.Cost, loss)
+	}
+	q.Without, q.Operator = nil, "q/x#1"
+	if replica := ask(t, q).Replicas[0]; replica.Alternatives[0].Extra != 0 || replica.Alternatives[0].Cost != 11 {
+		t.Errorf("a node that is paid for already costs more: %+v", replica)
+	}
+}
+
+func TestAConflictMayHoldALossOrTheHeadroom(t *testing.T) {
+	q := about(t, surviving, "")
+	q.Options.Headroom = 2.5
+	var kinds []RequirementKind
+	for _, r := range ask(t, q).Conflict.Requirements {
+		kinds = append(kinds, r.Kind)
+	}
+	if !slices.Equal(slices.Compact(kinds), []RequirementKind{MustRun, Capacity, Survival, Headroom}) {
+		t.Errorf("got %v", kinds)
+	}
+}
+
 func TestAHotReplicaIsNamedWhenThereIsNoPlan(t *testing.T) {
 	answer := ask(t, about(t, `nodes: [{name: n, count: 4, capacity: {cpu: 8}}]
 queries: [{name: q, operators: [{name: top, parallelism: 4, weights: [1, 7, 1, 1], load: {cpu: 2}, max_load: {cpu: 1}}]}]`, ""))

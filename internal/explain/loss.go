@@ -21,6 +21,10 @@ type Loss struct {
 	Fits bool `json:"fits"`
 	// Causes says what is in the way of that.
 	Causes []string `json:"causes,omitempty"`
+	// Planned says that Plan is the present plan's own failover, and Excused names the replicas
+	// that it need not run.
+	Planned bool     `json:"planned,omitzero"`
+	Excused []string `json:"excused,omitempty"`
 	// Unpaid lists the nodes that Plan uses and the present plan does not pay for, each with
 	// its fixed cost.
 	Unpaid []Share `json:"unpaid,omitempty"`
@@ -41,6 +45,9 @@ func (s *subject) loss(ctx context.Context, names []string) (*Loss, error) {
 	loss, problem := &Loss{Nodes: slices.Sorted(maps.Keys(lost))}, s.without(lost, sites)
 	options := s.Options
 	options.From, options.Time = s.Given, options.Time/mostSolves
+	if failover := s.failoverFor(lost); failover != nil {
+		return loss, s.follow(*failover, s.without(lost, nil), options, loss)
+	}
 	plan, err := s.keepRunning(ctx, problem, options)
 	if err != nil {
 		return nil, err
@@ -58,6 +65,34 @@ func (s *subject) loss(ctx context.Context, names []string) (*Loss, error) {
 	}
 	loss.Extra, loss.Unpaid = loss.Plan.Cost-s.Checked.Cost, s.unpaidIn(plan)
 	return loss, nil
+}
+
+// failoverFor returns the plan's own failover for exactly some nodes, if it has a sound one.
+func (s *subject) failoverFor(lost map[string]bool) *Failover {
+	kept := func(node int32) bool { return !lost[s.In.Nodes[node].Name] }
+	for _, failover := range s.Failovers() {
+		if s.Checked.Status.Usable() && len(failover.Nodes) == len(lost) && !slices.ContainsFunc(failover.Nodes, kept) {
+			return &failover
+		}
+	}
+	return nil
+}
+
+// follow fills in a loss from its failover.
+func (s *subject) follow(failover Failover, problem *model.Problem, options model.Options, loss *Loss) (err error) {
+	after := s.After(failover)
+	for replica, node := range after {
+		if node == instance.None && s.At[replica] != instance.None {
+			loss.Excused = append(loss.Excused, s.In.ReplicaName(int32(replica)))
+		}
+	}
+	if loss.Plan, err = outer.Check(problem, s.In.Plan(after), options); err != nil {
+		return err
+	}
+	// The failover has passed the plan's own check, so only what it excuses seems broken here.
+	loss.Plan.Status, loss.Plan.Violations = model.Feasible, []model.Violation{}
+	loss.Fits, loss.Planned, loss.Extra = true, true, loss.Plan.Cost-s.Checked.Cost
+	return nil
 }
 
 // keepRunning tries the nodes that are paid for, and then all. On each it tries the forced moves

@@ -108,6 +108,9 @@ func (v *view) addBefore(p Page, x *explain.Examination) {
 	note := func(format string, args ...any) { before.Notes = append(before.Notes, fmt.Sprintf(format, args...)) }
 	if before.MovesOnly {
 		note("These are the moves that the plan records. Give the old plan as --from to see what stops and starts too.")
+		if len(p.Problem.Survive) > 0 {
+			return // the old nodes on standby, and so the old cost, are not known
+		}
 	}
 	options, old := p.Options, *x.From
 	options.From, options.MaxMoves, old.Moves, old.ForcedMoves = nil, nil, nil, nil

@@ -35,9 +35,9 @@ func (v *view) addLosses(x *explain.Examination) {
 		after, changes := x.After(failover), changeSet{}
 		var takers []int32
 		for replica, node := range after {
-			switch old := x.At[replica]; {
-			case node == old:
-			case node == instance.None:
+			switch old := x.At[replica]; node {
+			case old:
+			case instance.None:
 				changes.add(stops, in.ReplicaName(int32(replica)), in.Nodes[old].Name, "")
 			default:
 				changes.add(moves, in.ReplicaName(int32(replica)), in.Nodes[old].Name, in.Nodes[node].Name)

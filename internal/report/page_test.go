@@ -275,10 +275,10 @@ func TestALossAndItsFailover(t *testing.T) {
 placement: {q/read: a-1, q/score#0: a-1, q/score#1: a-1, q/score#2: b-1}
 standby: [b-2]
 failover: {east: {q/read: b-1, q/score#0: b-2, q/score#1: b-1}, west: {q/score#2: a-1}}`)})
-	tab.Reads("#losses > .beside > :first-child", "west 1 100% east 3 50%")
+	tab.Reads("#losses > .beside > :first-child", "west 1 100% east 3 50% 1 node on standby: 10 of the cost")
 	tab.Click("#losses .name", "east")
 	tab.Photograph("light")
-	tab.Reads("#failover", "^Without east .* b-1 4 / 8 b-2 4 / 8 .* q/score#0 moves a-1 b-2")
+	tab.Reads("#failover", "^Without east .* b-1 4 / 8 b-2 ?standby 4 / 8 .* q/score#0 moves a-1 b-2")
 	if painted(tab, "#failover .map", green) < 400 || len(browser.Colours(tab.Screen(), tab.Box("#failover .lost", "", false).Inset(3))) < 2 {
 		t.Error("the failover is not drawn")
 	}

@@ -6,6 +6,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
@@ -17,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -24,8 +26,10 @@ import (
 var files embed.FS
 
 var (
-	// BaseScript and BaseStyle are what the report shares with the service's home page.
-	BaseScript, BaseStyle = Join(files, "page/", "base.js"), Join(files, "page/", "base.css")
+	// BaseScript is the script that the report shares with the service's home page.
+	BaseScript = Join(files, "page/", "base.js")
+	// BaseStyle is the style that they share.
+	BaseStyle = Join(files, "page/", "base.css")
 
 	style  = BaseStyle + Join(files, "page/", "page.css")
 	script = BaseScript + Join(files, "page/", "data.js", "selection.js", "list.js", "parts.js", "summary.js", "changes.js",
@@ -65,6 +69,14 @@ type Page struct {
 	Options model.Options
 	// Frontier, if not nil, is drawn beside the plan's headroom.
 	Frontier *model.Frontier
+}
+
+// AddFrontier solves for the least cost at each headroom, whatever the plan was made for.
+func (p *Page) AddFrontier(ctx context.Context) (err error) {
+	options := p.Options
+	options.Goal, options.Headroom, options.From, options.MaxMoves, options.Progress = "", 0, nil, nil, nil
+	p.Frontier, err = outer.Frontier(ctx, p.Problem, options)
+	return err
 }
 
 // Write writes the page for a plan, which it evaluates afresh.

@@ -64,6 +64,31 @@ func TestCheckExplainAndReport(t *testing.T) {
 	f.post("/v1/report", impossible, 422)
 }
 
+func TestLoadOptionsAndTheFrontier(t *testing.T) {
+	f := start(t, nil)
+	const loaded = `nodes: [{name: n, count: 4, capacity: {cpu: 4}, fixed_cost: 1}]
+queries: [{name: q, operators: [{name: x, parallelism: 4, load: {cpu: 4}}]}]`
+	for query, cost := range map[string]float64{"": 1, "scale=2": 2, "headroom=3": 4, "goal=throughput": 4, "goal=balance": 4} {
+		if plan := decode[model.Plan](t, f.post("/v1/place?"+query, loaded, 200)); plan.Cost != cost {
+			t.Errorf("%s: cost %v, want %v", query, plan.Cost, cost)
+		}
+	}
+	replan := object(map[string]string{"problem": loaded, "from": "placement: {q/x#0: n-1, q/x#1: n-1, q/x#2: n-1, q/x#3: n-2}"})
+	for query, moves := range map[string]int{"min_saving=0.6": 0, "min_saving=0.4": 1} {
+		if plan := decode[model.Plan](t, f.post("/v1/place?"+query, replan, 200)); len(plan.Moves) != moves {
+			t.Errorf("%s: %+v", query, plan.Moves)
+		}
+	}
+	var points [][2]float64
+	for _, point := range decode[model.Frontier](t, f.get(f.startJob("task=frontier", loaded)+"/result", 200)).Points {
+		points = append(points, [2]float64{point.Headroom, point.Cost})
+	}
+	if !slices.Equal(points, [][2]float64{{1, 1}, {2, 2}, {4, 4}}) {
+		t.Errorf("frontier: %v", points)
+	}
+	f.post("/v1/frontier", small, 400)
+}
+
 func TestMarketSettlesAndIsExplained(t *testing.T) {
 	f := start(t, nil)
 	const rivals = `nodes: [{name: a, capacity: {cpu: 1}}]

@@ -26,6 +26,8 @@ type example struct {
 	Title string `json:"title"`
 	Task  task   `json:"task"`
 	Text  string `json:"text"`
+	// files is a pattern of names among the examples.
+	files string
 }
 
 // home returns the handler of the home page. The report, in a frame there, inherits
@@ -45,13 +47,15 @@ func (s *server) home() http.HandlerFunc {
 }
 
 func homePage(needsToken bool) (*reply, error) {
-	pipelines, err := readExample("multi-zone.yaml")
-	if err != nil {
-		return nil, err
+	offered := []example{
+		{Title: "Two queries in three zones", Task: "place", files: "multi-zone.yaml"},
+		{Title: "A job sized to survive a zone", Task: "place", files: "sizing.yaml"},
+		{Title: "Tenants who compete", Task: "market", files: "tenants/*.yaml"},
 	}
-	tenants, err := readExample("tenants/*.yaml")
-	if err != nil {
-		return nil, err
+	for i := range offered {
+		if err := offered[i].read(); err != nil {
+			return nil, err
+		}
 	}
 	layout, err := template.New("home").Parse(report.Join(homeFiles, "home/", "home.html"))
 	if err != nil {
@@ -63,26 +67,24 @@ func homePage(needsToken bool) (*reply, error) {
 		Script     template.JS
 		NeedsToken bool
 		Examples   []example
-	}{template.CSS(homeStyle), template.JS(homeScript), needsToken, []example{
-		{"Two queries in three zones", "place", pipelines},
-		{"Tenants who compete", "market", tenants},
-	}})
+	}{template.CSS(homeStyle), template.JS(homeScript), needsToken, offered})
 	return &reply{Type: htmlType, Body: page.Bytes()}, err
 }
 
-// readExample joins files as the documents of one.
-func readExample(pattern string) (string, error) {
-	names, err := fs.Glob(examples.Files, pattern)
+// read joins the example's files as the documents of one text.
+func (e *example) read() error {
+	names, err := fs.Glob(examples.Files, e.files)
 	if err != nil {
-		return "", err
+		return err
 	}
 	var documents []string
 	for _, name := range names {
 		data, err := examples.Files.ReadFile(name)
 		if err != nil {
-			return "", err
+			return err
 		}
 		documents = append(documents, string(data))
 	}
-	return strings.Join(documents, "---\n"), nil
+	e.Text = strings.Join(documents, "---\n")
+	return nil
 }

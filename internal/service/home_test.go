@@ -212,7 +212,12 @@ func TestGoalsHeadroomAndCellsCanBeChosen(t *testing.T) {
 queries: [{name: q, operators: [{name: x, parallelism: 4, load: {cpu: 4}}]}]`
 	v.fill("headroom", "1.5")
 	v.solve(loaded)
-	v.Reads("#status", "cost 2, .* headroom 2×")
+	v.Reads("#status", "cost 2, .*headroom 2×")
+	v.fill("goal", "throughput")
+	v.Click("#frontier", "")
+	v.solve(loaded)
+	v.Reads("#status", "cost 4, .*headroom 4×")
+	v.Expect(`report.srcdoc.includes('"frontier":[{')`)
 
 	v.Do(chromedp.SendKeys(chromedp.CSS("#example"), kb.End))
 	v.fill("cells", "each")

@@ -109,7 +109,7 @@ func (c catalog) jobPaths() map[string]map[string]operation {
 		Responses:  c.orFailures(map[string]payload{"202": theJob}, invalid, tooLarge, busy),
 	}
 	events := carrying("Server-sent events. The data of each is a Job; the last is done or failed.", eventsType, text)
-	result := carrying("What the task's own route would have answered.", jsonType, &schema.Schema{AnyOf: []*schema.Schema{c.Schema(tasks["place"].answer), c.Schema(tasks["explain"].answer)}})
+	result := carrying("What the task's own route would have answered.", jsonType, &schema.Schema{AnyOf: []*schema.Schema{c.Schema(tasks["place"].answer), c.Schema(tasks["explain"].answer), c.Schema(tasks["frontier"].answer)}})
 	result.Content["text/html"] = media{text}
 	return map[string]map[string]operation{
 		"/v1/jobs":             {"post": start},

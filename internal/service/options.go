@@ -27,7 +27,7 @@ type options struct {
 	MaxMoves     *int             `json:"max_moves,omitzero" for:"place check explain report frontier" doc:"How many replicas may leave their node in from."`
 	MinSaving    *float64         `json:"min_saving,omitzero" for:"place explain report" doc:"The share of the cost that moves must save, where no operator has a move_cost; 0.01 if absent."`
 	Scale        float64          `json:"scale,omitzero" for:"place market check explain report frontier" doc:"Multiply every rate and load first."`
-	Headroom     float64          `json:"headroom,omitzero" for:"place check explain report" doc:"Require that every rate and load can grow by this factor."`
+	Headroom     float64          `json:"headroom,omitzero" for:"place check explain report frontier" doc:"Require that every rate and load can grow by this factor."`
 	Goal         model.Goal       `json:"goal,omitzero" for:"place check explain report" doc:"What the plan is best at; cost if absent."`
 	Relaxation   model.Relaxation `json:"relaxation,omitzero" for:"place explain report frontier" doc:"What the solver rounding rounds."`
 	Schedule     model.Schedule   `json:"schedule,omitzero" for:"place explain report frontier" doc:"How long the solver anneal cools."`
@@ -35,6 +35,7 @@ type options struct {
 	Encoding     model.Encoding   `json:"encoding,omitzero" for:"place market explain report frontier" doc:"How DPOP sees capacity."`
 	Cells        cells            `json:"cells,omitzero" for:"market" doc:"Clear the tenants in this many cells, which take turns; each gives every tenant its own."`
 	Redistribute bool             `json:"redistribute,omitzero" for:"market" doc:"Pay each cell's surplus to the tenants of later cells."`
+	Frontier     bool             `json:"frontier,omitzero" for:"report" doc:"Also find and draw the least cost at each headroom."`
 	Operator     string           `json:"operator,omitzero" for:"explain" doc:"Say why this query/name is where it is."`
 	Without      []string         `json:"without,omitzero" for:"explain" doc:"Say whether everything fits without these nodes or sites."`
 }

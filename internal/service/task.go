@@ -22,11 +22,12 @@ var tasks = map[task]struct {
 	answer    reflect.Type // nil for a page
 	takesPlan bool
 }{
-	"place":   {"Find the cheapest placement within every limit", runPlace, reflect.TypeFor[model.Plan](), false},
-	"market":  {"Place for the greatest welfare, with truthful payments", runMarket, reflect.TypeFor[model.Plan](), false},
-	"check":   {"Validate a problem; with a plan, give its cost and violations", runCheck, reflect.TypeFor[model.Plan](), true},
-	"explain": {"Say why a plan is as it is, or why there is none", runExplain, reflect.TypeFor[berth.Explanation](), true},
-	"report":  {"Draw a plan as a self-contained page", runReport, nil, true},
+	"place":    {"Find the cheapest placement within every limit", runPlace, reflect.TypeFor[model.Plan](), false},
+	"market":   {"Place for the greatest welfare, with truthful payments", runMarket, reflect.TypeFor[model.Plan](), false},
+	"check":    {"Validate a problem; with a plan, give its cost and violations", runCheck, reflect.TypeFor[model.Plan](), true},
+	"explain":  {"Say why a plan is as it is, or why there is none", runExplain, reflect.TypeFor[berth.Explanation](), true},
+	"frontier": {"List the least cost at each headroom", runFrontier, reflect.TypeFor[model.Frontier](), false},
+	"report":   {"Draw a plan as a self-contained page", runReport, nil, true},
 }
 
 func runPlace(ctx context.Context, r *request, options model.Options) (*reply, error) {
@@ -60,18 +61,31 @@ func runExplain(ctx context.Context, r *request, options model.Options) (*reply,
 	return jsonReply(answer), nil
 }
 
-func runReport(ctx context.Context, r *request, options model.Options) (*reply, error) {
-	plan := r.Plan
-	if plan == nil {
-		var err error
-		if plan, err = berth.Place(ctx, r.Problem, options); err != nil {
+func runFrontier(ctx context.Context, r *request, options model.Options) (*reply, error) {
+	options.Progress = nil // as for a market
+	frontier, err := berth.Frontier(ctx, r.Problem, options)
+	if err != nil {
+		return nil, err
+	}
+	return jsonReply(frontier), nil
+}
+
+func runReport(ctx context.Context, r *request, options model.Options) (_ *reply, err error) {
+	page := report.Page{Problem: r.Problem, Plan: r.Plan, Options: options}
+	if page.Plan == nil {
+		if page.Plan, err = berth.Place(ctx, r.Problem, options); err != nil {
 			return nil, err
 		}
-		if !plan.Status.Usable() {
+		if plan := page.Plan; !plan.Status.Usable() {
 			return failf(unfinished, "there is no plan to draw (%s): %s", plan.Status, strings.Join(plan.Causes, "; ")), nil
 		}
 	}
-	var page bytes.Buffer
-	err := report.Write(&page, report.Page{Problem: r.Problem, Plan: plan, Options: options})
-	return &reply{Type: htmlType, Body: page.Bytes()}, err
+	if r.Options.Frontier {
+		if err := page.AddFrontier(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var body bytes.Buffer
+	err = report.Write(&body, page)
+	return &reply{Type: htmlType, Body: body.Bytes()}, err
 }

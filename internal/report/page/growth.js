@@ -20,7 +20,10 @@ function frontierChart(points) {
   const left = 10 + greatest(up, (cost) => textWidth(number(cost)));
   const x = (headroom) => left + ((width - left - 20) * (headroom - across[0])) / (across.at(-1) - across[0]);
   const y = (cost) => height - 38 - ((height - 62) * (cost - up[0])) / (up.at(-1) - up[0]);
-  const stairs = (figure, list) => list.length > 0 && list.map((p, i) => `${i ? "V" : `M${left},`}${y(figure(p))} H${x(p.headroom)}`).join(" ");
+  // The plan is a step too, if it is within every limit and no point beats it.
+  const known = descending(plan.status === "violated" ? points : all, (p) => -p.headroom);
+  const steps = known.filter((p, i) => known.slice(i + 1).every(({ cost }) => cost > p.cost));
+  const stairs = steps.map((p, i) => `${i ? "V" : `M${left},`}${y(p.cost)} H${x(p.headroom)}`).join(" ");
   const bounds = points.filter((p) => p.bound !== undefined);
   const dot = (p, style) => svg("circle", { class: style, cx: x(p.headroom), cy: y(p.cost), r: p === plan ? 5 : 3.5 }, svg("title", {}, `${factor(p.headroom)} costs ${number(p.cost)}`));
   const label = points.map((p) => `${factor(p.headroom)} costs ${number(p.cost)}`).join("; ");
@@ -34,7 +37,7 @@ function frontierChart(points) {
     svg("text", { class: "soft", x: width, y: height - 3, "text-anchor": "end" }, "headroom"),
     // A bound holds from its headroom upwards.
     bounds.length > 0 && svg("path", { class: "curve bound", d: bounds.map((p, i) => (i ? `H${x(p.headroom)} V${y(p.bound)}` : `M${x(p.headroom)},${y(p.bound)}`)).join(" ") }),
-    svg("path", { class: "curve", d: stairs((p) => p.cost, points) }),
+    svg("path", { class: "curve", d: stairs }),
     points.map((p) => dot(p, "point")),
     own.map((p) => dot(p, "point plan")));
 }

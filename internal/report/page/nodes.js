@@ -36,7 +36,7 @@ function nodeMap(loss) {
 }
 
 function drawNodes() {
-  const rows = descending(descending(nodes, (node) => node.replicas), fullness);
+  const rows = descending(descending(nodes, (node) => node.replicas + node.standby / 2), fullness);
   const limitedNodes = nodes.some((node) => node.capacity.some((capacity) => capacity !== null));
   const { search, content } = table([
     nodeColumn,

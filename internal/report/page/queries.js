@@ -38,8 +38,10 @@ function queryCard(query) {
 
 function drawQueries() {
   if (!queries.length) return [];
-  const broken = new Set(data.violations.map(limited));
-  const ordered = descending(descending(queries, (query) => query.cost), (query) => Number(broken.has(query) || !query.replicas));
+  // Trouble comes first, but rejected queries must not fill the page: they have a list of their own.
+  const byCost = descending(queries, (query) => query.cost);
+  const troubled = new Set([...data.violations.map(limited), ...byCost.filter((query) => !query.replicas).slice(0, 2)]);
+  const ordered = descending(byCost, (query) => (troubled.has(query) ? 2 : Math.sign(query.replicas)));
   const cards = html("div", { class: "cards" });
   const names = (query) => [query.name, query.tenant];
   const { search, footer } = list(cards, ordered, { size: 6, draw: queryCard, subjects: (query) => [query], names, prompt: "Find a query or tenant" });

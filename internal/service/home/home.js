@@ -78,8 +78,10 @@ async function solve() {
   say(`${plan.status === "optimal" ? "Optimal" : "Feasible"}: ${describePlan(plan)}`);
   if (serverStopping) return warn("The server has stopped. This is the best plan so far; save it.");
   try {
-    const frontier = task === "place" && byID("frontier").checked;
+    const wanted = task === "place" && byID("frontier").checked;
+    const frontier = wanted && plan.headroom !== undefined;
     showReport(await run("report", { problem, plan: text, from, options: { ...common, ...(frontier && { frontier }) } }));
+    if (wanted && !frontier) warn("There is no frontier, since nothing that grows with the rates meets a limit.");
   } catch (error) {
     warn(`The plan can be saved, but its report was not drawn: ${error instanceof Fault ? error.message : "the server cannot be reached"}.`);
   }
