@@ -1,38 +1,210 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
-	"math"
 	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/berth-placement/berth/internal/platform/flink"
 	"github.com/berth-placement/berth/internal/platform/flink/flinktest"
 )
 
-func runFlink(b *bench, s *section) error {
-	const window = 20 * time.Second
-	s.textf("Flink 2.2 on loopback, with a TaskManager in each of three zones. A source pinned in one zone sends 400 records of "+
-		"1 kB a second through a filter that keeps a tenth and an expander that makes five of each, to a sink pinned in another. "+
-		"Flink places the middle of the first run. Then come the steps of [the walk-through](flink.md): audit, export, resubmit, "+
-		"verify. Both predictions are the audit's, from a window of %v of the first run. Each measurement is the growth of "+
-		"`numBytesInRemote` over a later window, read without berth.", window)
-	dir := b.scratch("flink")
-	if err := os.Mkdir(dir, 0o700); err != nil {
+var flinkRepeats = flag.Int("flink-repeats", 5, "run each Flink job `N` times; other than 5, it needs -n or -only")
+
+// Every Flink measurement is of one window, after a job has run for as long.
+const flinkWindow = 8 * time.Second
+
+// flinkCores is each TaskManager's fixed share of the CPU.
+const flinkCores = 0.2
+
+// flinkRun is a cluster of Flink 2.2 under a benchmark. Its first fault sticks, and makes each later step do nothing.
+type flinkRun struct {
+	*flinktest.Cluster
+	b   *bench
+	err error
+}
+
+// onFlink starts a cluster, with the agent if config.Agent is set to anything, and stops it after use.
+func (b *bench) onFlink(config flinktest.Config, use func(*flinkRun)) (err error) {
+	if *flinkRepeats < 1 || *flinkRepeats != 5 && b.record {
+		return errors.New("-flink-repeats must be 1 or more, and the recorded tables take 5; add -n")
+	}
+	if config.Library, err = flinktest.Library("2.2"); err != nil {
 		return err
 	}
-	o, err := flinktest.Walk(b.ctx, dir, window, func(args ...string) ([]byte, error) {
-		result, err := b.berth(args...)
-		return result.stdout, err
-	})
+	dir, err := os.MkdirTemp(b.scratchDir, "flink")
 	if err != nil {
 		return err
 	}
-	row := func(name string, t flinktest.Traffic) []string {
-		return []string{name, amount(t.Predicted), amount(t.Measured), percent(t.Miss())}
+	if config.Agent != "" {
+		config.Agent = filepath.Join(dir, config.Agent)
+		if _, err := b.berth("flink", "agent", "--flink-lib", config.Library, "-o", config.Agent); err != nil {
+			return err
+		}
 	}
-	s.table("Run | Predicted bytes/s | Measured bytes/s | Error", [][]string{row("As Flink placed it", o.Before), row("With the plan", o.After)})
-	worst := max(math.Abs(o.Before.Miss()), math.Abs(o.After.Miss()))
-	s.target("predictions within 15% of the remote bytes, before and after, and a fall",
-		fmt.Sprintf("within %s, and a fall of %s", percent(worst), percent(1-o.After.Measured/o.Before.Measured)), worst <= 0.15 && o.After.Measured < o.Before.Measured)
+	r := &flinkRun{b: b}
+	if r.Cluster, err = flinktest.Start(b.ctx, dir, config); err != nil {
+		return err
+	}
+	defer r.Stop()
+	use(r)
+	return r.err
+}
+
+const agentJar = "berth-agent.jar"
+
+func (r *flinkRun) submit(jobs ...string) (ids []string) {
+	if r.err == nil {
+		ids, r.err = r.Submit(r.b.ctx, "Jobs", jobs...)
+	}
+	if r.err != nil {
+		return make([]string, len(jobs))
+	}
+	return ids
+}
+
+// cancel ends a job, and removes every plan.
+func (r *flinkRun) cancel(id string) {
+	if r.err == nil {
+		r.err = errors.Join(r.Cancel(r.b.ctx, id), os.RemoveAll(r.Plans), os.Mkdir(r.Plans, 0o700))
+	}
+}
+
+func (r *flinkRun) measure(id string) (rates flinktest.Rates) {
+	if r.err == nil {
+		rates, r.err = r.Measure(r.b.ctx, id, flinkWindow, flinkWindow)
+	}
+	return rates
+}
+
+func (r *flinkRun) running(id string, wanted func(flinktest.Placement) bool) (p flinktest.Placement) {
+	if r.err == nil {
+		p, r.err = r.AwaitRunning(r.b.ctx, id, wanted)
+	}
+	return p
+}
+
+// berth runs a flink command on a job, and decodes its result. Status 1 has a result too.
+func (r *flinkRun) berth(result any, command, id string, flags ...string) {
+	if r.err != nil {
+		return
+	}
+	done, err := r.b.berth(append([]string{"flink", command, r.URL, "--job", id, "--window", flinkWindow.String(), "--json"}, flags...)...)
+	if r.err = err; done.exit == 0 || done.exit == 1 {
+		r.err = json.Unmarshal(done.stdout, result)
+	}
+}
+
+func (r *flinkRun) steer(id string) flink.Step {
+	var result flink.Steps
+	if r.berth(&result, "steer", id, "--plans", r.Plans, "--settle", flinkWindow.String()); r.err != nil {
+		return flink.Step{}
+	}
+	step := result.Steps[0]
+	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", step.Job, step.Action, step.Reason)
+	return step
+}
+
+// flinkResult has a figure for each repeat of one job on one cluster.
+type flinkResult struct {
+	stock, tasks, slots, steered, predictedGain []float64
+	moves                                       int
+}
+
+func runFlink(b *bench, s *section) error {
+	s.textf("Flink 2.2 on loopback, with four TaskManagers of %v cores each, fixed by control groups (which takes root). "+
+		"The jobs are those of [Jobs.java](../internal/platform/flink/flinktest/Jobs.java), with an input that never runs out and a heavy "+
+		"function of 0.5 ms a record. `narrow` has 4 heavy subtasks between vertices of 8; `skewed` has 8, with keys by Zipf's law; `sql` has 4 behind "+
+		"a scan of 8; `even` has 8 everywhere. With 2 slots a TaskManager none is spare. `berth flink steer` runs once on the stock placement, "+
+		"with windows of %v and no other flag. Figures are records a second, read without berth; medians of %d. `tasks` and `slots` are values of "+
+		"`taskmanager.load-balance.mode`.", flinkCores, flinkWindow, *flinkRepeats)
+	var rows [][]string
+	for _, slots := range []int{4, 2} {
+		var jobs []string
+		results := map[string]*flinkResult{}
+		for _, job := range []string{"narrow", "skewed", "sql", "even"} {
+			if b.wants(fmt.Sprintf("%s-%d", job, slots)) && (job != "even" || slots == 2) {
+				jobs, results[job] = append(jobs, job), &flinkResult{}
+			}
+		}
+		if len(jobs) == 0 {
+			continue
+		}
+		if err := b.measureFlinkJobs(slots, jobs, results); err != nil {
+			return err
+		}
+		var gains [3][]float64
+		for _, job := range jobs {
+			r := results[job]
+			steered := median(r.steered)
+			row := []string{job, fmt.Sprint(slots), fmt.Sprintf("%.0f", steered), fmt.Sprint(r.moves, " of ", *flinkRepeats)}
+			for i, baseline := range [][]float64{r.stock, r.tasks, r.slots} {
+				row = append(row, fmt.Sprintf("%.0f (%.2f×)", median(baseline), steered/median(baseline)))
+				if job != "even" {
+					gains[i] = append(gains[i], steered/median(baseline))
+				}
+			}
+			rows = append(rows, append(row, fmt.Sprintf("%.2f×", median(r.predictedGain))))
+		}
+		if len(gains[0]) > 1 {
+			row := []string{"geometric mean, without `even`", fmt.Sprint(slots), "", ""}
+			for _, gain := range gains {
+				row = append(row, fmt.Sprintf("%.2f×", geometricMean(gain)))
+			}
+			rows = append(rows, append(row, ""))
+		}
+	}
+	s.table("Job | Slots | Steered | Moved | Stock (gain) | `tasks` (gain) | `slots` (gain) | Predicted gain on stock", rows)
 	return nil
+}
+
+func (b *bench) measureFlinkJobs(slots int, jobs []string, results map[string]*flinkResult) error {
+	for _, mode := range []string{"none", "tasks", "slots"} {
+		if mode == "slots" && slots == 2 { // with every slot taken, it is the stock placement
+			for _, result := range results {
+				result.slots = result.stock
+			}
+			continue
+		}
+		config := flinktest.Config{TaskManagers: 4, Slots: slots, Cores: flinkCores, Settings: []string{"taskmanager.load-balance.mode: " + mode}}
+		if mode == "none" {
+			config.Agent = agentJar
+		}
+		if err := b.onFlink(config, func(r *flinkRun) {
+			for range *flinkRepeats {
+				for _, job := range jobs {
+					r.measureJob(job, mode, results[job])
+				}
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *flinkRun) measureJob(job, mode string, result *flinkResult) {
+	id := r.submit(job)[0]
+	defer r.cancel(id)
+	records := r.measure(id).Records
+	fmt.Fprintf(os.Stderr, "%s under mode %s: %.0f records a second\n", job, mode, records)
+	switch mode {
+	case "tasks":
+		result.tasks = append(result.tasks, records)
+	case "slots":
+		result.slots = append(result.slots, records)
+	default:
+		step, gain := r.steer(id), 1.0
+		if step.Action != flink.Kept && step.Planned != nil {
+			gain = step.Planned.Headroom / step.Before.Headroom
+			result.moves++
+		}
+		result.stock = append(result.stock, records)
+		result.steered = append(result.steered, r.measure(id).Records)
+		result.predictedGain = append(result.predictedGain, gain)
+	}
 }

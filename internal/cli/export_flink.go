@@ -18,26 +18,31 @@ import (
 
 func newExportFlink() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "flink FILE... --plan PLAN",
-		Short:   "Write the TaskManager settings and slot sharing groups that enforce a plan",
-		Example: "  berth export flink problem.yaml --plan plan.yaml --java src/main/java/Placement.java",
-		Args:    problemFiles,
+		Use:   "flink FILE... --plan PLAN",
+		Short: "Hand a plan to the Flink agent, or write the slot sharing groups that enforce it",
+		Example: `  berth export flink problem.yaml --plan plan.yaml --plans /opt/flink/plans
+  berth export flink problem.yaml --plan plan.yaml --java src/main/java/Placement.java`,
+		Args: problemFiles,
 	}
 	var (
-		slot     flink.Slot
-		java     outputPath
-		pkg, job string
+		slot            flink.Slot
+		java            outputPath
+		pkg, job, plans string
 	)
 	out, flags := addOutput(cmd), cmd.Flags()
 	planPath := addPlanFlag(cmd, "plan", "the `plan` to enforce")
+	flags.StringVar(&plans, "plans", "", "write a file for each job to the `folder` that the agent reads, which moves a running job")
 	flags.Var(&java, "java", "also write the groups as a Java class, named after this `file`")
 	flags.StringVar(&pkg, "package", "", "the class's Java `package`")
-	flags.StringVar(&job, "job", "", "the `name` of the job for --java, if the plan has several")
+	flags.StringVar(&job, "job", "", "the `name` of the job for --plans or --java, if the plan has several")
 	flags.Float64Var(&slot.CPU, "slot-cpu", 0, "the `cores` of a slot (default: as the imported TaskManagers cut them)")
 	flags.IntVar(&slot.Heap, "slot-heap", 0, "the task heap of a slot, in `MiB` (default: likewise)")
 	flags.IntVar(&slot.OffHeap, "slot-off-heap", 0, "the task off-heap memory of a slot, in `MiB` (default: likewise)")
 	flags.IntVar(&slot.Managed, "slot-managed", 0, "the managed memory of a slot, in `MiB` (default: likewise)")
 	cobra.CheckErr(cmd.MarkFlagRequired("plan"))
+	for _, ofGroups := range []string{"java", "package", "slot-cpu", "slot-heap", "slot-off-heap", "slot-managed"} {
+		cmd.MarkFlagsMutuallyExclusive("plans", ofGroups)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		problem, err := loadProblem(cmd, args)
 		if err != nil {
@@ -47,11 +52,19 @@ func newExportFlink() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if plan, err = berth.Check(cmd.Context(), problem, plan, model.Options{}); err != nil {
+		// A plan for more than the cluster can carry may still be the best there is.
+		if plan, err = berth.Check(cmd.Context(), problem, plan, model.Options{Goal: model.ThroughputGoal}); err != nil {
 			return err
 		}
 		if !plan.Status.Usable() {
 			return verdict(plan, true)
+		}
+		if cmd.Flags().Changed("plans") {
+			handover, err := flink.WritePlans(plans, problem, plan, job)
+			if err != nil {
+				return err
+			}
+			return out.result(handover, func(s *screen) { showHandover(s, handover) })
 		}
 		enforcement, err := flink.Export(problem, plan, slot)
 		if err != nil {
@@ -75,6 +88,14 @@ func writeJava(path, pkg, job string, jobs []flink.JobGroups) error {
 	}
 	class := strings.TrimPrefix(pkg+"."+strings.TrimSuffix(filepath.Base(path), ".java"), ".")
 	return format.WriteFile(path, func(w io.Writer) error { return jobs[0].WriteJava(w, class) })
+}
+
+func showHandover(s *screen, h *flink.Handover) {
+	var rows [][]string
+	for _, plan := range h.Plans {
+		rows = append(rows, []string{plan.Job, strconv.Itoa(plan.Subtasks), plan.File})
+	}
+	s.table([]string{"JOB", "SUBTASKS", "FILE"}, rows)
 }
 
 func showEnforcement(s *screen, e *flink.Enforcement) {

@@ -1,34 +1,35 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/platform/flink"
-	"github.com/berth-placement/berth/model"
 )
 
 func newFlink() *cobra.Command {
-	return group("flink COMMAND", "Audit and verify the placement of running Flink jobs", newFlinkAudit(), newFlinkVerify())
+	return group("flink COMMAND", "Audit, steer and verify the placement of running Flink jobs",
+		newFlinkAudit(), newFlinkAgent(), newFlinkSteer(), newFlinkVerify())
 }
 
 // flinkFlags say how to read a Flink cluster.
 type flinkFlags struct {
-	cmd     *cobra.Command
-	options flink.Options
-	timeout time.Duration
-	network string
+	cmd        *cobra.Command
+	options    flink.Options
+	connection flink.Connection
+	network    string
 }
 
 func addFlinkFlags(cmd *cobra.Command) *flinkFlags {
 	f, flags := &flinkFlags{cmd: cmd}, cmd.Flags()
 	flags.StringVar(&f.options.Job, "job", "", "the job's `name` or id (default: every running job)")
 	flags.StringArrayVar(&f.options.Zones, "zone", nil, "put the TaskManagers whose id or host matches in a zone: `PATTERN=ZONE`; may be repeated")
-	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "give up on a request after this long")
+	flags.DurationVar(&f.connection.Timeout, "timeout", 10*time.Second, "give up on a request after this long")
+	flags.StringVar(&f.connection.CA, "cacert", "", "trust the certificates in this PEM `file`, in place of the system's")
+	flags.StringVar(&f.connection.Cert, "cert", "", "present the client certificate in this PEM `file`")
+	flags.StringVar(&f.connection.Key, "key", "", "the PEM `file` with the certificate's key (default: the --cert file)")
 	return f
 }
 
@@ -36,25 +37,52 @@ func addFlinkFlags(cmd *cobra.Command) *flinkFlags {
 func addFlinkImportFlags(cmd *cobra.Command) *flinkFlags {
 	f, flags := addFlinkFlags(cmd), cmd.Flags()
 	flags.DurationVar(&f.options.Window, "window", 30*time.Second, "the time between the two samples of a running job")
+	flags.Float64Var(&f.options.Scale, "scale", 1, "multiply the measured rates and loads by this `factor`")
+	flags.StringArrayVar(&f.options.Cores, "cores", nil, "the cores of each TaskManager, or of those that match: `[PATTERN=]NUMBER` (default: as Flink reports them)")
 	flags.StringArrayVar(&f.options.Pins, "pin", nil, "hold the vertex with this in its name to a zone: `VERTEX=ZONE`; may be repeated")
 	flags.BoolVar(&f.options.PinEnds, "pin-ends", false, "hold sources and sinks to the zones where they run now")
+	flags.StringArrayVar(&f.options.Endpoints, "endpoint", nil, "count a source's or sink's traffic to brokers or stores in these zones: `VERTEX=ZONE,...`; may be repeated")
 	flags.Float64Var(&f.options.Price, "price", 0.02, "the `price` of a GB between two zones")
 	flags.StringVar(&f.network, "network", "", "take prices per GB from the network in this problem `file`")
 	cmd.MarkFlagsMutuallyExclusive("price", "network")
 	return f
 }
 
-// read imports the cluster at a URL, or saved files.
-func (f *flinkFlags) read(args []string) (*flink.Import, error) {
-	if f.network != "" {
-		problem, err := loadNetwork(f.cmd, f.network)
-		if err != nil {
-			return nil, err
-		}
+func (f *flinkFlags) addGroupsFlag() {
+	f.cmd.Flags().BoolVar(&f.options.Groups, "groups", false, "place whole vertices in zones, as slot sharing groups can without the agent")
+}
+
+// addFlinkAims gives a command that looks for a better plan the flags that say what is better.
+func addFlinkAims(cmd *cobra.Command) *flink.Aims {
+	aims, flags := &flink.Aims{}, cmd.Flags()
+	flags.Float64Var(&aims.Headroom, "headroom", flink.DefaultHeadroom, "size vertices for this `factor` of their rates, and save cost only beyond it")
+	flags.Float64Var(&aims.MinGain, "min-gain", flink.DefaultMinGain, "the least `share` by which a plan must raise the headroom")
+	flags.DurationVar(&aims.Solve.Time, "time", 0, "give each solve this long (default: by the problem's size)")
+	return aims
+}
+
+// complete finishes the options from the files that flags name.
+func (f *flinkFlags) complete() error {
+	if f.options.Scale == 0 {
+		return usagef("--scale must be above 0, as in 2 for twice the rates")
+	}
+	if f.network == "" {
+		return nil
+	}
+	problem, err := loadNetwork(f.cmd, f.network)
+	if err == nil {
 		f.options.Network = problem.Network
 	}
+	return err
+}
+
+// read imports the cluster at a URL, or saved files.
+func (f *flinkFlags) read(args []string) (*flink.Import, error) {
+	if err := f.complete(); err != nil {
+		return nil, err
+	}
 	if len(args) == 1 && flink.IsAddress(args[0]) {
-		client, err := flink.NewClient(args[0], f.timeout)
+		client, err := flink.NewClient(args[0], f.connection)
 		if err != nil {
 			return nil, err
 		}
@@ -73,12 +101,13 @@ func (f *flinkFlags) read(args []string) (*flink.Import, error) {
 func newImportFlink() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "flink URL | FILE...",
-		Short: "Import running Flink jobs with their measured rates, or saved plans",
+		Short: "Import running Flink jobs with their measured rates and loads, or saved plans",
 		Example: `  berth import flink http://localhost:8081 --pin ingest=a --current now.yaml -o problem.yaml
   berth import flink plan.json taskmanagers.json`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	out, flags := addOutput(cmd), addFlinkImportFlags(cmd)
+	flags.addGroupsFlag()
 	current := addCurrentFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if *current != "" && !flink.IsAddress(args[0]) {
@@ -93,92 +122,20 @@ func newImportFlink() *cobra.Command {
 	return cmd
 }
 
-func newFlinkAudit() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "audit URL",
-		Short:   "Give the traffic between zones and its cost a month, now and with the best plan",
-		Example: "  berth flink audit http://localhost:8081 --pin-ends --save-problem problem.yaml --save-plan plan.yaml",
-		Args:    cobra.ExactArgs(1),
-	}
-	out, flags := addOutput(cmd), addFlinkImportFlags(cmd)
-	var problemPath, planPath outputPath
-	var options model.Options
-	cmd.Flags().Var(&problemPath, "save-problem", "also write the measured problem to this `file`")
-	cmd.Flags().Var(&planPath, "save-plan", "also write the best plan to this `file`")
-	cmd.Flags().DurationVar(&options.Time, "time", 0, "give each of the two solves this long (default: by the problem's size)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !flink.IsAddress(args[0]) {
-			return usagef("an audit needs a running job: give the JobManager's address, such as http://localhost:8081")
-		}
-		if err := options.Validate(); err != nil {
-			return err
-		}
-		imported, err := flags.read(args)
-		if err != nil {
-			return err
-		}
-		if err := save(problemPath, imported.Problem, format.WriteProblem); err != nil {
-			return err
-		}
-		audit, err := imported.Audit(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		if err := out.result(audit, func(s *screen) { showAudit(s, audit) }); err != nil {
-			return err
-		}
-		printWarnings(cmd, audit.Warnings)
-		if audit.Best == nil {
-			return verdict(audit.Plan, true)
-		}
-		return savePlan(planPath, audit.Plan)
-	}
-	return cmd
-}
-
-func showAudit(s *screen, a *flink.Audit) {
-	var vertices, bills [][]string
-	for _, v := range a.Vertices {
-		if v.Pinned && v.Best != "" {
-			v.Best += " (pinned)"
-		}
-		vertices = append(vertices, []string{v.Job, v.Vertex, strings.Join(v.Now, ", "), v.Best})
-	}
-	for i, bill := range []*flink.Bill{&a.Now, a.Best, a.OneZone} {
-		row := []string{[]string{"now", "best plan", "one zone per job"}[i], "none fits"}
-		if bill != nil {
-			row = []string{row[0], fmt.Sprintf("%.1f", bill.GB), fmt.Sprintf("%.2f", bill.Cost)}
-		}
-		bills = append(bills, row)
-	}
-	s.table([]string{"JOB", "VERTEX", "NOW", "BEST"}, vertices)
-	s.table([]string{"BETWEEN ZONES", "GB/MONTH", "COST/MONTH"}, bills)
-	s.gap()
-	if a.Best != nil && a.Best.Cost < a.Now.Cost {
-		s.linef("The best plan saves %.2f a month (%s).", a.Now.Cost-a.Best.Cost, percent(1-a.Best.Cost/a.Now.Cost))
-	} else if a.Best != nil {
-		s.linef("No plan that Flink can enforce costs less than the placement in force.")
-	}
-	if a.OneZoneAsGood {
-		s.linef("One zone per job is as good: give each job the TaskManagers of one zone, and it needs no pins.")
-	}
-	s.linef("Between TaskManagers now: %.1f GB a month by this model, %.1f by Flink's numBytesInRemote.", a.Remote.Predicted, a.Remote.Measured)
-}
-
 func newFlinkVerify() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify URL [FILE...] --plan PLAN",
-		Short: "Check that running jobs are in the zones that a plan gives them",
-		Long: `Check that running jobs are in the zones that a plan gives them.
+		Short: "Check that running jobs are where a plan puts them",
+		Long: `Check that running jobs are where a plan puts them.
 
-The problem's files are needed only if its nodes are not named after zones.`,
+The problem's files are needed only if its nodes are named after neither TaskManagers nor zones.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	out, flags := addOutput(cmd), addFlinkFlags(cmd)
 	planPath := addPlanFlag(cmd, "plan", "the `plan` that should be in force")
 	cobra.CheckErr(cmd.MarkFlagRequired("plan"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := flink.NewClient(args[0], flags.timeout)
+		client, err := flink.NewClient(args[0], flags.connection)
 		if err != nil {
 			return err
 		}

@@ -1,21 +1,23 @@
 package flink
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/berth-placement/berth/internal/suggest"
+	"github.com/berth-placement/berth/internal/format/text"
+	"github.com/berth-placement/berth/internal/parallel"
 	"github.com/berth-placement/berth/model"
 )
 
@@ -28,9 +30,43 @@ const (
 // Client reads a JobManager's REST API. It changes nothing.
 type Client struct {
 	base    *url.URL
+	http    *http.Client
 	timeout time.Duration
+	// poll is the pause between two looks at something that is awaited.
+	poll time.Duration
 	// job is the id that the address named, if it did.
 	job string
+}
+
+// Connection says how to reach a JobManager. The files are PEM, and may be empty.
+type Connection struct {
+	// Timeout limits each request.
+	Timeout time.Duration
+	// CA holds the certificates to trust, in place of the system's.
+	CA string
+	// Cert and Key identify the client. Cert may hold both.
+	Cert, Key string
+}
+
+func (c Connection) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CA != "" {
+		file, err := text.Open(os.Stdin, c.CA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(file.Data) {
+			return nil, file.Errorf(0, "the file holds no PEM certificate; 'keytool -exportcert -rfc' writes one from a truststore")
+		}
+	}
+	if c.Cert != "" || c.Key != "" {
+		pair, err := tls.LoadX509KeyPair(c.Cert, cmp.Or(c.Key, c.Cert))
+		if err != nil {
+			return nil, inputf("--cert and --key must be a PEM certificate and its key: %v", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
 }
 
 var jobInAddress = regexp.MustCompile(`/jobs?/(?:[a-z]+/)?([0-9a-f]{32})(?:/.*)?$`)
@@ -39,16 +75,24 @@ var jobInAddress = regexp.MustCompile(`/jobs?/(?:[a-z]+/)?([0-9a-f]{32})(?:/.*)?
 func IsAddress(argument string) bool { return strings.Contains(argument, "://") }
 
 // NewClient takes the address of a JobManager, or of a job in its REST API or
-// web page. timeout limits each request.
-func NewClient(address string, timeout time.Duration) (*Client, error) {
+// web page.
+func NewClient(address string, connection Connection) (*Client, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
 		return nil, inputf("the JobManager's address must look like http://host:8081")
 	}
-	if timeout <= 0 {
+	if connection.Timeout <= 0 {
 		return nil, inputf("the timeout must be above 0")
 	}
-	c := &Client{base: base, timeout: timeout}
+	if base.Scheme == "http" && connection.CA+connection.Cert+connection.Key != "" {
+		return nil, inputf("--cacert, --cert and --key need an address that begins with https://")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = parallelRequests
+	if transport.TLSClientConfig, err = connection.tlsConfig(); err != nil {
+		return nil, err
+	}
+	c := &Client{base: base, http: &http.Client{Transport: transport}, timeout: connection.Timeout, poll: pollInterval}
 	for _, part := range []*string{&base.Fragment, &base.Path} {
 		if match := jobInAddress.FindStringSubmatch(*part); match != nil {
 			c.job, *part = match[1], strings.TrimSuffix(*part, match[0])
@@ -96,7 +140,7 @@ func (c *Client) fetch(ctx context.Context, address string) ([]byte, error) {
 	if err != nil {
 		return nil, plain(err)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, plain(err)
 	}
@@ -125,118 +169,13 @@ func excerpt(text string) string {
 // each calls fetch for every item, several at a time, and keeps their order.
 func each[T, R any](ctx context.Context, items []T, fetch func(context.Context, T) (R, error)) ([]R, error) {
 	results := make([]R, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = fetch(ctx, item)
-			return err
-		})
-	}
-	return results, group.Wait()
-}
-
-// jobEntry is an entry of /jobs/overview.
-type jobEntry struct {
-	ID    string `json:"jid"`
-	Name  string `json:"name"`
-	State string `json:"state"`
-}
-
-// jobs returns the graphs of the running jobs, by name; only those with the id
-// or name wanted, if that is not empty.
-func (c *Client) jobs(ctx context.Context, wanted string) ([]*job, error) {
-	overview, err := get[struct{ Jobs *[]jobEntry }](ctx, c, nil, "jobs", "overview")
-	if err != nil {
-		return nil, err
-	}
-	if overview.Jobs == nil {
-		return nil, fmt.Errorf("%s does not answer as a Flink JobManager: it lists no jobs", c.base.Redacted())
-	}
-	if wanted == "" {
-		wanted = c.job
-	}
-	chosen, err := chooseJobs(*overview.Jobs, wanted)
-	if err != nil {
-		return nil, err
-	}
-	taken := namer{}
-	for i := range chosen {
-		chosen[i].Name = taken.unique(queryEscaper.Replace(chosen[i].Name))
-	}
-	return each(ctx, chosen, func(ctx context.Context, entry jobEntry) (*job, error) {
-		details, err := c.details(ctx, entry.ID)
-		if err != nil {
-			return nil, err
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	parallel.For(parallelRequests, len(items), func(_, i int) {
+		var err error
+		if results[i], err = fetch(ctx, items[i]); err != nil {
+			fail(err)
 		}
-		return details.job(entry.Name)
 	})
-}
-
-func chooseJobs(all []jobEntry, wanted string) ([]jobEntry, error) {
-	var chosen, stopped []jobEntry
-	var names []string
-	for _, entry := range all {
-		names = append(names, entry.Name)
-		switch {
-		case wanted != "" && wanted != entry.ID && wanted != entry.Name:
-		case entry.State == running:
-			chosen = append(chosen, entry)
-		default:
-			stopped = append(stopped, entry)
-		}
-	}
-	switch {
-	case len(chosen) > 0:
-		slices.SortFunc(chosen, func(a, b jobEntry) int { return strings.Compare(a.Name+"\x00"+a.ID, b.Name+"\x00"+b.ID) })
-		return chosen, nil
-	case len(stopped) > 0:
-		return nil, fmt.Errorf("no job is running: %q is %s", stopped[0].Name, stopped[0].State)
-	case wanted != "":
-		return nil, inputf("no job has the name or id %q%s", wanted, suggest.Hint(wanted, slices.Values(names)))
-	}
-	return nil, errors.New("no job is running")
-}
-
-func (c *Client) details(ctx context.Context, id string) (*jobDetails, error) {
-	details, err := get[jobDetails](ctx, c, nil, "jobs", id)
-	return &details, err
-}
-
-// subtasks returns those of each of the job's vertices, by index.
-func (c *Client) subtasks(ctx context.Context, j *job) ([][]subtask, error) {
-	return each(ctx, j.vertices, func(ctx context.Context, v *vertex) ([]subtask, error) {
-		answer, err := get[struct{ Subtasks []subtask }](ctx, c, nil, "jobs", j.id, "vertices", v.id)
-		if err == nil && len(answer.Subtasks) != v.parallelism {
-			err = fmt.Errorf("%q has %d subtasks, not %d: the job is rescaling; try again", v.name, len(answer.Subtasks), v.parallelism)
-		}
-		slices.SortFunc(answer.Subtasks, func(a, b subtask) int { return a.Index - b.Index })
-		return answer.Subtasks, err
-	})
-}
-
-func (c *Client) taskManagers(ctx context.Context) ([]taskManager, error) {
-	answer, err := get[struct{ TaskManagers []taskManager }](ctx, c, nil, "taskmanagers")
-	return answer.TaskManagers, err
-}
-
-// The warnings about what pins do.
-const (
-	warnAdaptive = "this cluster uses the adaptive scheduler, which ignores pins without a word; set jobmanager.scheduler: default, and no scheduler-mode"
-	warnFailover = "pins are hard: while a zone has no TaskManager with room, the job says RUNNING and every vertex waits. " +
-		"Keep a spare TaskManager in each zone, and a build without pins to fall back on"
-)
-
-// schedulerWarnings reads the JobManager's settings, which a proxy may withhold.
-func (c *Client) schedulerWarnings(ctx context.Context) []string {
-	settings, err := get[[]struct{ Key, Value string }](ctx, c, nil, "jobmanager", "config")
-	if err != nil {
-		return []string{fmt.Sprintf("cannot tell whether the scheduler is the adaptive one, which ignores pins: %v", err)}
-	}
-	for _, s := range settings {
-		if s.Key == "jobmanager.scheduler" && strings.EqualFold(s.Value, "adaptive") || s.Key == "scheduler-mode" && strings.EqualFold(s.Value, "reactive") {
-			return []string{warnAdaptive}
-		}
-	}
-	return nil
+	return results, context.Cause(ctx)
 }

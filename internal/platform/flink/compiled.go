@@ -2,6 +2,7 @@ package flink
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -28,6 +29,9 @@ var (
 // compiledOperators turns a compiled plan into the nodes of a job. Exchanges and
 // unions become edges. A node without a parallelism gets 1.
 func compiledOperators(nodes []planNode, edges []compiledEdge) ([]planNode, error) {
+	if len(edges) == 0 && len(nodes) > 1 {
+		return nil, errors.New("the compiled plan has no edges")
+	}
 	index := map[nodeID]int{}
 	for i, node := range nodes {
 		index[node.ID] = i

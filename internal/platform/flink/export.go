@@ -61,7 +61,9 @@ func Export(problem *model.Problem, plan *model.Plan, slot Slot) (*Enforcement, 
 	zones, placement := map[string][]*model.Node{}, zonePlacement(problem, plan)
 	for i := range problem.Nodes {
 		node := &problem.Nodes[i]
-		zones[zoneOfNode(node)] = append(zones[zoneOfNode(node)], node)
+		if !isEndpoint(node.Name) {
+			zones[zoneOfNode(node)] = append(zones[zoneOfNode(node)], node)
+		}
 	}
 	e := &Enforcement{Version: model.Version, Warnings: []string{
 		"the adaptive scheduler ignores pins without a word; run with jobmanager.scheduler: default", warnFailover,
@@ -90,7 +92,7 @@ func Export(problem *model.Problem, plan *model.Plan, slot Slot) (*Enforcement, 
 			have, limited = have+int(count), limited || ok
 		}
 		if limited && used[zone] > have && slot == (Slot{}) {
-			return nil, inputf("the plan needs %d slots in zone %q, which has %d; take the plan from 'berth flink audit', or ask for smaller slots", used[zone], zone, have)
+			return nil, inputf("the plan needs %d slots in zone %q, which has %d; take the plan from 'berth flink audit --groups', or ask for smaller slots", used[zone], zone, have)
 		}
 		resource := resourceOf(zone)
 		e.TaskManagers = append(e.TaskManagers, ZoneSettings{zone, map[string]string{
@@ -120,11 +122,11 @@ func groupsOf(q *model.Query, placement map[string]string) ([]Group, error) {
 	byZone, zoneOfMember := map[string]Group{}, map[string]string{}
 	for _, operator := range q.Operators {
 		zones := placesOf(placement, q, &operator)
-		if len(zones) == 0 {
+		if len(zones) == 0 || isEndpoint(operator.Name) {
 			continue
 		}
 		if len(zones) > 1 {
-			return nil, inputf("the plan spreads %q over the zones %s, but Flink pins only whole vertices; add the rule {together: [NAME], by: zone}", operator.Name, listed(zones))
+			return nil, inputf("the plan spreads %q over the zones %s, but a slot sharing group holds only whole vertices; export for the agent with --plans, or audit or import with --groups", operator.Name, listed(zones))
 		}
 		group := byZone[zones[0]]
 		group.Name, group.Zone, group.Slots = resourceOf(zones[0]), zones[0], max(group.Slots, operator.Replicas())

@@ -1,48 +1,67 @@
 // Package flink reads Apache Flink jobs as problems, and puts plans into effect.
 //
-// Flink can hold a slot sharing group, and so every subtask of its vertices, to
-// the TaskManagers that declare an external resource. It cannot place one
-// subtask. A node of the problem is therefore a zone, and a rule keeps each
-// vertex whole. Rates are in GB a month, so that a link's cost is a price per GB
-// and a plan's cost is money a month.
+// A node of the problem is a TaskManager, and a replica is a subtask. Rates are in
+// GB a month, so that a link's cost is a price per GB and a plan's cost is money a
+// month. Loads are in cores.
+//
+// A plan is enforced by the Java agent of package agent. Without one, Flink can only
+// hold a slot sharing group, and so whole vertices, to the TaskManagers that declare
+// an external resource; for that, Options.Groups makes each zone one node.
 package flink
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/berth-placement/berth/model"
+	"time"
 )
 
-// secondsPerMonth is that of 730 hours, the month by which clouds bill.
-const secondsPerMonth = 730 * 3600
-
-// monthly turns bytes a second into GB a month.
-func monthly(bytesPerSecond float64) float64 { return bytesPerSecond * secondsPerMonth / 1e9 }
-
-// The resources of an imported problem.
-const (
-	cpu   = "cpu"
-	slots = "slots"
-)
-
-// job is a job's graph, in whichever dialect it came.
+// job is a job's graph, in whichever dialect it came, and what is known of its work.
 type job struct {
 	id string
 	// name is the query's name.
 	name string
+	// chosen says that the user asked about this job.
+	chosen bool
 	// vertices are in topological order, as far as the graph has one.
 	vertices []*vertex
-	edges    []edge
+
+	// measured says that the edges have their rates.
+	measured bool
+	// throughput is the records a second that the sources emit.
+	throughput float64
+	// remote is the bytes a second that Flink counted between TaskManagers.
+	remote float64
+	// startTime is how long the slowest subtask took to be deployed and to load its state.
+	startTime time.Duration
 }
 
 // vertex is a chain of operators; in a StreamGraph, one operator.
 type vertex struct {
 	id string
 	// name is the operator's name in the problem.
-	name        string
-	parallelism int
+	name                        string
+	parallelism, maxParallelism int
+	// group is the id of its slot sharing group.
+	group           string
+	inputs, outputs []*edge
+
+	total activity
+	// load is the cores that all subtasks use.
+	load float64
+	// subtasks is nil unless the job was measured while it ran.
+	subtasks []measuredSubtask
+}
+
+func (v *vertex) isSource() bool { return len(v.inputs) == 0 }
+
+type measuredSubtask struct {
+	activity
+	host     string // a TaskManager's id
+	finished bool
+	// part is its share of the vertex's work.
+	part float64
+	// thread is the share of its time that it would be busy with a core to itself.
+	thread float64
 }
 
 // The ship strategies that are not shuffles.
@@ -55,32 +74,21 @@ const (
 
 type edge struct {
 	from, to *vertex
-	strategy string // Flink's ship strategy, such as HASH
+	strategy string  // Flink's ship strategy, such as HASH
+	rate     float64 // bytes a second
+	inferred bool
 }
 
-// partitioning returns the nearest of the model's. It is exact for every
-// strategy once both vertices are whole in a zone.
-func (e edge) partitioning() model.Partitioning {
-	switch strategy := strings.ToUpper(e.strategy); {
-	case strategy == broadcast:
-		return model.Broadcast
-	case (strategy == forward || strategy == rescale) && e.from.parallelism == e.to.parallelism:
-		return model.Forward
-	}
-	return ""
-}
-
-// newJob builds a job from a plan's nodes. names gives Flink's name for a
-// vertex, by id, where the plan is not the best source of it.
-func newJob(id, name string, nodes []planNode, names map[string]string) (*job, error) {
+// newJob builds a job from a plan's nodes.
+func newJob(id, name string, nodes []planNode) (*job, error) {
 	if len(nodes) == 0 {
 		return nil, fmt.Errorf("the plan of job %q has no nodes", name)
 	}
-	byID := make(map[nodeID]*vertex, len(nodes))
+	byID, taken := make(map[nodeID]*vertex, len(nodes)), namer{}
 	for _, node := range nodes {
-		v := &vertex{id: string(node.ID), name: names[string(node.ID)], parallelism: node.Parallelism}
-		if v.name == "" {
-			v.name = node.name()
+		v := &vertex{
+			id: string(node.ID), name: taken.unique(operatorEscaper.Replace(node.name())),
+			parallelism: node.Parallelism, maxParallelism: node.summary.MaxParallelism, group: node.summary.Group,
 		}
 		switch {
 		case node.ID == "":
@@ -89,6 +97,8 @@ func newJob(id, name string, nodes []planNode, names map[string]string) (*job, e
 			return nil, fmt.Errorf("two nodes of the plan have the id %s", node.ID)
 		case v.parallelism < 1:
 			return nil, fmt.Errorf("the parallelism of %q is not decided; set it, or import the job once it runs", v.name)
+		case v.parallelism > flinkMaxParallelism:
+			return nil, fmt.Errorf("the parallelism of %q is above Flink's limit of %d", v.name, flinkMaxParallelism)
 		}
 		byID[node.ID] = v
 	}
@@ -101,15 +111,15 @@ func newJob(id, name string, nodes []planNode, names map[string]string) (*job, e
 			if from == nil || from == v {
 				return nil, fmt.Errorf("%q reads from %s, which is not another node of the plan", v.name, input.ID)
 			}
-			j.edges = append(j.edges, edge{from, v, input.Strategy})
+			e := &edge{from: from, to: v, strategy: strings.ToUpper(input.Strategy)}
+			from.outputs = append(from.outputs, e)
+			v.inputs = append(v.inputs, e)
 		}
-	}
-	taken := namer{}
-	for _, v := range j.vertices {
-		v.name = taken.unique(operatorEscaper.Replace(v.name))
 	}
 	return j, nil
 }
+
+const flinkMaxParallelism = 1 << 15
 
 // sortNodes puts every node after its inputs, by Kahn's method. Nodes on or
 // behind a cycle come last.
@@ -140,27 +150,4 @@ func sortNodes(nodes []planNode) []planNode {
 		}
 	}
 	return sorted
-}
-
-// query returns the job with a stand-in rate of 1 on every stream.
-func (j *job) query() model.Query {
-	q := model.Query{Name: j.name}
-	for _, v := range j.vertices {
-		operator := model.Operator{Name: v.name}
-		if v.parallelism > 1 {
-			operator.Parallelism = v.parallelism
-			q.Rules = append(q.Rules, model.Rule{Together: []string{v.name}, By: "site"})
-		}
-		q.Operators = append(q.Operators, operator)
-	}
-	for _, e := range j.edges {
-		q.Streams = append(q.Streams, model.Stream{From: e.from.name, To: e.to.name, Rate: 1, Partitioning: e.partitioning(), Inferred: true})
-	}
-	return q
-}
-
-// isEnd reports whether an operator is a source or a sink.
-func isEnd(q *model.Query, operator string) bool {
-	return !slices.ContainsFunc(q.Streams, func(s model.Stream) bool { return s.To == operator }) ||
-		!slices.ContainsFunc(q.Streams, func(s model.Stream) bool { return s.From == operator })
 }

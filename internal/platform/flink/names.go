@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -32,6 +33,12 @@ func (n namer) unique(name string) string {
 
 // flinkName returns what Flink calls an operator or a query of the problem.
 func flinkName(name string) string { return unescaper.Replace(repeatMark.ReplaceAllString(name, "")) }
+
+// repeatOf returns the number that unique gave a name; 0 for its first use.
+func repeatOf(name string) int {
+	repeat, _ := strconv.Atoi(strings.TrimPrefix(repeatMark.FindString(name), " ~"))
+	return repeat
+}
 
 // members returns the operators in a chain, which Flink names "a -> b" or, where
 // it forks, "a -> (b -> c, d)". Chains form anew when groups change, so a plan

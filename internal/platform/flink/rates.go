@@ -1,106 +1,85 @@
 package flink
 
 import (
-	"math"
+	"cmp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/berth-placement/berth/model"
 )
 
-// activity is what a vertex does in a second, over all its subtasks.
-type activity struct {
-	read, written float64 // bytes
-	// busy is in seconds, and so an upper limit on the cores used.
-	busy gauge
-}
+// secondsPerMonth is that of 730 hours, the month by which clouds bill.
+const secondsPerMonth = 730 * 3600
 
-// activityBetween divides the growth of counters by the ms in which it came.
-func activityBetween(before, after counters, ms float64) activity {
-	a := activity{read: 1000 * (after.Read - before.Read) / ms, written: 1000 * (after.Written - before.Written) / ms}
-	if after.Busy.known {
-		a.busy = gauge{max(0, after.Busy.value-before.Busy.value) / ms, true}
-	}
-	return a
-}
+// monthly turns bytes a second into GB a month.
+func monthly(bytesPerSecond float64) float64 { return bytesPerSecond * secondsPerMonth / 1e9 }
 
-// edgeRates returns the bytes a second on each edge. Flink counts by vertex, so
-// only the sole input of a vertex is measured. The others are inferred, by
-// iterative proportional fitting to what their senders write beyond measured
-// edges and what their receivers read. The fit ends on the receivers, because
-// senders count only whole buffers.
-func edgeRates(edges []edge, of map[*vertex]activity) (rates []float64, inferred []bool) {
-	inputs, unexplained := map[*vertex]int{}, map[*vertex]float64{}
-	for _, e := range edges {
-		inputs[e.to]++
-		unexplained[e.from] = of[e.from].written
-	}
-	rates, inferred = make([]float64, len(edges)), make([]bool, len(edges))
-	var open []int
-	for i, e := range edges {
-		if inferred[i] = inputs[e.to] > 1; inferred[i] {
-			rates[i], open = 1, append(open, i)
-		} else {
-			rates[i] = of[e.to].read
-			unexplained[e.from] -= rates[i]
-		}
-	}
-	fit := func(end func(edge) *vertex, target func(*vertex) float64) {
-		sums := map[*vertex]float64{}
-		for _, i := range open {
-			sums[end(edges[i])] += rates[i]
-		}
-		for _, i := range open {
-			if v := end(edges[i]); sums[v] > 0 {
-				rates[i] *= target(v) / sums[v]
-			}
-		}
-	}
+// setRates sets the bytes a second on each edge. Flink counts by vertex, so only the
+// sole input of a vertex is measured. The others are inferred, by iterative
+// proportional fitting to what their senders write beyond measured edges and what
+// their receivers read. The fit ends on the receivers, because senders count only
+// whole buffers.
+func (j *job) setRates() {
 	// A sender that seems silent keeps a trickle, so that its receiver can still be met.
 	const rounds, trickle = 300, 1e-3
-	for range rounds {
-		fit(func(e edge) *vertex { return e.from }, func(v *vertex) float64 { return max(unexplained[v], trickle) })
-		fit(func(e edge) *vertex { return e.to }, func(v *vertex) float64 { return of[v].read })
+	unexplained := map[*vertex]float64{}
+	var open []*edge
+	for _, v := range j.vertices {
+		unexplained[v] = v.total.written
+		for _, e := range v.outputs {
+			if e.inferred = len(e.to.inputs) > 1; e.inferred {
+				recordSize := e.to.total.read / max(e.to.total.recordsIn, trickle)
+				e.rate = max(recordSize*v.total.recordsOut/float64(len(v.outputs)), trickle)
+				open = append(open, e)
+			} else {
+				e.rate = e.to.total.read
+				unexplained[v] -= e.rate
+			}
+		}
 	}
-	return rates, inferred
+	fit := func(edges []*edge, end func(*edge) *vertex, target func(*vertex) float64) {
+		sums := map[*vertex]float64{}
+		for _, e := range edges {
+			sums[end(e)] += e.rate
+		}
+		for _, e := range edges {
+			if v := end(e); sums[v] > 0 {
+				e.rate *= target(v) / sums[v]
+			}
+		}
+	}
+	// Flink 2 adds what a chained sink sends outside to its vertex's written bytes. Such
+	// a sender's edges start from its count of records, and are fitted to their receivers alone.
+	trusted := slices.DeleteFunc(slices.Clone(open), func(e *edge) bool { return e.from.hasSink() })
+	for range rounds {
+		fit(trusted, func(e *edge) *vertex { return e.from }, func(v *vertex) float64 { return max(unexplained[v], trickle) })
+		fit(open, func(e *edge) *vertex { return e.to }, func(v *vertex) float64 { return v.total.read })
+	}
+	j.measured = true
 }
 
-// apply sets the rates and loads in a query that has the job's names. Streams
-// between the same two operators are matched in order.
-func (j *job) apply(q *model.Query, of map[*vertex]activity) {
-	rates, inferred := edgeRates(j.edges, of)
-	edges := map[[2]string][]int{}
-	for i, e := range j.edges {
-		ends := [2]string{e.from.name, e.to.name}
-		edges[ends] = append(edges[ends], i)
+// hasSink reports whether the vertex's chain holds the writer of a sink.
+func (v *vertex) hasSink() bool {
+	return slices.ContainsFunc(members(flinkName(v.name)), func(member string) bool { return strings.HasSuffix(member, ": Writer") })
+}
+
+// outsideRate returns the bytes a second between a source or sink and the system
+// beyond it. Where Flink does not count those, the vertex's own traffic stands in.
+func (v *vertex) outsideRate(incoming bool) (rate float64, inferred bool) {
+	sent := 0.0
+	for _, e := range v.outputs {
+		sent += e.rate
 	}
-	for s := range q.Streams {
-		stream := &q.Streams[s]
-		ends := [2]string{stream.From, stream.To}
-		if len(edges[ends]) == 0 {
-			continue
-		}
-		i := edges[ends][0]
-		edges[ends] = edges[ends][1:]
-		if stream.Partitioning == model.Broadcast {
-			rates[i] /= float64(j.edges[i].to.parallelism)
-		}
-		stream.Rate, stream.Inferred = rounded(monthly(rates[i])), inferred[i]
+	if incoming {
+		return cmp.Or(v.total.read, sent), v.total.read == 0
 	}
-	loads := map[string]model.Quantity{}
-	for _, v := range j.vertices {
-		if busy := of[v].busy; busy.known {
-			loads[v.name] = model.Quantity(math.Floor(1000*busy.value/float64(v.parallelism)) / 1000)
-		}
+	// Senders and receivers count at slightly different moments.
+	const slack = 1.05
+	if v.total.written > slack*sent {
+		return v.total.written - sent, false
 	}
-	for i := range q.Operators {
-		operator := &q.Operators[i]
-		if load, ok := loads[operator.Name]; ok {
-			if operator.Demand == nil {
-				operator.Demand = map[string]model.Figure{}
-			}
-			operator.Demand[cpu] = model.Figure{Value: load}
-		}
-	}
+	return cmp.Or(v.total.read, sent), true
 }
 
 // rounded keeps five significant digits, which is more than two samples give.

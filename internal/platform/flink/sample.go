@@ -3,7 +3,10 @@ package flink
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,144 +15,147 @@ const (
 	// refreshInterval is the default of metrics.fetcher.update-interval.
 	refreshInterval = 10 * time.Second
 
-	metricRemote = "Shuffle.Netty.Input.numBytesInRemote"
-	metricLocal  = "Shuffle.Netty.Input.numBytesInLocal"
+	metricCPUTime = "Status.JVM.CPU.Time" // in ns
+	metricCPULoad = "Status.JVM.CPU.Load" // as a share of what the JVM may use
+	metricRemote  = "Shuffle.Netty.Input.numBytesInRemote"
+	metricLocal   = "Shuffle.Netty.Input.numBytesInLocal"
 )
 
-// sample is one reading of a job's counters.
+// sample is one reading of a cluster's counters.
 type sample struct {
-	now      float64 // the JobManager's time, in ms
-	vertices map[string]vertexSummary
-	// inputs holds metricRemote and metricLocal for each vertex of the job.
-	inputs []map[string]float64
+	at   time.Time
+	jvms map[string]jvmSample // by TaskManager
+	jobs map[*job]jobSample
 }
 
-// read returns the counters that the JobManager has cached, and prompts it to
-// fetch new ones.
-func (c *Client) read(ctx context.Context, j *job) (*sample, error) {
-	details, err := c.details(ctx, j.id)
+type jvmSample struct{ cpuTime, cpuLoad float64 }
+
+// jobSample has a job's counters by vertex, or the reason why they could not be read.
+type jobSample struct {
+	vertices []vertexSample
+	err      error
+}
+
+type vertexSample struct {
+	subtasks []subtask
+	// remote and local are bytes read, and emitted the records of a lone vertex's source.
+	remote, local, emitted float64
+}
+
+// pause waits, unless the context ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// sample returns counters that are younger than the call. The JobManager answers
+// from a cache, which a request prompts it to refill from all TaskManagers; a
+// TaskManager's CPU time shows when its part has come. The jobs are read between
+// two equal readings of that, so all counters are of one moment.
+func (c *Client) sample(ctx context.Context, managers []taskManager, jobs []*job) (*sample, error) {
+	cached, err := c.jvms(ctx, managers)
 	if err != nil {
 		return nil, err
 	}
-	if details.State != running {
-		return nil, fmt.Errorf("job %q is %s", details.Name, details.State)
-	}
-	s := &sample{now: details.Now, vertices: map[string]vertexSummary{}}
-	for _, v := range details.Vertices {
-		if v.Status != running && v.Status != "FINISHED" {
-			return nil, fmt.Errorf("job %q says RUNNING, but %q is %s: it is starting, or waits for a slot in a zone that has none", details.Name, v.Name, v.Status)
-		}
-		s.vertices[v.ID] = v
-	}
-	return s, nil
-}
-
-// newerThan reports whether the counters of s were read more than ms after those of old.
-func (s *sample) newerThan(old *sample, ms float64) bool {
-	timed, changed := false, false
-	for id, v := range s.vertices {
-		if v.clock() > 0 && v.Status == running {
-			if timed = true; v.clock()-old.vertices[id].clock() <= ms {
-				return false
-			}
-		}
-		changed = changed || v.Metrics != old.vertices[id].Metrics
-	}
-	return timed || changed
-}
-
-// restartedSince reports whether counters have started again from 0.
-func (s *sample) restartedSince(old *sample) bool {
-	for id, v := range s.vertices {
-		if before := old.vertices[id]; v.Start != before.Start || v.Metrics.Read < before.Metrics.Read || v.Metrics.Written < before.Metrics.Written {
-			return true
-		}
-	}
-	return false
-}
-
-// readAfter polls until the counters are at least gap younger than old's.
-func (c *Client) readAfter(ctx context.Context, j *job, old *sample, gap time.Duration) (*sample, error) {
 	patience := refreshInterval + c.timeout
-	deadline := time.Now().Add(gap + patience)
-	for pause := max(gap, pollInterval); ; pause = pollInterval {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(pause):
+	deadline := time.Now().Add(patience)
+	s := &sample{jvms: maps.Clone(cached)}
+	for {
+		stale := slices.DeleteFunc(slices.Clone(managers), func(m taskManager) bool { return s.jvms[m.ID].cpuTime != cached[m.ID].cpuTime })
+		if len(stale) == 0 {
+			break
 		}
-		s, err := c.read(ctx, j)
-		switch {
-		case err != nil:
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("the metrics of TaskManager %q did not change in %v; is it gone, or is metrics.fetcher.update-interval 0 or longer than that?", stale[0].ID, patience)
+		}
+		if err := pause(ctx, c.poll); err != nil {
 			return nil, err
-		case gap > 0 && s.restartedSince(old):
-			return nil, fmt.Errorf("job %q restarted while it was measured; try again", j.name)
-		case s.newerThan(old, 0.9*float64(gap.Milliseconds())), len(j.edges) == 0 && time.Now().After(deadline):
-			s.inputs, err = c.inputs(ctx, j)
-			return s, err
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("the metrics of job %q did not change in %v; is metrics.fetcher.update-interval 0, or longer than that?", j.name, patience)
+		}
+		polled, err := c.jvms(ctx, stale)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(s.jvms, polled)
+	}
+	// If the cache is refilled faster than it can be read, any reading is nearly of one moment.
+	const tries = 3
+	for range tries {
+		s.at, s.jobs = time.Now(), map[*job]jobSample{}
+		for _, j := range jobs {
+			vertices, err := each(ctx, j.vertices, func(ctx context.Context, v *vertex) (vertexSample, error) { return c.sampleVertex(ctx, j, v) })
+			s.jobs[j] = jobSample{vertices, err}
+		}
+		before := s.jvms
+		if s.jvms, err = c.jvms(ctx, managers); err != nil || maps.Equal(before, s.jvms) {
+			break
 		}
 	}
+	return s, err
 }
 
-func (c *Client) inputs(ctx context.Context, j *job) ([]map[string]float64, error) {
-	query := url.Values{"get": {metricRemote + "," + metricLocal}, "agg": {"sum"}}
-	return each(ctx, j.vertices, func(ctx context.Context, v *vertex) (map[string]float64, error) {
-		answer, err := get[[]struct {
-			ID  string
-			Sum gauge
-		}](ctx, c, query, "jobs", j.id, "vertices", v.id, "subtasks", "metrics")
-		sums := map[string]float64{}
-		for _, metric := range answer {
-			sums[metric.ID] = metric.Sum.value
-		}
-		return sums, err
+func (c *Client) jvms(ctx context.Context, managers []taskManager) (map[string]jvmSample, error) {
+	samples, err := each(ctx, managers, func(ctx context.Context, m taskManager) (jvmSample, error) {
+		values, err := c.metrics(ctx, []string{metricCPUTime, metricCPULoad}, "taskmanagers", m.ID, "metrics")
+		return jvmSample{values[metricCPUTime], values[metricCPULoad]}, err
 	})
+	byID := map[string]jvmSample{}
+	for i, m := range managers {
+		byID[m.ID] = samples[i]
+	}
+	return byID, err
 }
 
-// measurement is what two samples say of a job.
-type measurement struct {
-	of map[*vertex]activity
-	// remote is the bytes a second that Flink counted between TaskManagers.
-	remote   float64
-	subtasks [][]subtask // by vertex
+// metrics returns numbers by name, or their sums where the path aggregates. With no
+// names it lists those that exist.
+func (c *Client) metrics(ctx context.Context, names []string, path ...string) (map[string]float64, error) {
+	query := url.Values{}
+	if names != nil {
+		query.Set("get", strings.Join(names, ","))
+	}
+	answer, err := get[[]struct {
+		ID         string
+		Value, Sum gauge
+	}](ctx, c, query, path...)
+	values := map[string]float64{}
+	for _, metric := range answer {
+		values[metric.ID] = metric.Value.value + metric.Sum.value
+	}
+	return values, err
 }
 
-// measure takes two samples, window apart. The first answer is never one of
-// them: it holds zeros, or whatever the last visitor left in the cache.
-func (c *Client) measure(ctx context.Context, j *job, window time.Duration) (*measurement, error) {
-	cached, err := c.read(ctx, j)
-	if err != nil {
-		return nil, err
+func (c *Client) sampleVertex(ctx context.Context, j *job, v *vertex) (s vertexSample, err error) {
+	if s.subtasks, err = c.subtasks(ctx, j.id, v.id); err != nil {
+		return s, err
 	}
-	first, err := c.readAfter(ctx, j, cached, 0)
-	if err != nil {
-		return nil, err
+	if len(s.subtasks) != v.parallelism {
+		return s, fmt.Errorf("job %q is rescaling; try again", j.name)
 	}
-	second, err := c.readAfter(ctx, j, first, window)
-	if err != nil {
-		return nil, err
-	}
-	m := &measurement{of: map[*vertex]activity{}}
-	elapsed := func(id string) float64 { return second.vertices[id].clock() - first.vertices[id].clock() }
-	fallback := max(second.now-first.now, 1) // for a vertex without a clock; better, another's clock
-	for _, v := range j.vertices {
-		if first.vertices[v.id].clock() > 0 && elapsed(v.id) > 0 {
-			fallback = elapsed(v.id)
+	for _, subtask := range s.subtasks {
+		if !isUp(subtask.Status) {
+			return s, unsteadyf("job %q restarted while it was measured; try again", j.name)
 		}
 	}
-	for i, v := range j.vertices {
-		ms := elapsed(v.id)
-		if ms <= 0 {
-			ms = fallback
-		}
-		m.of[v] = activityBetween(first.vertices[v.id].Metrics, second.vertices[v.id].Metrics, ms)
-		grown := func(metric string) float64 { return second.inputs[i][metric] - first.inputs[i][metric] }
-		if all := grown(metricRemote) + grown(metricLocal); all > 0 {
-			m.remote += m.of[v].read * grown(metricRemote) / all
+	path := []string{"jobs", j.id, "vertices", v.id, "subtasks", "metrics"}
+	if len(v.inputs) > 0 {
+		sums, err := c.metrics(ctx, []string{metricRemote, metricLocal}, path...)
+		s.remote, s.local = sums[metricRemote], sums[metricLocal]
+		return s, err
+	}
+	if len(v.outputs) > 0 {
+		return s, nil
+	}
+	// A vertex's own counters leave out what stays inside its chain.
+	all, err := c.metrics(ctx, nil, path...)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if strings.HasPrefix(name, "Source__") && strings.HasSuffix(name, ".numRecordsOut") {
+			sums, err := c.metrics(ctx, []string{name}, path...)
+			s.emitted = sums[name]
+			return s, err
 		}
 	}
-	m.subtasks, err = c.subtasks(ctx, j)
-	return m, err
+	return s, err
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/berth-placement/berth/internal/format/text"
-	"github.com/berth-placement/berth/model"
 )
 
 // planHeading precedes the StreamGraph in the output of EXPLAIN JSON_EXECUTION_PLAN
@@ -40,15 +39,20 @@ func Saved(files []text.File, options Options) (*Import, error) {
 	if options.PinEnds {
 		return nil, inputf("--pin-ends needs a running job; for a saved one, use --pin")
 	}
-	im, taken := &Import{Problem: &model.Problem{}}, namer{}
-	var managers []taskManager
+	if options.Cores != nil {
+		return nil, inputf("--cores needs a running job")
+	}
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	m, taken := &measurement{}, namer{}
 	for _, file := range files {
 		document, err := decodeSaved(file)
 		if err != nil {
 			return nil, err
 		}
 		if document.Plan == nil {
-			managers = append(managers, document.TaskManagers...)
+			m.managers = append(m.managers, document.TaskManagers...)
 			continue
 		}
 		stem := strings.TrimSuffix(filepath.Base(file.Name), filepath.Ext(file.Name))
@@ -57,41 +61,49 @@ func Saved(files []text.File, options Options) (*Import, error) {
 		if err != nil {
 			return nil, file.Errorf(0, "%v", err)
 		}
-		q := j.query()
-		if of := lifetimeActivity(j, document.Vertices); of != nil {
-			j.apply(&q, of)
-			im.warnf("%s: rates are averages since the job started", file.Name)
-		} else if document.Vertices != nil {
-			im.warnf("%s counts no bytes, as Flink's first answer never does, so every rate is a stand-in of 1; save it again", file.Name)
-		} else {
-			im.warnf("%s is a plan without metrics, so every rate is a stand-in of 1; edit them, or import the running job", file.Name)
-		}
-		if document.FlinkVersion != "" && slices.ContainsFunc(document.Nodes, func(n planNode) bool { return n.Parallelism == 0 }) {
-			im.warnf("%s is a compiled plan that gives no parallelism, so each operator has 1; edit them", file.Name)
-		}
-		im.Problem.Queries = append(im.Problem.Queries, q)
+		j.chosen = true
+		j.setLifetimeRates(document.Vertices)
+		m.jobs = append(m.jobs, j)
+		m.warnings = append(m.warnings, file.Name+document.caveat(j))
 	}
-	_, err := im.addCluster(managers, nil, options)
-	return im, err
+	zones, warnings, err := assignZones(m.managers, options.Zones)
+	if err != nil {
+		return nil, err
+	}
+	m.warnings = append(m.warnings, warnings...)
+	if m.anchors, err = findAnchors(m.jobs, zones, options); err != nil {
+		return nil, err
+	}
+	return source{measurement: m, jobs: m.jobs, zones: zones, options: options}.build(), nil
 }
 
-// lifetimeActivity returns averages since each vertex started, or nil if no byte was counted.
-func lifetimeActivity(j *job, summaries []vertexSummary) map[*vertex]activity {
-	byID, read := map[string]activity{}, 0.0
+// caveat says what the figures of a saved job are worth.
+func (d *savedDocument) caveat(j *job) string {
+	switch {
+	case j.measured:
+		return ": rates are averages since the job started, and there are no loads"
+	case d.Vertices != nil:
+		return " counts no bytes, as Flink's first answer never does, so every rate is a stand-in of 1; save it again"
+	case d.FlinkVersion != "" && slices.ContainsFunc(d.Nodes, func(n planNode) bool { return n.Parallelism == 0 }):
+		return " is a compiled plan, so every rate and parallelism is a stand-in of 1; edit them, or import the running job"
+	}
+	return " is a plan without metrics, so every rate is a stand-in of 1; edit them, or import the running job"
+}
+
+// setLifetimeRates sets averages since each vertex started, unless no byte was counted.
+func (j *job) setLifetimeRates(summaries []vertexSummary) {
+	byID := map[string]activity{}
 	for _, v := range summaries {
-		if ms := cmp.Or(v.clock(), v.Duration); ms > 0 {
+		if ms := cmp.Or(v.Metrics.clock()/float64(max(v.Parallelism, 1)), v.Duration); ms > 0 {
 			byID[v.ID] = activityBetween(counters{}, v.Metrics, ms)
-			read += byID[v.ID].read
 		}
 	}
-	if read <= 0 {
-		return nil
-	}
-	of := map[*vertex]activity{}
 	for _, v := range j.vertices {
-		of[v] = byID[v.id]
+		v.total = byID[v.id]
 	}
-	return of
+	if slices.ContainsFunc(j.vertices, func(v *vertex) bool { return v.total.read > 0 }) {
+		j.setRates()
+	}
 }
 
 // decodeSaved returns a document that has a Plan or lists TaskManagers.

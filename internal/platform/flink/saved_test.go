@@ -110,21 +110,26 @@ func TestSavedRefuses(t *testing.T) {
 }
 
 func TestZeroCountersAreNotRates(t *testing.T) {
-	mock := &mockFlink{jobs: map[string][]mockVertex{"j": diamond()}, polls: map[string]int{}}
-	if im := must(saved(mock.details("j"))); im.Problem.Queries[0].Streams[0].Rate != 1 || !strings.Contains(im.Warnings[0], "first answer") {
+	im := must(saved((&mockFlink{jobs: only(diamond())}).details("j")))
+	if im.Problem.Queries[0].Streams[0].Rate != 1 || !strings.Contains(im.Warnings[0], "first answer") {
 		t.Errorf("the first answer gives %+v, with %q", im.Problem.Queries[0].Streams, im.Warnings)
-	}
-	if s := must(saved(mock.details("j"))).Problem.Queries[0].Streams[0]; !near(float64(s.Rate), monthly(1000)) || s.Inferred {
-		t.Errorf("the second answer gives %+v", s)
 	}
 }
 
-func TestBroadcastRateIsPerReceiver(t *testing.T) {
-	from, to := &vertex{name: "a", parallelism: 1}, &vertex{name: "b", parallelism: 4}
-	j := &job{vertices: []*vertex{from, to}, edges: []edge{{from, to, "BROADCAST"}}}
-	q := j.query()
-	if j.apply(&q, map[*vertex]activity{to: {read: 400}}); !near(float64(q.Streams[0].Rate), monthly(100)) {
-		t.Errorf("got %+v", q.Streams[0])
+// Both sources send 25,133,056 bytes in 124.3 s, but one also writes 198 MB through a chained sink.
+func TestAChainedSinksBytesAreNotTraffic(t *testing.T) {
+	streams := savedFile("flink-2.2-chained-sink.json").Problem.Queries[0].Streams
+	for _, s := range streams {
+		if len(streams) != 2 || !within(0.01, float64(s.Rate), monthly(25_133_056/124.3)) {
+			t.Errorf("got %+v", streams)
+		}
+	}
+}
+
+func TestGroupsKeepSavedVerticesWhole(t *testing.T) {
+	im := must(Saved([]text.File{must(text.Open(nil, "testdata/flink-info.txt"))}, Options{Groups: true}))
+	if rules := im.Problem.Queries[0].Rules; len(rules) != 1 || rules[0].Together[0] != "Source: meters" {
+		t.Errorf("got the rules %+v", rules)
 	}
 }
 
@@ -172,7 +177,7 @@ func TestExportRefusesNamesakesInTwoZones(t *testing.T) {
 }
 
 func FuzzSaved(f *testing.F) {
-	f.Add((&mockFlink{jobs: map[string][]mockVertex{"j": diamond()}, polls: map[string]int{"j": 5}}).details("j"))
+	f.Add(string(must(os.ReadFile("testdata/flink-2.2-chained-sink.json"))))
 	f.Add(string(must(os.ReadFile("testdata/flink-compiled.json"))))
 	f.Add(`== Physical Execution Plan =={"nodes": [{"id":1,"description":"a<br/>+- b","parallelism":1}]}`)
 	f.Fuzz(func(t *testing.T, content string) {

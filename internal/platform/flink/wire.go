@@ -1,10 +1,12 @@
 package flink
 
 import (
+	"cmp"
 	"encoding/json"
 	"html"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -39,6 +41,8 @@ type planNode struct {
 
 	Description string      `json:"description"` // REST: the chain as a tree, in HTML
 	Inputs      []planInput `json:"inputs"`
+
+	summary vertexSummary // where the answer to /jobs/ID gives one
 }
 
 func (n planNode) inputs() []planInput {
@@ -59,8 +63,8 @@ var (
 
 // name returns the node's operators as Flink names a chain without forks.
 func (n planNode) name() string {
-	if n.Description == "" {
-		return n.Type
+	if n.summary.Name != "" || n.Description == "" {
+		return cmp.Or(n.summary.Name, n.Type)
 	}
 	var names []string
 	for line := range strings.SplitSeq(n.Description, "<br/>") {
@@ -80,58 +84,85 @@ func (n planNode) name() string {
 }
 
 type jobPlan struct {
-	ID    string     `json:"jid"`
 	Name  string     `json:"name"`
+	Type  string     `json:"type"` // STREAMING or BATCH
 	Nodes []planNode `json:"nodes"`
 }
 
-const running = "RUNNING"
+// The states of a job or a subtask that berth tells apart.
+const (
+	running  = "RUNNING"
+	finished = "FINISHED"
+)
 
-// jobDetails is the answer to /jobs/ID. Times are in ms.
+// isUp reports whether a subtask, or all of a vertex, does or has done its work.
+func isUp(status string) bool { return status == running || status == finished }
+
+// hasEnded reports whether a job in this state will never run again.
+func hasEnded(state string) bool {
+	return state == finished || state == "FAILED" || state == "CANCELED"
+}
+
+// jobDetails is the answer to /jobs/ID. Its vertices are in topological order.
 type jobDetails struct {
 	ID       string          `json:"jid"`
 	Name     string          `json:"name"`
 	State    string          `json:"state"`
-	Now      float64         `json:"now"`
 	Vertices []vertexSummary `json:"vertices"`
 	Plan     *jobPlan        `json:"plan"`
 }
 
-// job returns the graph, with the vertices' own names and parallelism.
+// job returns the graph, with the vertices' own names and parallelism. Namesakes are
+// numbered in Flink's order of vertices, by which the agent tells them apart too.
 func (d *jobDetails) job(name string) (*job, error) {
-	names, parallelism := map[string]string{}, map[string]int{}
-	for _, v := range d.Vertices {
-		names[v.ID], parallelism[v.ID] = v.Name, v.Parallelism
-	}
 	var nodes []planNode
 	if d.Plan != nil {
-		for _, node := range d.Plan.Nodes {
-			if p := parallelism[string(node.ID)]; p > 0 {
-				node.Parallelism = p
-			}
-			nodes = append(nodes, node)
+		nodes = slices.Clone(d.Plan.Nodes)
+	}
+	rank := map[nodeID]int{}
+	for i, v := range d.Vertices {
+		rank[nodeID(v.ID)] = i
+	}
+	for i := range nodes {
+		if k, ok := rank[nodes[i].ID]; ok {
+			nodes[i].summary = d.Vertices[k]
+			nodes[i].Parallelism = cmp.Or(max(d.Vertices[k].Parallelism, 0), nodes[i].Parallelism)
 		}
 	}
-	return newJob(d.ID, name, nodes, names)
+	slices.SortStableFunc(nodes, func(a, b planNode) int { return rank[a.ID] - rank[b.ID] })
+	return newJob(d.ID, name, nodes)
 }
 
 type vertexSummary struct {
-	ID          string   `json:"id"`
-	Name        string   `json:"name"`
-	Parallelism int      `json:"parallelism"`
-	Status      string   `json:"status"`
-	Start       int64    `json:"start-time"`
-	Duration    float64  `json:"duration"`
-	Metrics     counters `json:"metrics"`
+	ID             string   `json:"id"`
+	Name           string   `json:"name"`
+	Group          string   `json:"slotSharingGroupId"`
+	Parallelism    int      `json:"parallelism"`
+	MaxParallelism int      `json:"maxParallelism"`
+	Status         string   `json:"status"`
+	Duration       float64  `json:"duration"` // ms
+	Metrics        counters `json:"metrics"`
 }
 
-// counters are sums over a vertex's subtasks since they started: bytes, and ms.
+// counters have grown since a subtask started; a vertex has their sums. Times are in ms.
 type counters struct {
 	Read          float64 `json:"read-bytes"`
 	Written       float64 `json:"write-bytes"`
+	RecordsIn     float64 `json:"read-records"`
+	RecordsOut    float64 `json:"write-records"`
 	Busy          gauge   `json:"accumulated-busy-time"`
 	Idle          float64 `json:"accumulated-idle-time"`
 	BackPressured float64 `json:"accumulated-backpressured-time"`
+}
+
+// clock returns the ms for which a subtask had run when its counters were read, or 0
+// if that is not known. The JobManager serves counters from a cache, so the time of
+// its answer does not tell their age.
+func (c counters) clock() float64 {
+	if !c.Busy.known {
+		return 0
+	}
+	return c.Busy.value + c.Idle + c.BackPressured
 }
 
 // gauge is a number that may be absent or the string "NaN".
@@ -148,33 +179,34 @@ func (g *gauge) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// clock returns the ms for which the average subtask had run when its counters
-// were read, or 0 if that is not known. The JobManager serves counters from a
-// cache, so the time of its answer does not tell their age.
-func (v vertexSummary) clock() float64 {
-	if !v.Metrics.Busy.known {
-		return 0
-	}
-	return (v.Metrics.Busy.value + v.Metrics.Idle + v.Metrics.BackPressured) / float64(max(v.Parallelism, 1))
-}
-
 // subtask is an entry of /jobs/ID/vertices/ID.
 type subtask struct {
-	Index       int    `json:"subtask"`
-	Status      string `json:"status"`
-	TaskManager string `json:"taskmanager-id"`
+	Index       int      `json:"subtask"`
+	Status      string   `json:"status"`
+	TaskManager string   `json:"taskmanager-id"`
+	Start       int64    `json:"start-time"`
+	Metrics     counters `json:"metrics"`
+	Durations   struct {
+		Deploying    int64 `json:"DEPLOYING"`
+		Initializing int64 `json:"INITIALIZING"`
+	} `json:"status-duration"`
 }
 
 // taskManager is an entry of /taskmanagers; /taskmanagers/ID adds Allocated.
 type taskManager struct {
-	ID        string    `json:"id"`
-	Path      string    `json:"path"`
-	Slots     int       `json:"slotsNumber"`
-	Total     resources `json:"totalResource"`
-	Allocated []struct {
-		Job      string    `json:"jobId"`
-		Resource resources `json:"resource"`
-	} `json:"allocatedSlots"`
+	ID       string    `json:"id"`
+	Path     string    `json:"path"`
+	Slots    int       `json:"slotsNumber"`
+	Total    resources `json:"totalResource"`
+	Hardware struct {
+		Cores float64 `json:"cpuCores"`
+	} `json:"hardware"`
+	Allocated []allocatedSlot `json:"allocatedSlots"`
+}
+
+type allocatedSlot struct {
+	Job      string    `json:"jobId"`
+	Resource resources `json:"resource"`
 }
 
 // resources are in cores and MiB.

@@ -3,18 +3,28 @@ package flink
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/berth-placement/berth/model"
 )
 
 // zoning gives the zone of each TaskManager, by id.
 type zoning map[string]string
+
+// names returns the zones, in order.
+func (z zoning) names() []string { return slices.Compact(slices.Sorted(maps.Values(z))) }
+
+// known reports whether every TaskManager's zone was given, so that none stands for itself.
+func (z zoning) known() bool {
+	for id, zone := range z {
+		if id == zone {
+			return false
+		}
+	}
+	return true
+}
 
 // assignZones takes a TaskManager's zone from the first PATTERN=ZONE of rules
 // that matches its id or host, or else from the zone resource that it declares.
@@ -40,7 +50,7 @@ func assignZones(managers []taskManager, rules []string) (zones zoning, warnings
 	}
 	var unknown []string
 	for _, m := range managers {
-		switch declared := m.declaredZones(); {
+		switch declared := m.Total.zones(); {
 		case zones[m.ID] != "":
 		case len(declared) > 1:
 			return nil, nil, inputf("TaskManager %q declares the zones %s; choose one with --zone", m.ID, listed(declared))
@@ -88,71 +98,12 @@ func (m taskManager) matches(pattern string) bool {
 	return byHost
 }
 
-func (m taskManager) declaredZones() (zones []string) {
-	for _, resource := range slices.Sorted(maps.Keys(m.Total.External)) {
-		if zone, ok := zoneOfResource(resource); ok && m.Total.External[resource] > 0 {
+// zones returns those that external resources stand for.
+func (r resources) zones() (zones []string) {
+	for _, resource := range slices.Sorted(maps.Keys(r.External)) {
+		if zone, ok := zoneOfResource(resource); ok && r.External[resource] > 0 {
 			zones = append(zones, zone)
 		}
 	}
 	return zones
-}
-
-// The labels of a zone's node, which carry to the export the size of the
-// smallest default slot among its TaskManagers, in cores and MiB.
-const (
-	labelZone    = "zone"
-	labelCPU     = "flink-slot-cpu"
-	labelHeap    = "flink-slot-heap"
-	labelOffHeap = "flink-slot-off-heap"
-	labelManaged = "flink-slot-managed"
-)
-
-// nodes returns one for each zone, with the cores and slots that jobs other than
-// the given ones leave.
-func (z zoning) nodes(managers []taskManager, jobs []*job) []model.Node {
-	byZone := map[string][]taskManager{}
-	for _, m := range managers {
-		byZone[z[m.ID]] = append(byZone[z[m.ID]], m)
-	}
-	var nodes []model.Node
-	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
-		node := model.Node{Name: zone, Labels: map[string]string{labelZone: zone}, Capacity: map[string]model.Quantity{}}
-		slot := map[string]float64{}
-		for _, m := range byZone[zone] {
-			share, count := m.freeShare(jobs), float64(max(m.Slots, 1))
-			node.Capacity[cpu] += model.Quantity(share * m.Total.CPU)
-			node.Capacity[slots] += model.Quantity(math.Floor(share*float64(m.Slots) + 1e-6))
-			for label, size := range map[string]float64{
-				labelCPU: math.Floor(1000*m.Total.CPU/count) / 1000, labelHeap: math.Floor(float64(m.Total.Heap) / count),
-				labelOffHeap: math.Floor(float64(m.Total.OffHeap) / count), labelManaged: math.Floor(float64(m.Total.Managed) / count),
-			} {
-				if least, ok := slot[label]; !ok || size < least {
-					slot[label], node.Labels[label] = size, strconv.FormatFloat(size, 'f', -1, 64)
-				}
-			}
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes
-}
-
-// freeShare returns how much of the TaskManager other jobs leave, by its scarcest resource.
-func (m taskManager) freeShare(ours []*job) float64 {
-	var cores, heap, managed float64
-	for _, slot := range m.Allocated {
-		if !slices.ContainsFunc(ours, func(j *job) bool { return j.id == slot.Job }) {
-			cores += slot.Resource.CPU / max(m.Total.CPU, 1e-9)
-			heap += float64(slot.Resource.Heap) / float64(max(m.Total.Heap, 1))
-			managed += float64(slot.Resource.Managed) / float64(max(m.Total.Managed, 1))
-		}
-	}
-	return max(0, 1-max(cores, heap, managed))
-}
-
-// zoneOfNode returns a node's label "zone", or else its site.
-func zoneOfNode(node *model.Node) string {
-	if zone := node.Labels[labelZone]; zone != "" {
-		return zone
-	}
-	return node.SiteName()
 }

@@ -11,14 +11,14 @@ import org.apache.flink.util.Collector;
 /**
  * A source in zone a and a sink in zone c. Between them a filter keeps one record in ten, and an
  * expander makes five of each. The optional argument names an exported class. Without Flink's own
- * launcher, the property clicks.port gives the JobManager's REST port on this machine.
+ * launcher, the property jobs.port gives the JobManager's REST port on this machine.
  */
 public final class Clicks {
     /** A name that would break a plan or a Java source that did not keep it as text. */
     private static final String FILTER = "keep \"10%\" #1 \\u0022 */ \u00e9";
 
     public static void main(String[] args) throws Exception {
-        Integer port = Integer.getInteger("clicks.port");
+        Integer port = Integer.getInteger("jobs.port");
         StreamExecutionEnvironment env = port == null
                 ? StreamExecutionEnvironment.getExecutionEnvironment()
                 : StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", port);
@@ -35,11 +35,12 @@ public final class Clicks {
                 .sinkTo(new DiscardingSink<>()).name("archive").slotSharingGroup(in("zone-c"));
 
         StreamGraph graph = env.getStreamGraph();
-        graph.setJobName("clicks");
         if (args.length > 0) {
-            Class.forName(args[0]).getMethod("apply", StreamGraph.class).invoke(null, graph);
+            Class.forName(args[0]).getMethod("apply", StreamGraph.class).invoke(null, graph); // which names the job too
+        } else {
+            graph.setJobName("clicks");
         }
-        System.out.println(env.executeAsync(graph).getJobID());
+        System.out.println("job " + env.executeAsync(graph).getJobID());
         System.exit(0);
     }
 

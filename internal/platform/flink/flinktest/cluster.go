@@ -2,31 +2,30 @@
 package flinktest
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	_ "embed"
-	"encoding/json"
+	"embed"
 	"errors"
 	"fmt"
-	"net/http"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/berth-placement/berth/internal/testenv"
 )
 
-//go:embed Clicks.java
-var jobSource []byte
+//go:embed *.java
+var jobSources embed.FS
 
 // smallJVM trades peak speed for a quick start and little memory.
-var smallJVM = []string{"-Xmx320m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+var smallJVM = []string{"-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 	"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED"}
 
-// settings spells out every size, since no start script works them out.
+// settings spells out every size, since no start script works them out. A dead
+// TaskManager is noticed by its refused heartbeats, never by a slow one.
 const settings = `jobmanager.rpc.address: 127.0.0.1
 jobmanager.bind-host: 127.0.0.1
 jobmanager.rpc.port: %d
@@ -35,196 +34,229 @@ rest.bind-address: 127.0.0.1
 rest.port: %d
 io.tmp.dirs: %[3]q
 web.tmpdir: %[3]q
-metrics.fetcher.update-interval: 2s
+metrics.fetcher.update-interval: 1s
+heartbeat.interval: 1s
 heartbeat.timeout: 5min
 pekko.ask.timeout: 2min
+pekko.lookup.timeout: 2min
+pekko.tcp.timeout: 2min
+restart-strategy.type: fixed-delay
+restart-strategy.fixed-delay.attempts: 1000
+restart-strategy.fixed-delay.delay: 1s
 taskmanager.host: 127.0.0.1
 taskmanager.bind-host: 127.0.0.1
-taskmanager.numberOfTaskSlots: 4
-taskmanager.cpu.cores: 4
+taskmanager.numberOfTaskSlots: %[4]d
+taskmanager.cpu.cores: %[5]g
+taskmanager.memory.segment-size: 4kb
 taskmanager.memory.framework.heap.size: 128m
 taskmanager.memory.framework.off-heap.size: 128m
 taskmanager.memory.task.heap.size: 128m
 taskmanager.memory.task.off-heap.size: 0m
 taskmanager.memory.managed.size: 16m
-taskmanager.memory.network.min: 32m
-taskmanager.memory.network.max: 32m
+taskmanager.memory.network.min: 16m
+taskmanager.memory.network.max: 16m
 taskmanager.memory.jvm-metaspace.size: 256m
 taskmanager.memory.jvm-overhead.min: 192m
 taskmanager.memory.jvm-overhead.max: 192m
 `
 
-// Library returns the folder of Flink's jars: $FLINK_LIB, or where .ci/run installs them.
-func Library() (string, error) {
+// Library returns the folder of the jars of Flink "2.2" or "1.20": $FLINK_LIB or
+// $FLINK_1_20_LIB, or where .ci/run installs them.
+func Library(version string) (string, error) {
 	for _, program := range []string{"java", "javac"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return "", errors.New(program + " is not installed")
 		}
 	}
-	dir := os.Getenv("FLINK_LIB")
-	if dir == "" {
-		tools := os.Getenv("BERTH_TOOLS")
-		if tools == "" {
-			tools = filepath.Join(os.Getenv("HOME"), ".cache", "berth-tools")
-		}
-		dir = filepath.Join(tools, "flink", "lib", "python3.11", "site-packages", "pyflink", "lib")
+	variable, folder := "FLINK_LIB", "flink"
+	if version == "1.20" {
+		variable, folder = "FLINK_1_20_LIB", "flink-1.20"
 	}
+	tools := cmp.Or(os.Getenv("BERTH_TOOLS"), filepath.Join(os.Getenv("HOME"), ".cache", "berth-tools"))
+	dir := cmp.Or(os.Getenv(variable), filepath.Join(tools, folder, "lib", "python3.11", "site-packages", "pyflink", "lib"))
 	if jars, _ := filepath.Glob(filepath.Join(dir, "flink-dist*.jar")); len(jars) == 0 {
-		return "", errors.New("no flink-dist jar is in " + dir + "; set FLINK_LIB")
+		return "", errors.New("no flink-dist jar is in " + dir + "; set " + variable)
 	}
 	return dir, nil
 }
 
-// cluster is a JobManager, and a TaskManager in each of the zones a, b and c.
-type cluster struct {
-	url            string
-	port           int
-	dir, classpath string
-	servers        []*exec.Cmd
+// Config describes a cluster. Its TaskManagers are tm-a, tm-b and so on.
+type Config struct {
+	// Library is a folder of Flink's jars.
+	Library             string
+	TaskManagers, Slots int
+	// Zoned puts tm-a in zone a, and so on.
+	Zoned bool
+	// Cores, if set, is each TaskManager's fixed share of the CPU. It takes Linux, and root.
+	Cores float64
+	// Agent is the jar of the JobManager's agent, if it has one.
+	Agent string
+	// Settings are more lines of config.yaml.
+	Settings []string
 }
 
-// start keeps its files in dir. The caller must call stop, even after an error.
-func (c *cluster) start(ctx context.Context, dir string) error {
-	library, err := Library()
-	if err != nil {
-		return err
+// Cluster is a JobManager and its TaskManagers, which can run the jobs of Jobs.java and Clicks.java.
+type Cluster struct {
+	URL string
+	// Plans is the folder that the agent reads.
+	Plans string
+
+	port           int
+	dir, classpath string
+	servers        map[string]*exec.Cmd
+	cgroups        []string
+}
+
+// Start returns a cluster that keeps its files in dir. The caller must stop it.
+func Start(ctx context.Context, dir string, config Config) (*Cluster, error) {
+	c := &Cluster{dir: dir, Plans: filepath.Join(dir, "plans"), servers: map[string]*exec.Cmd{}}
+	if err := c.start(ctx, config); err != nil {
+		c.Stop()
+		return nil, err
 	}
-	jars, _ := filepath.Glob(filepath.Join(library, "flink-dist*.jar"))
-	logging, _ := filepath.Glob(filepath.Join(library, "log4j*.jar"))
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, config Config) error {
+	jars, _ := filepath.Glob(filepath.Join(config.Library, "*.jar"))
+	jars = slices.DeleteFunc(jars, func(jar string) bool { return strings.HasPrefix(filepath.Base(jar), "flink-scala") })
+	c.classpath = strings.Join(append(jars, c.dir), string(os.PathListSeparator))
 	ports, err := testenv.FreePorts(2)
 	if err != nil {
 		return err
 	}
-	c.dir, c.port, c.url = dir, ports[1], fmt.Sprint("http://127.0.0.1:", ports[1])
-	c.classpath = strings.Join(append(append(jars, logging...), dir), string(os.PathListSeparator))
-	if err := errors.Join(
-		os.WriteFile(c.file("config.yaml"), fmt.Appendf(nil, settings, ports[0], ports[1], dir), 0o600),
-		os.WriteFile(c.file("Clicks.java"), jobSource, 0o600),
-	); err != nil {
+	c.port, c.URL = ports[1], fmt.Sprint("http://127.0.0.1:", ports[1])
+	yaml := fmt.Sprintf(settings, ports[0], ports[1], c.dir, config.Slots, cmp.Or(config.Cores, float64(config.Slots))) + strings.Join(config.Settings, "\n")
+	if err := errors.Join(os.MkdirAll(c.Plans, 0o700), os.CopyFS(c.dir, jobSources), os.WriteFile(c.File("config.yaml"), []byte(yaml), 0o600)); err != nil {
 		return err
 	}
-	if err := c.compile(ctx, "Clicks.java"); err != nil {
+	var options []string
+	if config.Agent != "" {
+		options = append(options, "-javaagent:"+config.Agent+"="+c.Plans)
+	}
+	if err := c.serve(ctx, "jobmanager", append(options, "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint")...); err != nil {
 		return err
 	}
-	if err := c.serve(ctx, "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"); err != nil {
+	if err := errors.Join(c.Compile(ctx, "Clicks.java", "Jobs.java"), c.awaitTaskManagers(ctx, 0)); err != nil {
 		return err
 	}
-	if err := c.awaitTaskManagers(ctx, 0); err != nil {
-		return err
-	}
-	for _, zone := range []string{"a", "b", "c"} {
-		if err := c.serve(ctx, "org.apache.flink.runtime.taskexecutor.TaskManagerRunner", "-Dtaskmanager.resource-id=tm-"+zone,
-			"-Dexternal-resources=zone-"+zone, "-Dexternal-resource.zone-"+zone+".amount=1000"); err != nil {
+	for i := range config.TaskManagers {
+		letter := string(rune('a' + i))
+		args := []string{"org.apache.flink.runtime.taskexecutor.TaskManagerRunner", "-Dtaskmanager.resource-id=tm-" + letter}
+		if config.Zoned {
+			args = append(args, "-Dexternal-resources=zone-"+letter, "-Dexternal-resource.zone-"+letter+".amount=1000")
+		}
+		if err := c.serve(ctx, "tm-"+letter, args...); err != nil {
 			return err
 		}
 	}
-	return c.awaitTaskManagers(ctx, 3)
+	if err := c.awaitTaskManagers(ctx, config.TaskManagers); err != nil {
+		return err
+	}
+	for name, server := range c.servers {
+		if config.Cores > 0 && name != "jobmanager" {
+			if err := c.limit(server.Process.Pid, config.Cores); err != nil {
+				return fmt.Errorf("cannot give a TaskManager a fixed share of the CPU: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
-func (c *cluster) file(name string) string { return filepath.Join(c.dir, name) }
-
-func (c *cluster) java(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, "java", append(append([]string{"-cp", c.classpath, "-Djava.io.tmpdir=" + c.dir}, smallJVM...), args...)...)
+// limit puts a process in a control group of its own, with a quota of CPU and the weight to get it.
+func (c *Cluster) limit(pid int, cores float64) error {
+	const root, period = "/sys/fs/cgroup", 20_000 // µs
+	group, quota := fmt.Sprint("berth-flink-", pid), int(cores*period)
+	dir, files := filepath.Join(root, group), [][2]string{{"cpu.max", fmt.Sprint(quota, period)}, {"cpu.weight", "1000"}}
+	if _, err := os.Stat(filepath.Join(root, "cpu", "cpu.shares")); err == nil { // version 1
+		dir = filepath.Join(root, "cpu", group)
+		files = [][2]string{{"cpu.cfs_period_us", fmt.Sprint(period)}, {"cpu.cfs_quota_us", fmt.Sprint(quota)}, {"cpu.shares", "10240"}}
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	c.cgroups = append(c.cgroups, dir)
+	for _, file := range append(files, [2]string{"cgroup.procs", fmt.Sprint(pid)}) {
+		if err := os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (c *cluster) serve(ctx context.Context, class string, args ...string) error {
-	log, err := os.OpenFile(c.file("servers.log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+// File returns a path in the cluster's folder.
+func (c *Cluster) File(name string) string { return filepath.Join(c.dir, name) }
+
+// Log returns what the JobManager has written.
+func (c *Cluster) Log() string {
+	log, _ := os.ReadFile(c.File("jobmanager.log")) // it is empty until then
+	return string(log)
+}
+
+func (c *Cluster) java(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "java", slices.Concat([]string{"-cp", c.classpath, "-Djava.io.tmpdir=" + c.dir}, smallJVM, args)...)
+}
+
+func (c *Cluster) serve(ctx context.Context, name string, args ...string) error {
+	log, err := os.Create(c.File(name + ".log"))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	server := c.java(ctx, append([]string{"-Dorg.apache.logging.log4j.level=INFO", class, "--configDir", c.dir}, args...)...)
+	server := c.java(ctx, slices.Concat([]string{"-Dorg.apache.logging.log4j.level=INFO"}, args, []string{"--configDir", c.dir})...)
 	server.Stdout, server.Stderr = log, log
 	if err := server.Start(); err != nil {
 		return err
 	}
-	c.servers = append(c.servers, server)
+	c.servers[name] = server
 	return nil
 }
 
-func (c *cluster) stop() {
-	for _, server := range c.servers {
+// Kill ends a TaskManager without warning.
+func (c *Cluster) Kill(taskManager string) {
+	if server := c.servers[taskManager]; server != nil {
 		_ = server.Process.Kill() // it may have ended
 		_ = server.Wait()
+		delete(c.servers, taskManager)
 	}
 }
 
-func (c *cluster) compile(ctx context.Context, source string) error {
-	javac := exec.CommandContext(ctx, "javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-cp", c.classpath, "-d", c.dir, c.file(source))
+// Stop ends every process.
+func (c *Cluster) Stop() {
+	for name := range c.servers {
+		c.Kill(name)
+	}
+	for _, dir := range c.cgroups {
+		_ = os.Remove(dir) // an empty group does no harm
+	}
+}
+
+// Compile compiles files of the cluster's folder onto its class path. A warning is an error.
+func (c *Cluster) Compile(ctx context.Context, sources ...string) error {
+	javac := exec.CommandContext(ctx, "javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none",
+		"-Xlint:all,-path,-classfile", "-Werror", "-cp", c.classpath, "-d", c.dir}, sources...)...)
+	javac.Dir = c.dir
 	if output, err := javac.CombinedOutput(); err != nil {
 		return fmt.Errorf("javac: %w: %s", err, output)
 	}
 	return nil
 }
 
-// call sends a request to the JobManager, and decodes its answer.
-func call[T any](ctx context.Context, c *cluster, method, path string) (answer T, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.url+path, nil)
-	if err != nil {
-		return answer, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return answer, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusBadRequest {
-		return answer, fmt.Errorf("%s %s: %s", method, path, response.Status)
-	}
-	return answer, json.NewDecoder(response.Body).Decode(&answer)
-}
-
-// await polls until done. It is patient, because a loaded machine starts JVMs slowly.
-func (c *cluster) await(ctx context.Context, what string, done func() bool) error {
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(500 * time.Millisecond) {
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			log, _ := os.ReadFile(c.file("servers.log"))
-			return fmt.Errorf("gave up waiting for %s; the servers said: %s", what, log[max(0, len(log)-4000):])
+// Submit runs a main class, and returns the ids of its jobs once they all run.
+func (c *Cluster) Submit(ctx context.Context, class string, args ...string) (ids []string, err error) {
+	output, err := c.java(ctx, append([]string{fmt.Sprint("-Djobs.port=", c.port), "-Djobs.dir=" + c.dir, class}, args...)...).CombinedOutput()
+	for line := range strings.Lines(string(output)) {
+		if id, ok := strings.CutPrefix(strings.TrimSpace(line), "job "); ok {
+			ids = append(ids, id)
 		}
 	}
-	return nil
-}
-
-func (c *cluster) awaitTaskManagers(ctx context.Context, n int) error {
-	return c.await(ctx, fmt.Sprint(n, " TaskManagers"), func() bool {
-		overview, err := call[struct{ TaskManagers int }](ctx, c, http.MethodGet, "/overview")
-		return err == nil && overview.TaskManagers == n
-	})
-}
-
-type jobState struct {
-	State    string
-	Vertices []struct{ ID, Status string }
-}
-
-// submit starts the job, and returns its id once every vertex runs.
-func (c *cluster) submit(ctx context.Context, args ...string) (string, error) {
-	var stderr bytes.Buffer
-	client := c.java(ctx, append([]string{"-Dclicks.port=" + strconv.Itoa(c.port), "Clicks"}, args...)...)
-	client.Stderr = &stderr
-	output, err := client.Output()
-	words := strings.Fields(string(output))
-	if err != nil || len(words) == 0 {
-		return "", fmt.Errorf("the job was not submitted: %w: %s", err, &stderr)
+	if err != nil || len(ids) == 0 {
+		return nil, fmt.Errorf("no job was submitted: %w: %s", cmp.Or(err, io.EOF), output)
 	}
-	id := words[len(words)-1]
-	return id, c.await(ctx, "the job to run", func() bool {
-		job, err := call[jobState](ctx, c, http.MethodGet, "/jobs/"+id)
-		for _, v := range job.Vertices {
-			if v.Status != "RUNNING" {
-				return false
-			}
+	for _, id := range ids {
+		if _, err := c.AwaitRunning(ctx, id, func(Placement) bool { return true }); err != nil {
+			return nil, err
 		}
-		return err == nil && len(job.Vertices) > 0
-	})
-}
-
-func (c *cluster) cancel(ctx context.Context, id string) error {
-	if _, err := call[struct{}](ctx, c, http.MethodPatch, "/jobs/"+id+"?mode=cancel"); err != nil {
-		return err
 	}
-	return c.await(ctx, "the job to end", func() bool {
-		job, err := call[jobState](ctx, c, http.MethodGet, "/jobs/"+id)
-		return err == nil && job.State == "CANCELED"
-	})
+	return ids, nil
 }
