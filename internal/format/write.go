@@ -40,12 +40,10 @@ func WriteProblem(w io.Writer, problem *model.Problem, syntax Syntax) error {
 func WritePlan(w io.Writer, plan *model.Plan, syntax Syntax) error {
 	whole := *plan
 	whole.Version = model.Version
-	if plan.Placement == nil {
-		whole.Placement = map[string]string{}
-	}
+	whole.Placement = map[string]string{}
 	whole.Rejected = append([]string{}, plan.Rejected...)
 	whole.Violations = append([]model.Violation{}, plan.Violations...)
-	return Write(w, &whole, syntax)
+	return write(w, &whole, layout{syntax: syntax, placement: plan.Placement})
 }
 
 // unusedRate is how encoding/json writes a stream that has a selectivity. No tag can omit the
@@ -56,13 +54,17 @@ var unusedRate = []byte(`","rate":0,"selectivity":`)
 // Write writes whatever encoding/json can marshal. Both syntaxes give a line
 // to each record, such as a node, an operator or an entry of a placement.
 func Write(w io.Writer, value any, syntax Syntax) error {
+	return write(w, value, layout{syntax: syntax})
+}
+
+func write(w io.Writer, value any, l layout) error {
 	var compact bytes.Buffer
 	encoder := json.NewEncoder(&compact)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	l := layout{out: w, syntax: syntax}
+	l.out = w
 	raw := bytes.TrimSpace(compact.Bytes())
 	if bytes.Contains(raw, unusedRate) {
 		raw = bytes.ReplaceAll(raw, unusedRate, []byte(`","selectivity":`))
