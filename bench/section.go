@@ -31,15 +31,6 @@ func (s *section) table(header string, rows [][]string) {
 	s.WriteByte('\n')
 }
 
-// target states a target, what was measured, and whether that meets it.
-func (s *section) target(goal, measured string, met bool) {
-	verdict := "**missed**"
-	if met {
-		verdict = "met"
-	}
-	s.textf("Target: %s. Measured: %s (%s).", goal, measured, verdict)
-}
-
 // rewriteSection replaces what stands between a set's marks in a document. A
 // set that has none yet goes at the end.
 func rewriteSection(path, name, content string) error {
