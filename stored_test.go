@@ -17,7 +17,10 @@ import (
 // The files under testdata/v1 are what users of format version 1 have stored. They are
 // never edited: every later berth must open them whole.
 func TestOpensStoredProblemsAndPlans(t *testing.T) {
-	for planFile, problemFile := range map[string]string{"plan.yaml": "problem.yaml", "plan.json": "problem.yaml", "market-plan.json": "market.yaml"} {
+	for planFile, problemFile := range map[string]string{
+		"plan.yaml": "problem.yaml", "plan.json": "problem.yaml", "market-plan.json": "market.yaml",
+		"free-link-plan.yaml": "free-link.yaml", "free-link-plan.json": "free-link.json",
+	} {
 		path := filepath.Join("testdata", "v1", planFile)
 		problem, err := berth.Load(filepath.Join("testdata", "v1", problemFile))
 		if err != nil {

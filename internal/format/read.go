@@ -29,7 +29,7 @@ func Load(stdin io.Reader, paths ...string) (*model.Problem, error) {
 			return nil, err
 		}
 	}
-	return m.problem, nil
+	return m.finish(), nil
 }
 
 // Parse reads a problem from memory. name stands for the file in errors.
@@ -42,7 +42,7 @@ func Parse(name string, data []byte) (*model.Problem, error) {
 	if err := m.merge(file); err != nil {
 		return nil, err
 	}
-	return m.problem, nil
+	return m.finish(), nil
 }
 
 // merger reads files into one problem.
@@ -50,14 +50,27 @@ type merger struct {
 	problem   *model.Problem
 	positions *outline
 	slips     *slips
+	freeLinks []int
 }
 
-func newMerger() merger {
+func newMerger() *merger {
 	positions := &outline{}
-	return merger{&model.Problem{Source: positions}, positions, newSlips()}
+	return &merger{problem: &model.Problem{Source: positions}, positions: positions, slips: newSlips()}
 }
 
-func (m merger) merge(file text.File) error {
+func (m *merger) merge(file text.File) error {
+	links := 0
+	if m.problem.Network != nil {
+		links = len(m.problem.Network.Links)
+	}
+	if err := m.decode(file); err != nil {
+		return err
+	}
+	m.noteFreeLinks(file, links)
+	return nil
+}
+
+func (m *merger) decode(file text.File) error {
 	d := newDecoder(file, m.positions, m.slips)
 	defer d.stop()
 	if d.shape == endShape {

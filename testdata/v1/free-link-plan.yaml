@@ -1,0 +1,24 @@
+version: 1
+status: optimal
+solver: auto
+seconds: 0.000900305
+cost: 0
+bound: 0
+gap: 0
+welfare: 0
+breakdown: {}
+placement:
+  pipeline-0/read: c
+  pipeline-0/step1: c
+  pipeline-0/step2: c
+  pipeline-0/step3: c
+  pipeline-0/step4: b
+  pipeline-0/write: b
+  pipeline-1/read: b
+  pipeline-1/step1: b
+  pipeline-1/step2: b
+  pipeline-1/step3: c
+  pipeline-1/step4: c
+  pipeline-1/write: c
+rejected: []
+violations: []
