@@ -95,7 +95,7 @@ func tightClusters(b *bench, s *section) error {
 	s.textf("`berth generate cluster --shape tight` plants a packing of three resources, with seeds 0 to %d. "+
 		"`berth place --time 10s --gap 1` ends at its first plan.", seeds-1)
 	var rows [][]string
-	for _, c := range [][2]string{{"24", "0.95"}, {"100", "0.95"}, {"1000", "0.95"}, {"24", "0.98"}, {"100", "0.98"}} {
+	for _, c := range [][2]string{{"24", "0.95"}, {"100", "0.95"}, {"1000", "0.95"}, {"10000", "0.95"}, {"24", "0.98"}} {
 		if !b.wants("tight-" + c[0]) {
 			continue
 		}

@@ -28,6 +28,8 @@ const (
 	// patientEffort is about half a second, which nobody minds waiting for a better plan. The
 	// default effort of a small instance is less, so a second pass takes the rest if a gap remains.
 	patientEffort = 450
+	// lastResortEffort is the longest of the passes, each twice the last, that look for a first plan.
+	lastResortEffort = 2400
 )
 
 // Solve is a solve.Method.
@@ -43,12 +45,24 @@ func Solve(ctx context.Context, run *solve.Run) error {
 	}
 	run.Raise(presolve.Simple)
 	m := newMethods(presolve)
-	if err := m.solve(ctx, run); err != nil || !deservesSecondPass(run) || over(ctx, run) {
-		return err
+	pass := *run
+	again := func(effort int) error {
+		pass.Options.Effort = effort
+		pass.Options.Seed++
+		return m.solve(ctx, &pass)
 	}
-	second := *run
-	second.Options.Effort, second.Options.Seed = patientEffort-run.Options.Effort, run.Options.Seed+1
-	return m.solve(ctx, &second)
+	err = m.solve(ctx, run)
+	if err == nil && deservesSecondPass(run) && !over(ctx, run) {
+		err = again(patientEffort - run.Options.Effort)
+	}
+	// With no plan and no proof that there is none, a user would rather wait a few seconds than be told to.
+	for effort := 2 * max(patientEffort, run.Options.Effort); run.Unprompted && effort <= lastResortEffort; effort *= 2 {
+		if err != nil || run.Feasible() || run.Settled() || ctx.Err() != nil {
+			break
+		}
+		err = again(effort)
+	}
+	return err
 }
 
 // deservesSecondPass reports whether a small instance has had its default effort, and well under patientEffort.

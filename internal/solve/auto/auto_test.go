@@ -89,6 +89,20 @@ func TestTheDefaultProvesSmallRentedClusters(t *testing.T) {
 	}
 }
 
+func TestTheDefaultFindsATightPackingAndMatchesAFleetChosenByHand(t *testing.T) {
+	for most, files := range map[float64][]string{
+		math.MaxFloat64: {"testdata/tight-6.json"}, 3951.25: {"testdata/plant-cluster.yaml", "testdata/plant-job.yaml"},
+	} {
+		problem, err := format.Load(nil, files...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, cost := solvetest.Run(t, Solve, testkit.Case{Problem: problem}.Instance(t), model.Options{}).Best(); !instance.Within(cost/most, 1) {
+			t.Errorf("%v: the cost is %v", files, cost)
+		}
+	}
+}
+
 func TestOnlyTheDefaultEffortGetsASecondPass(t *testing.T) {
 	small, large := solvetest.Trees(t, 4, 1), solvetest.Trees(t, 60, 1)
 	for _, c := range []struct {

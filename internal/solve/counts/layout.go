@@ -207,6 +207,7 @@ func (l *layout) apply(op, from, to, replicas int32, costed bool) {
 		more := l.movesOf(op) - moves
 		l.moves += int(more)
 		l.cost += float64(more) * l.In.Operators[op].MoveCost
+		*l.work += l.moveWork // for looking up the homes
 	}
 	if l.latency.limited && (fromSite != toSite || l.byNode && l.slowSites) {
 		l.touchLatency(op)

@@ -147,7 +147,7 @@ func (w *worker) pack(first bool, until int64) {
 	if !first && w.random.chance(0.5) {
 		noise = mostNoise * w.random.uniform()
 	}
-	p.pack(w.distributor.layout, first || w.random.chance(0.5), noise)
+	p.pack(w.distributor.layout, first || (w.fewMoves || w.nodeCosts) && w.random.chance(0.5), noise)
 	if len(w.Pools) == 1 || p.repair(limits{patience: leastPatience, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}) {
 		return
 	}
