@@ -65,8 +65,10 @@ func shapeOf(run *solve.Run) shape {
 // that the other methods get after that. They keep enough for a proof where one is likely.
 func countsShares(run *solve.Run) (share, rest float64) {
 	const assisting, beforeProof, leading, afterLeading = 0.25, 0.4, 0.9, 0.2
+	// replicasPerEffort is about what counts need for a first plan. With less time they are left out.
+	const replicasPerEffort = 100
 	switch role := counts.RoleIn(run.Instance); {
-	case role == counts.Unsuited:
+	case role == counts.Unsuited || run.Timed() && effortLeft(run) < run.Instance.Replicas()/replicasPerEffort:
 		return 0, 1
 	case role == counts.Assists:
 		return assisting, 1

@@ -22,6 +22,8 @@ type annealer struct {
 	rentWeight float64
 	// strain is what a violation of one replica costs at present, and moveTax what a move does.
 	strain, moveTax float64
+	// movePrice is the least that a move from home must save.
+	movePrice float64
 
 	// movedIn holds, by operator, the last step in which it moved.
 	movedIn []int64
@@ -56,11 +58,16 @@ func (a *annealer) anneal(operators []int32, strict bool, until int64) {
 	}
 	best, savedAt := a.save(a.spare), a.step
 	hot, cold, dear := a.calibrate(float64(until-begun) / float64(movesPerStep*a.moveWork) / float64(a.cells+1))
+	if a.movePrice > 0 {
+		const priceInTemperatures = 10
+		hot = min(hot, a.movePrice/priceInTemperatures)
+		cold = min(cold, hot)
+	}
 	smoothed := a.hasRent && !a.byNode && a.random.chance(0.75)
 	for now := a.clock.now(); now < until; now = a.clock.now() {
 		progress := max(0, float64(now-begun)/float64(until-begun))
 		temperature := hot * math.Pow(cold/hot, progress)
-		a.moveTax = movesTaxed * temperature
+		a.moveTax = a.movePrice + movesTaxed*temperature
 		if a.strain = dear * lastStrain; !strict {
 			a.strain = dear * firstStrain * math.Pow(lastStrain/firstStrain, progress)
 		}
@@ -290,6 +297,11 @@ func (a *annealer) toggle(op int32) bool {
 	span := instance.Span{First: op, End: op + 1}
 	if q := a.In.Operators[op].Query; a.running[q] == 0 {
 		span = a.In.Queries[q].Operators
+	}
+	// Starting takes many moves, so a large query is tried the less often.
+	const fewReplicas = 2
+	if a.random.below(int(a.In.Operators[span.End-1].Replicas.End-a.In.Operators[span.First].Replicas.First)) >= fewReplicas {
+		return false
 	}
 	bin := none
 	for other := range span.All() {

@@ -10,6 +10,8 @@ import (
 	"github.com/berth-placement/berth/internal/generate"
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
+	"github.com/berth-placement/berth/internal/solve/counts/countstest"
+	"github.com/berth-placement/berth/internal/solve/search"
 	"github.com/berth-placement/berth/internal/solve/solvetest"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -117,6 +119,46 @@ queries: [{name: q, operators: [{name: a, parallelism: 13, demand: {cpu: 3}}]}]`
 		if _, cost := run.Best(); !testkit.Close(cost, c.optimum) || !testkit.Close(run.Bound(), c.optimum) {
 			t.Errorf("%s: the cost is %v and the bound %v, not %v", name, cost, run.Bound(), c.optimum)
 		}
+	}
+}
+
+// Brute force reaches only a few replicas, so wider problems are held to the plans that two searches find.
+func TestNoPlanOfAWideProblemBeatsTheBound(t *testing.T) {
+	plans := 0
+	for seed := range testkit.Count(40) {
+		c, factor := countstest.Cluster(seed), 2+seed%11
+		for i, node := range c.Problem.Nodes {
+			for twin := 1; twin < factor-seed%2; twin++ {
+				node.Name = fmt.Sprint("twin", i, "-", twin)
+				c.Problem.Nodes = append(c.Problem.Nodes, node)
+			}
+		}
+		for _, q := range c.Problem.Queries {
+			for i := range q.Operators {
+				if op := &q.Operators[i]; op.Pin == "" {
+					op.Parallelism *= factor
+				}
+			}
+			for i := range q.Streams {
+				if q.Streams[i].Partitioning == model.Forward {
+					q.Streams[i].Partitioning = model.Rescale
+				}
+			}
+		}
+		in, options := c.Instance(t), model.Options{Effort: 10, Threads: 1}
+		other, _ := solvetest.Run(t, search.Solve, in, options).Best()
+		run := solvetest.Run(t, Solve, in, options)
+		if other != nil {
+			run.Offer(other)
+		}
+		if best, cost := run.Best(); run.Bound() > cost+1e-9*math.Abs(cost) {
+			t.Fatalf("seed %d: the bound is %v, but a plan costs %v", seed, run.Bound(), cost)
+		} else if best != nil {
+			plans++
+		}
+	}
+	if plans == 0 {
+		t.Error("no problem had a plan")
 	}
 }
 

@@ -77,7 +77,7 @@ func solveModel(ctx context.Context, run *solve.Run, m *aggregate.Model) {
 			start = append(start, share{s.Operator, s.Pool, s.Replicas})
 		}
 	})
-	if run.Raise(t.prover.Bound()); run.Settled() {
+	if run.Raise(t.prover.Bound()); ctx.Err() != nil || run.Settled() {
 		return
 	}
 	random := run.Random(0)

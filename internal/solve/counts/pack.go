@@ -40,8 +40,9 @@ func newPacker(l *layout, nodes *openNodes, w *worker) *packer {
 
 // pack places the replicas that a layout of pools holds, largest first, on a fleet that covers each
 // pool's load. It rents more nodes as needed, and overloads some if there are no more. With keepHomes,
-// it also rents every node that a replica could stay on. Rents look higher or lower by up to a share of noise.
-func (p *packer) pack(pools *layout, keepHomes bool, noise float64) {
+// it also rents every node that a replica could stay on. Rents look higher or lower by up to a share of
+// noise. It reports false if the run ended first.
+func (p *packer) pack(pools *layout, keepHomes bool, noise float64) bool {
 	p.clear()
 	p.nodes.reset(p.layout)
 	p.misses, p.thrifty = 0, p.random.chance(0.5)
@@ -77,8 +78,11 @@ func (p *packer) pack(pools *layout, keepHomes bool, noise float64) {
 				p.insert(op, at.bin)
 			}
 		}
-		p.commit()
+		if p.commit(); p.clock.now() >= never {
+			return false
+		}
 	}
+	return true
 }
 
 // rentFleet opens nodes that cover a load, those that host most in the old plan first.
@@ -148,7 +152,8 @@ func (l *layout) appraise(op, node int32) (breach, cost float64) {
 			continue
 		}
 		members, excess := l.members(rule, node), 0.0
-		switch fewest, most := rule.Range(); {
+		most, skewCost := crowding(rule)
+		switch fewest, _ := rule.Range(); {
 		case rule.Kind == instance.Together:
 			excess = -float64(min(members, 1))
 		case members >= most:
@@ -159,7 +164,7 @@ func (l *layout) appraise(op, node int32) (breach, cost float64) {
 		if rule.Hard() {
 			breach += excess
 		} else {
-			cost += excess * (rule.Penalty + rule.SkewPenalty)
+			cost += excess * (rule.Penalty + skewCost)
 		}
 	}
 	if o.Housed > 0 && count >= l.homesIn(op, node) {
@@ -256,7 +261,7 @@ func (p *packer) bestOpen(op, pool int32, limit int) offer {
 	return best
 }
 
-// insert places one replica in a pool, on a new node if no open one will do.
+// insert places one replica in a pool, on a new node if no open one will do or a soft rule pays for it.
 func (p *packer) insert(op, pool int32) {
 	// Searches grow shorter as more of them fail, so that packing takes near linear time.
 	const longestSearch, shortestSearch, missesToHalve = 1 << 14, 128, 32
@@ -266,6 +271,13 @@ func (p *packer) insert(op, pool int32) {
 		if node := p.spareFor(op, pool); node != none {
 			best.node = node
 			p.nodes.set(node, true)
+		}
+	} else if best.cost > 0 && len(p.Operators[op].Rules) > 0 {
+		if node := p.spareFor(op, pool); node != none {
+			if breach, cost := p.appraise(op, node); breach <= best.breach && cost+p.Kinds[p.KindOf[node]].Rent < best.cost {
+				best.node = node
+				p.nodes.set(node, true)
+			}
 		}
 	}
 	if best.node == none {

@@ -210,6 +210,15 @@ func (p *packer) searchPool(node, pool int32, within limits, best *exchange) {
 	}
 }
 
+// leavesHome is 1 if a replica that leaves a node makes one more move, unless it goes to another home, and 0 otherwise.
+func (p *packer) leavesHome(op, node int32) float64 {
+	const work = 30
+	if *p.work += work; op != none && p.count(op, node) <= p.homesIn(op, node) {
+		return 1
+	}
+	return 0
+}
+
 // weigh adds to an exchange's change what it costs, and makes it the best if it still is and breaks nothing more.
 func (p *packer) weigh(node int32, e exchange, within limits, best *exchange) {
 	pool := p.bins[e.node].pool
@@ -220,11 +229,15 @@ func (p *packer) weigh(node int32, e exchange, within limits, best *exchange) {
 	if !plain && (p.hasLimits || !within.atAnyCost) {
 		// At first an overload of one replica outweighs the cost of a few moves.
 		const movesPerOverload, rounding = 4, 1e-9
+		unit := p.meanSize / movesPerOverload
+		if p.hasHomes && !within.atAnyCost && e.change+unit*(p.leavesHome(e.out, node)+p.leavesHome(e.in, e.node)) >= best.change {
+			return
+		}
 		before, breach, moves := p.mark(), p.breach(), p.moves
 		p.exchange(node, e)
 		allowed := p.breach() <= breach+rounding && p.cost < within.ceiling
 		if !within.atAnyCost {
-			e.change += (max(0, p.cost-before.cost)/p.meanCost + float64(max(0, p.moves-moves))) * p.meanSize / movesPerOverload
+			e.change += (max(0, p.cost-before.cost)/p.meanCost + float64(max(0, p.moves-moves))) * unit
 		}
 		if p.rollback(before); !allowed || e.change >= best.change {
 			return

@@ -54,7 +54,7 @@ func (l *layout) addToRule(id, bin, replicas int32) {
 	} else if before = l.members(rule, bin); !l.byNode {
 		groups = int64(l.Pools[pool].Nodes)
 	}
-	excess, perReplica := s.excess, 1.0
+	excess, perReplica, perUnit := s.excess, 1.0, rule.SkewPenalty
 	switch {
 	case rule.Kind == instance.Together:
 		s.excess += int64(replicas) * int64(s.total-before)
@@ -62,7 +62,8 @@ func (l *layout) addToRule(id, bin, replicas int32) {
 		perReplica = float64(rule.Replicas) / 2
 	case rule.Kind == instance.Apart || rule.ByNode && !l.byNode:
 		// A pool of several groups can be held only to the most that they could hold together.
-		_, most := rule.Range()
+		var most int32
+		most, perUnit = crowding(rule)
 		s.excess += max(0, int64(before+replicas)-groups*int64(most)) - max(0, int64(before)-groups*int64(most))
 	default:
 		s.recount(before, before+replicas, rule.MaxSkew)
@@ -75,8 +76,17 @@ func (l *layout) addToRule(id, bin, replicas int32) {
 	case rule.Hard():
 		l.charge(float64(excess)/perReplica, float64(s.excess)/perReplica)
 	default:
-		l.cost += rule.Penalty*float64(min(s.excess, 1)-min(excess, 1)) + rule.SkewPenalty*float64(s.excess-excess)
+		l.cost += rule.Penalty*float64(min(s.excess, 1)-min(excess, 1)) + perUnit*float64(s.excess-excess)
 	}
+}
+
+// crowding returns the most replicas that one group should hold, and about what a skew penalty charges for each beyond.
+func crowding(rule *aggregate.Rule) (most int32, cost float64) {
+	if _, most = rule.Range(); rule.Kind == instance.Spread {
+		most = max(most, (rule.Replicas+rule.Counted-1)/max(1, rule.Counted))
+	}
+	// One too many is too far from about half of the other groups.
+	return most, rule.SkewPenalty * float64(max(1, rule.Counted/2))
 }
 
 // recount changes the count of one group of a spread.

@@ -18,6 +18,8 @@ func (p *packer) lowerRent(until int64) {
 	if !p.hasRent {
 		return
 	}
+	// Once the moves are spent, every trade fails, which the volumes do not show.
+	const mostFailuresWithFewMoves = 200
 	var room [][]float64
 	for changed := true; p.clock.now() < until; {
 		if changed {
@@ -28,7 +30,10 @@ func (p *packer) lowerRent(until int64) {
 		if !found {
 			break
 		}
-		p.trades++
+		if p.trades++; p.fewMoves && p.trades > mostFailuresWithFewMoves {
+			p.trades = 0
+			break
+		}
 		// Among a few nodes, a repair that can succeed does so soon.
 		const stepsPerNode = 4
 		patience := min(leastPatience, stepsPerNode*(1+len(p.nodes.open[p.bins[t.closed[0]].pool])))
@@ -161,8 +166,13 @@ func (p *packer) evict(t trade) bool {
 			op := slices.MaxFunc(b.cells, func(x, y cell) int { return cmp.Compare(p.Operators[x.op].Size, p.Operators[y.op].Size) }).op
 			best := p.bestOpen(op, b.pool, longestSearch)
 			for _, pool := range p.Operators[op].Pools {
-				if t.acrossPools && pool != b.pool && (best.node == none || best.breach > 0) {
-					best = p.bestOpen(op, pool, longestSearch)
+				// Another pool is left to the repair, which weighs costs, unless the trade opens a node there.
+				opened := len(t.opened) > 0 && p.bins[t.opened[0]].pool == pool
+				if !t.acrossPools || pool == b.pool || best.sound() || !opened && best.breach <= 0 {
+					continue
+				}
+				if other := p.bestOpen(op, pool, longestSearch); other.beats(&best) {
+					best = other
 				}
 			}
 			if best.node == none {

@@ -67,7 +67,7 @@ func (w *worker) work(until int64) {
 }
 
 // attempt packs a new distribution if that promises more than the best plan, and otherwise works on
-// the best plan. It reports false if there is nothing to work on.
+// the best plan. It reports false if there is nothing to work on, or the run has ended.
 func (w *worker) attempt(until int64) bool {
 	// repackChance is that of packing again a distribution that is no better, after a packing that lost something.
 	const repackChance = 0.25
@@ -87,10 +87,7 @@ func (w *worker) attempt(until int64) bool {
 		distributed = min(distributed, w.clock.now()+movesPerStep*w.moveWork*int64(firstSteps+firstStepsPerOperator*len(w.movable)))
 	}
 	if w.fewMoves && w.random.chance(0.5) {
-		// Counts by pool would spend every move on traffic, and leave none for closing nodes.
-		w.distributor.restore(w.start)
-		w.pack(true, until)
-		w.improve(worst, until)
+		w.spendMoves(until)
 		return true
 	}
 	w.distribute(distributed)
@@ -98,7 +95,9 @@ func (w *worker) attempt(until int64) bool {
 	repack := lossy && (w.hasChoice || w.hasCatalogue && !w.nodeCosts || w.best.violation > 0) && w.random.chance(repackChance)
 	switch {
 	case first || estimate.beats(w.estimate) && w.hasChoice || repack:
-		w.pack(first, until)
+		if !w.pack(first, until) {
+			return false
+		}
 	case lossy:
 		w.packer.restore(w.best.shares)
 		w.packer.nodes.reset(w.packer.layout)
@@ -107,6 +106,21 @@ func (w *worker) attempt(until int64) bool {
 	}
 	w.improve(estimate, until)
 	return true
+}
+
+// spendMoves starts again from the old plan. Counts by pool would spend every move on traffic, and
+// leave none for closing nodes; so traffic gets only those that save about as much as the best plan's do.
+func (w *worker) spendMoves(until int64) {
+	w.distributor.restore(w.start)
+	if !w.pack(true, until) {
+		return
+	}
+	if saved := w.packer.score().cost - w.best.cost; saved > 0 && w.best.moves > 0 {
+		w.polisher.movePrice = saved / float64(w.best.moves) * (0.5 + w.random.uniform())
+		w.polisher.anneal(w.all, true, w.clock.part(0.3, until))
+		w.polisher.movePrice = 0
+	}
+	w.improve(worst, until)
 }
 
 // distribute anneals counts by pool, from the first counts or from the best plan's.
@@ -141,15 +155,19 @@ func (p *problem) byPool(byNode []share) (shares []share) {
 }
 
 // pack packs the distribution. If some pool cannot hold its part, it learns how much that pool can.
-func (w *worker) pack(first bool, until int64) {
+// It reports false if the run ended first.
+func (w *worker) pack(first bool, until int64) bool {
 	const mostNoise = 0.3
 	p, noise := w.packer, 0.0
 	if !first && w.random.chance(0.5) {
 		noise = mostNoise * w.random.uniform()
 	}
-	p.pack(w.distributor.layout, first || (w.fewMoves || w.nodeCosts) && w.random.chance(0.5), noise)
+	keepHomes := first || (w.fewMoves || w.nodeCosts) && w.random.chance(0.5)
+	if !p.pack(w.distributor.layout, keepHomes, noise) {
+		return false
+	}
 	if len(w.Pools) == 1 || p.repair(limits{patience: leastPatience, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}) {
-		return
+		return true
 	}
 	over := make([]float64, len(w.Pools)*w.Resources)
 	for _, node := range p.overloaded {
@@ -162,6 +180,7 @@ func (w *worker) pack(first bool, until int64) {
 			w.usable[pool] = min(w.usable[pool], (w.distributor.load[cell]-amount)/w.Pools[pool].Capacity[cell%w.Resources])
 		}
 	}
+	return true
 }
 
 // improve makes the layout by node feasible, and then cheaper. estimate is what its pools promise.
