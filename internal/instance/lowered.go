@@ -18,6 +18,11 @@ type Lowered struct {
 	origin []int32
 }
 
+// splittable is what lower.SplitWeights knows of. Another term might not cost the same for the
+// pieces of an operator as for the whole, so beside one, weights stay a term too.
+var splittable = Support{Exact: Core | RequiredHeadroom | HotReplicas | ElasticParallelism | Survival |
+	Weights | SkewPenalties | SelfStreams | RescaleStreams | NearestStreams | LocalStreams}
+
 // Lower returns the instance in the form that the most methods support.
 func (in *Instance) Lower() (*Lowered, error) {
 	lowered, p, features := &Lowered{Instance: in, Original: in}, in.Problem, in.Features()
@@ -28,7 +33,9 @@ func (in *Instance) Lower() (*Lowered, error) {
 		_, resource := in.HotReplica(&in.Operators[int(in.Queries[query].Operators.First)+operator])
 		return resource != None
 	})
-	p, lowered.origin = lower.SplitWeights(p)
+	if splittable.Models(in) {
+		p, lowered.origin = lower.SplitWeights(p)
+	}
 	core, err := PrepareValid(p, model.Options{})
 	if err != nil {
 		return nil, err

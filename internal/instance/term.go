@@ -4,6 +4,9 @@ package instance
 // depends on the nodes of some operators of one query. The evaluator and package state
 // handle every term alike, so a new one needs no change in any method. A term's cost is
 // never negative, and it is 0 while none of its operators runs.
+//
+// Solvers see a lowered problem, with loads and prices rewritten for headroom, and with fewer
+// of a count's empty nodes. A term that reads those, or names nodes, needs a case in package lower.
 type Term interface {
 	// Feature is the one feature, among Terms, that the term stands for.
 	Feature() Features

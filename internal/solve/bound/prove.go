@@ -8,20 +8,23 @@
 //	L(u) = min over x in X of cost(x) + u·(Ax - b)
 //
 // is at most the cost of every feasible plan. The multipliers act as prices, and the minimum
-// splits into one subproblem for each query. A proximal bundle method looks for the u with the
-// greatest L(u) (ascent.go).
+// splits into one subproblem for each query, and a choice for each node: to stay unused, or to
+// pay its fixed cost and earn the price of its capacity. A proximal bundle method looks for the u
+// with the greatest L(u) (ascent.go).
 //
 // A subproblem is a graph. A vertex is a replica, or all the replicas of an operator, and an
 // edge is the traffic between two vertices. A location is a node, or a pool of nodes, and an
-// option is a location that a vertex may still take. A subproblem is solved in one of three ways:
+// option is a location that a vertex may still take. A fine relaxation has a vertex for each
+// replica and a location for each node; a coarse one, which Prove uses, merges replicas, and pools
+// nodes if they are many. A subproblem is solved in one of three ways:
 //
 //   - by dynamic programming on a spanning forest of its edges (tree.go), which leaves out the
 //     other edges, called chords;
 //   - by the same, with each connected piece on one location made to fit there (pieces.go);
-//   - if it is small, by enumeration, which leaves nothing out (enumerate.go).
+//   - if it is small, by enumeration, which leaves out no edge (enumerate.go).
 //
-// What a method leaves out is counted at its least cost, so the result is always a lower bound.
-// Where it helps, each node also solves a knapsack problem (knapsack.go).
+// What a method leaves out is counted at its least cost, and terms at 0, so the result is always
+// a lower bound. Where it helps, each node also solves a knapsack problem (knapsack.go).
 //
 // Simple bounds, such as the cost of the cheapest nodes that could hold the demand, come first
 // (presolve.go, cover.go). A run keeps the best of all.

@@ -21,8 +21,8 @@ func (w *worker) initState() {
 	w.s = state.New(w.tables)
 }
 
-// Greedy gives a run a rough plan as soon as it can, through Run.Draft, unless ctx ends first or the
-// limits are hard to meet.
+// Greedy gives a run a rough plan as soon as it can, through Run.OfferFallback, unless ctx ends first
+// or the limits are hard to meet.
 func Greedy(ctx context.Context, run *solve.Run) {
 	w := singleWorker(run)
 	w.initState()

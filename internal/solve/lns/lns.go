@@ -18,13 +18,17 @@
 //     allows. A step never turns a feasible placement into an infeasible one.
 //
 // Insertion alone would give scarce capacity to whichever query came first. So it also pays dual prices for
-// capacity: the run's, from the lower bound, or else an estimate (prices.go). They steer the search, and
-// are no part of the score.
+// capacity: the run's, from the lower bound, or else an estimate (prices.go). Early in a cooling
+// cycle, step 3 counts the capacity that a step frees as a gain, at those prices. They are no part of the
+// score, by which the best placement is kept.
+//
+// A small instance has time for many cooling cycles. Each starts afresh or from the best placement.
 //
 // The workers of a pool improve one placement, in rounds. Each takes steps on its own copy of the state.
 // Then the primary worker replays the others' accepted steps where they still apply, and all copy its
 // result. Without a deadline, rounds are measured in counted work and the number of workers depends on the
-// instance alone, so the result does not depend on the number of threads.
+// instance alone, so the result does not depend on the number of threads. On a small instance each worker
+// is a pool of its own.
 //
 // Improve is the search. Greedy and Repair make a first plan, from nothing or from an old plan. In this
 // package a move is always a replica that has left its node in the old plan (Instance.Home).
