@@ -73,3 +73,15 @@ func TestACatalogueIsTrimmedToWhatAPlanCouldUse(t *testing.T) {
 		t.Errorf("%d nodes are kept for a plan that uses the 70th", count)
 	}
 }
+
+func TestARateBesideASelectivityIsRefused(t *testing.T) {
+	const want = "a stream takes a rate or a selectivity, not both"
+	if _, err := format.Load(strings.NewReader(query("{name: a}, {name: b}", "{from: a, to: b, rate: 1, selectivity: 1}")), "-"); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("from a file, got %v", err)
+	}
+	p := parse(t, query("{name: a}, {name: b}", "{from: a, to: b, rate: 1}"))
+	p.Queries[0].Streams[0].Selectivity = new(model.Quantity(1))
+	if _, err := instance.Compile(p); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("from Go, got %v", err)
+	}
+}
