@@ -58,6 +58,8 @@ func (x *Relaxation) Cheapest(ctx context.Context, level Level) (bound float64, 
 type box struct {
 	bound  float64
 	limits []limit
+	// whole says that the subproblem is solved, in whole numbers, and that the bound is its own.
+	whole bool
 }
 
 // limit is the range of one column. A later one replaces an earlier one.
@@ -85,7 +87,7 @@ func (p *program) branch(ctx context.Context) (bound float64, counts []int) {
 	cheapest := math.Inf(1)
 	for solved := 0; open.Len() > 0; solved++ {
 		next := open.Pop()
-		if solved > min(mostBoxes, branchColumns/len(p.Columns)) {
+		if next.whole || solved > min(mostBoxes, branchColumns/len(p.Columns)) {
 			return next.bound, counts
 		}
 		for _, l := range applied {
@@ -108,20 +110,18 @@ func (p *program) branch(ctx context.Context) (bound float64, counts []int) {
 		}
 		column := p.mostFractional(solver)
 		if column < 0 {
-			if open.Len() > 0 {
-				bound = min(bound, open.Pop().bound)
-			}
-			return bound, counts
+			open.Push(box{bound: bound, limits: applied, whole: true})
+			continue
 		}
-		whole := limit{column, p.Columns[column].Lower, p.Columns[column].Upper}
+		current := limit{column, p.Columns[column].Lower, p.Columns[column].Upper}
 		for _, l := range applied {
 			if l.column == column {
-				whole = l
+				current = l
 			}
 		}
 		below := math.Floor(solver.Value(column))
-		open.Push(box{bound, append(slices.Clip(applied), limit{column, below + 1, whole.upper})})
-		open.Push(box{bound, append(slices.Clip(applied), limit{column, whole.lower, below})})
+		open.Push(box{bound: bound, limits: append(slices.Clip(applied), limit{column, below + 1, current.upper})})
+		open.Push(box{bound: bound, limits: append(slices.Clip(applied), limit{column, current.lower, below})})
 	}
 	return math.Inf(1), nil
 }
