@@ -52,9 +52,9 @@ func showFrontier(s *screen, frontier *model.Frontier) {
 	for _, point := range frontier.Points {
 		bound := "none"
 		if point.Bound != nil {
-			bound = amount.Number(*point.Bound)
+			bound = number(*point.Bound)
 		}
-		rows = append(rows, []string{amount.Number(roundedDown(point.Headroom)), amount.Number(point.Cost), bound})
+		rows = append(rows, []string{amount.Number(roundedDown(point.Headroom)), number(point.Cost), bound})
 	}
 	s.table([]string{"HEADROOM", "COST", "BOUND"}, rows)
 }

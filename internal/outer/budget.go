@@ -10,28 +10,32 @@ import (
 )
 
 const (
-	// smallReplicas is the size up to which a solve may well end in a proof, and so get more of them.
-	smallReplicas = 250
-	// smallEffort is the least default effort: about half a second, as a single solve gets.
+	// Up to toyReplicas a short solve most often ends in a proof, and up to smallReplicas a longer one may.
+	toyReplicas, smallReplicas = 16, 250
+	// smallEffort is the least default effort of a single solve: about half a second.
 	smallEffort = 450
-	// leastEffort is what a solve needs to prove a toy problem, however many solves there are.
-	leastEffort = 20
+	// The loops of one plan get so many times a single solve's default effort, and those of a frontier.
+	planSolves, frontierSolves = 2, 7
 	// closing is about the time for each replica that naming a plan and its failovers takes.
 	closing = 600 * time.Nanosecond
 )
 
-// budget is a deadline, or else an effort. Loops hand parts of theirs to what they call.
+// budget ends at a deadline, or else when so much effort has been spent. Loops hand parts of
+// theirs to what they call, and what a part leaves is theirs again.
 type budget struct {
 	deadline time.Time
-	effort   int
+	end      int
+	// spent is shared by a budget and its parts. It counts work and not time, so that a result can be reproduced.
+	spent *int
 	// byDefault says that this is the whole of an effort that the user left to berth.
 	byDefault bool
 }
 
-func newBudget(started time.Time, options model.Options, replicas int) budget {
-	b := budget{effort: options.Effort, byDefault: options.Effort == 0}
-	if b.effort == 0 {
-		b.effort = max(smallEffort, solve.DefaultEffort(replicas))
+// newBudget gives the options' time or effort, or else the default effort of some solves.
+func newBudget(started time.Time, options model.Options, replicas, solves int) budget {
+	b := budget{end: options.Effort, spent: new(0), byDefault: options.Effort == 0}
+	if b.byDefault {
+		b.end = solves * max(smallEffort, solve.DefaultEffort(replicas))
 	}
 	if options.Time > 0 {
 		b.deadline = started.Add(options.Time - min(options.Time/3, closing*time.Duration(replicas)))
@@ -41,25 +45,34 @@ func newBudget(started time.Time, options model.Options, replicas int) budget {
 
 func (b budget) timed() bool { return !b.deadline.IsZero() }
 
-// part returns a share of the effort, or of the time that is left.
+// effort returns what is left, and at least 1.
+func (b budget) effort() int { return max(1, b.end-*b.spent) }
+
+func (b budget) charge(effort int) { *b.spent += effort }
+
+// part returns a share of what is left.
 func (b budget) part(share float64) budget {
 	b.byDefault = false
-	b.effort = max(min(b.effort, leastEffort), int(share*float64(b.effort)))
-	if now := time.Now(); b.timed() && b.deadline.After(now) {
-		b.deadline = now.Add(time.Duration(share * float64(b.deadline.Sub(now))))
+	if b.timed() {
+		b.deadline = b.deadline.Add(-time.Duration((1 - share) * float64(max(0, time.Until(b.deadline)))))
+	} else {
+		b.end = min(b.end, *b.spent+int(math.Ceil(share*float64(b.effort()))))
 	}
 	return b
 }
 
-// over reports whether the time is up, or ctx has ended.
-func (b budget) over(ctx context.Context) bool {
+// late reports whether the time is up, or ctx has ended.
+func (b budget) late(ctx context.Context) bool {
 	return ctx.Err() != nil || b.timed() && !time.Now().Before(b.deadline)
 }
+
+// over is late, but also true once the effort is spent.
+func (b budget) over(ctx context.Context) bool { return b.late(ctx) || !b.timed() && *b.spent >= b.end }
 
 // start returns a context that ends at the deadline, and the effort to spend in it.
 func (b budget) start(ctx context.Context) (_ context.Context, effort int, release context.CancelFunc) {
 	if !b.timed() {
-		return ctx, b.effort, func() {}
+		return ctx, b.effort(), func() {}
 	}
 	ctx, release = context.WithDeadline(ctx, b.deadline)
 	return ctx, math.MaxInt32, release
@@ -70,6 +83,6 @@ func (b budget) limit(options *model.Options) {
 	if b.timed() {
 		options.Time = max(time.Until(b.deadline), time.Nanosecond)
 	} else if !b.byDefault {
-		options.Effort = b.effort
+		options.Effort = b.effort()
 	}
 }

@@ -29,12 +29,12 @@ func worthEvening(in *instance.Instance, options model.Options) bool {
 
 // even returns an assignment of equal cost and no more moves, with load as even as it can find.
 func even(ctx context.Context, whole budget, in *instance.Instance, a instance.Assignment, e *instance.Evaluation, seed uint64) (instance.Assignment, *instance.Evaluation) {
-	if whole.over(ctx) {
+	if whole.late(ctx) {
 		return a, e
 	}
 	ctx, _, release := whole.start(ctx)
 	defer release()
-	effort := max(1, int(evenEffortShare*float64(whole.effort)))
+	effort := max(1, int(evenEffortShare*float64(whole.end)))
 	evened := rebalance.Even(ctx, rebalance.Task{Instance: in, Assignment: a, Evaluation: e, Effort: effort, Seed: seed})
 	if evened == nil {
 		return a, e

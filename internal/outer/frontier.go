@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/lower"
+	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/solve/fluid"
 	"github.com/berth-placement/berth/internal/solve/rebalance"
 	"github.com/berth-placement/berth/internal/solve/registry"
@@ -37,7 +38,7 @@ func Frontier(ctx context.Context, problem *model.Problem, options model.Options
 		return nil, err
 	}
 	options.Goal, options.MinSaving = model.ThroughputGoal, new(0.0)
-	p, whole, err := newPlanner(chain, lower.TrimCounts(problem, options.From), options)
+	p, whole, err := newPlanner(chain, lower.TrimCounts(problem, options.From), options, frontierSolves)
 	if err != nil {
 		return nil, err
 	}
@@ -69,54 +70,88 @@ type sample struct {
 
 type frontierSearch struct {
 	goalSearch
+	relaxation *fluid.Relaxation
 	// samples ascend by asked.
 	samples []sample
 }
 
 const (
-	// A frontier has so many solves, which for a small problem are mostly short.
-	frontierSolves, smallFrontierSolves = 10, 32
-	// leastRange is the share by which two headrooms must differ for a large problem to get a solve between them.
-	leastRange = 0.02
+	// A frontier has up to mostSamples solves. A toy problem's are short, and may go on to find every point.
+	mostSamples, mostToySamples = 10, 32
+	// leastRange is the share by which two headrooms must differ to get a solve between them, but for a toy problem.
+	leastRange = 0.04
 )
 
 func (f *frontierSearch) trace(ctx context.Context, b budget) {
-	const firstShare, topShare, eachShare = 0.15, 0.25, 0.3
-	first := f.begin(ctx, b, firstShare)
+	const topShare = 0.15
+	first := f.begin(ctx, b, 1.0/mostSamples)
 	if first.best == nil {
 		return
 	}
-	cheapest := f.best
+	f.relaxation = f.relax(f.least, f.widest())
 	// The cheapest plan's bound holds for what it runs, as that is one of the choices that it had.
-	f.record(ctx, b, min(cmp.Or(f.required.Headroom, 1), f.headroomOf(cheapest)), outcome{best: cheapest, bound: first.bound})
-	solves, narrowest := frontierSolves, leastRange
-	if cheapest.in.Replicas() <= smallReplicas {
-		solves, narrowest = smallFrontierSolves, 3*precision
-	}
+	f.record(ctx, b.part(1.0/mostSamples), min(cmp.Or(f.required.Headroom, 1), f.headroomOf(f.best)), outcome{best: f.best, bound: first.bound})
 	if len(f.losses) == 0 {
 		f.raiseScore(ctx, b.part(topShare), nil)
-		f.ask(ctx, b.part(firstShare), min(f.score, endless), f.best)
+		f.ask(ctx, b.part(1.0/mostSamples), min(f.score, endless), f.best)
 	} else { // each headroom needs failovers of its own, so the solves find the greatest
-		f.bound = math.Inf(1)
-		relaxation := f.relax(f.least, f.widest())
-		f.score = f.samples[0].has
+		f.score, f.bound = f.samples[0].has, math.Inf(1)
 		f.lowerBound(precision, func(level fluid.Level) bool {
 			level = atHeadroom(level.Headroom)
-			return relaxation.Possible(level) && relaxation.Feasible(ctx, level)
+			return f.relaxation.Possible(level) && (b.late(ctx) || f.relaxation.Feasible(ctx, level))
 		})
 		f.samples = append(f.samples, sample{asked: f.bound, bound: math.Inf(-1)})
 	}
-	for ; solves > 0 && !f.done(ctx, b); solves-- {
+	f.fill(ctx, b)
+}
+
+// fill solves for headrooms between the least and the greatest.
+func (f *frontierSearch) fill(ctx context.Context, b budget) {
+	var most []int
+	for _, g := range f.groups {
+		most = append(most, g.most)
+	}
+	samples, narrowest, toy := mostSamples, leastRange, f.replicas(most) <= toyReplicas
+	if toy {
+		samples, narrowest = mostToySamples, 3*precision
+	}
+	stretches := !toy && f.startReplicas <= smallReplicas && len(f.groups)+len(f.losses) > 0
+	for first := true; len(f.samples) < samples && !f.done(ctx, b); first = false {
+		part := b.part(1 / float64(min(samples-len(f.samples), mostSamples)))
 		below, headroom := f.next(narrowest)
 		if below < 0 {
 			return
 		}
-		share := eachShare
-		if b.timed() {
-			share = max(1/float64(solves), 1.0/frontierSolves)
+		if lowest := f.samples[0]; first && stretches {
+			if end := f.stretch(ctx, part, lowest.asked, f.samples[1].asked); end > lowest.has*(1+narrowest) {
+				below, headroom = 0, end
+			}
+		} else if stretches {
+			headroom = f.stretch(ctx, part, headroom, f.samples[below+1].asked)
 		}
-		f.ask(ctx, b.part(share), headroom, f.samples[below].plan)
+		f.ask(ctx, part, headroom, f.samples[below].plan)
 	}
+}
+
+// stretch returns nearly the greatest headroom, under a limit, that the fluid relaxation gets for
+// the cost of another. The local search cannot find that, where it takes more replicas or new failovers.
+func (f *frontierSearch) stretch(ctx context.Context, b budget, headroom, limit float64) float64 {
+	const steps, packingLoss = 7, 0.02
+	b = b.part(1.0 / 3)
+	cost, _ := fluidBound(ctx, b, f.relaxation, atHeadroom(headroom))
+	low, high := headroom, min(limit/(1+leastRange), 2*headroom)
+	for step := 0; step < steps && low < high && !b.over(ctx); step++ {
+		middle := between(low, high)
+		if bound, _ := fluidBound(ctx, b, f.relaxation, atHeadroom(middle)); solve.Gap(bound, cost) <= precision {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	if high == 2*headroom { // the relaxation's cost is no guide
+		return headroom
+	}
+	return max(headroom, low*(1-packingLoss))
 }
 
 // headroomOf returns the headroom that a plan has both before and after any loss.
@@ -131,6 +166,9 @@ func (f *frontierSearch) headroomOf(c *candidate) float64 {
 	return max(c.failover, min(c.headroom(), endless, c.failover*failovers.Headroom(c.assignment, c.protection)))
 }
 
+// freeShare is the part of a sample's budget that is kept for the local search.
+const freeShare = 0.1
+
 // ask solves for a headroom, from a plan.
 func (f *frontierSearch) ask(ctx context.Context, b budget, headroom float64, warm *candidate) {
 	t := task{level: atHeadroom(headroom), warm: warm, warmWillDo: instance.Within(headroom, f.headroomOf(warm))}
@@ -138,18 +176,17 @@ func (f *frontierSearch) ask(ctx context.Context, b budget, headroom float64, wa
 	if t.warmWillDo {
 		found.best = warm
 	}
-	if !f.done(ctx, b) {
-		found = f.cheapest(ctx, b, t)
+	if !b.late(ctx) {
+		found = f.cheapest(ctx, b.part(1-freeShare), t)
 	}
 	f.record(ctx, b, headroom, found)
 }
 
 func (f *frontierSearch) record(ctx context.Context, b budget, asked float64, found outcome) {
-	const freeShare = 0.1
 	s := sample{asked: asked, plan: found.best, bound: found.bound}
 	if s.plan != nil {
 		s.has = max(asked, f.headroomOf(s.plan))
-		freer := f.rebalanced(ctx, b.part(freeShare), s.plan, rebalance.Aim{Enough: math.Inf(1), Free: true})
+		freer := f.rebalanced(ctx, b, s.plan, rebalance.Aim{Enough: math.Inf(1), Free: true})
 		if freer != nil && compareCosts(freer.cost(), s.plan.cost()) <= 0 && f.headroomOf(freer) > s.has {
 			s.plan, s.has = freer, f.headroomOf(freer)
 		}
@@ -164,7 +201,7 @@ func (f *frontierSearch) record(ctx context.Context, b budget, asked float64, fo
 
 // next returns the headroom to ask for, in the widest range that is open, and the sample below it;
 // -1 if there is none. A range runs from what one plan has to what the next solve asked for. It is
-// halved, except that a small problem's later solves ask at its start, which finds the very next point.
+// halved, except that a toy problem's later solves ask at its start, which finds the very next point.
 func (f *frontierSearch) next(narrowest float64) (below int, headroom float64) {
 	const wide = 1.25
 	below, widest, reached := -1, 1+narrowest, 0.0
@@ -178,7 +215,7 @@ func (f *frontierSearch) next(narrowest float64) (below int, headroom float64) {
 		same := above.plan != nil && compareCosts(above.plan.cost(), s.plan.cost()) <= 0
 		if ratio := above.asked / max(reached, precision); ratio > widest && !same && start < endless {
 			below, widest, headroom = i, ratio, start
-			if narrowest == leastRange || ratio > wide && reached > 0 && len(f.samples) < frontierSolves {
+			if narrowest == leastRange || ratio > wide && reached > 0 && len(f.samples) < mostSamples {
 				headroom = between(reached, above.asked)
 			}
 		}

@@ -64,7 +64,7 @@ func (g *goalSearch) levelOf(score float64) fluid.Level {
 
 // solve returns the cheapest plan at the best score found.
 func (g *goalSearch) solve(ctx context.Context, b budget) outcome {
-	const firstShare, raiseShare = 0.25, 0.6
+	const firstShare, raiseShare = 0.15, 0.6
 	first := g.begin(ctx, b, firstShare)
 	if first.best == nil {
 		return first
@@ -81,8 +81,8 @@ func (g *goalSearch) solve(ctx context.Context, b budget) outcome {
 		g.best, g.score = old, g.scoreOf(old)
 	}
 	last := outcome{bound: math.Inf(-1)}
-	if !g.done(ctx, b) {
-		last = g.cheapest(ctx, b, task{level: g.levelOf(g.score), warm: g.best, warmWillDo: true, shown: true})
+	if !b.late(ctx) {
+		last = g.cheapest(ctx, b.part(1), task{level: g.levelOf(g.score), warm: g.best, warmWillDo: true, shown: true})
 	}
 	found := outcome{bound: last.bound}
 	for _, c := range []*candidate{last.best, last.stillest, g.best} {
@@ -105,11 +105,13 @@ func (g *goalSearch) noun() string {
 func (g *goalSearch) begin(ctx context.Context, b budget, share float64) outcome {
 	g.base = g.atStatedRates()
 	optional := g.least.in.Features().Has(instance.OptionalQueries | instance.OptionalOperators)
-	first := b.part(share)
-	if optional && !b.timed() {
-		first = b
+	var found outcome
+	if optional && !b.timed() { // as the goal cost would, so that the same queries run
+		own := newBudget(g.started, g.options, g.startReplicas, planSolves)
+		found = g.cheapest(ctx, own, task{level: g.base})
+	} else {
+		found = g.cheapest(ctx, b.part(share), task{level: g.base})
 	}
-	found := g.cheapest(ctx, first, task{level: g.base})
 	overloaded := found.best == nil && g.required.Headroom == 0
 	if overloaded {
 		g.base = g.required
@@ -222,6 +224,7 @@ func (g *goalSearch) raiseScore(ctx context.Context, b budget, old *candidate) {
 	if open() {
 		boundCtx, _, release := b.part(boundShare).start(ctx)
 		g.lowerBound(nearEnough/10, func(level fluid.Level) bool { return relaxation.Feasible(boundCtx, level) })
+		b.charge(relaxation.Effort())
 		release()
 	}
 	g.probe(ctx, b, open, max(enough, precision))
@@ -276,7 +279,8 @@ func (p *planner) rebalanced(ctx context.Context, b budget, c *candidate, aim re
 	}
 	searchCtx, effort, release := b.start(ctx)
 	defer release()
-	a := rebalance.MinMax(searchCtx, rebalance.Task{Instance: in, Assignment: c.assignment, Evaluation: c.evaluation, Effort: effort, Seed: p.options.Seed}, aim)
+	a, spent := rebalance.MinMax(searchCtx, rebalance.Task{Instance: in, Assignment: c.assignment, Evaluation: c.evaluation, Effort: effort, Seed: p.options.Seed}, aim)
+	b.charge(spent)
 	return p.adopt(ctx, b, c, a)
 }
 

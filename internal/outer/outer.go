@@ -69,7 +69,7 @@ func placeOnce(ctx context.Context, chain registry.Chain, problem *model.Problem
 		return nil, err
 	}
 	started := time.Now()
-	whole, evens := newBudget(started, options, in.Replicas()), chain.Loops() && worthEvening(in, options)
+	whole, evens := newBudget(started, options, in.Replicas(), 1), chain.Loops() && worthEvening(in, options)
 	if evens {
 		options.Time -= time.Duration(evenTimeShare * float64(options.Time))
 	}
@@ -85,7 +85,7 @@ func placeOnce(ctx context.Context, chain registry.Chain, problem *model.Problem
 }
 
 func placeInLoops(ctx context.Context, chain registry.Chain, problem *model.Problem, options model.Options) (*model.Plan, error) {
-	p, whole, err := newPlanner(chain, problem, options)
+	p, whole, err := newPlanner(chain, problem, options, planSolves)
 	if err != nil {
 		return nil, err
 	}

@@ -23,9 +23,7 @@ func (p *planner) cheapest(ctx context.Context, b budget, t task) outcome {
 		return w.outcome
 	}
 	w.floor, w.start = p.needed(t.level)
-	boundCtx, _, release := b.part(boundShare).start(ctx)
-	w.bound, _ = p.relax(p.size(w.floor), p.widest()).Cheapest(boundCtx, t.level)
-	release()
+	w.bound, _ = fluidBound(ctx, b, p.relax(p.size(w.floor), p.widest()), t.level)
 	switch choices := w.choices(); {
 	case w.impossible() && t.anyPlan:
 	case w.impossible():
@@ -43,6 +41,16 @@ func (p *planner) cheapest(ctx context.Context, b budget, t task) outcome {
 
 // boundShare is the most of a loop's time that the fluid relaxation may take.
 const boundShare = 0.2
+
+// fluidBound is Relaxation.Cheapest within a part of a budget.
+func fluidBound(ctx context.Context, b budget, relaxation *fluid.Relaxation, level fluid.Level) (float64, fluid.Fleet) {
+	ctx, _, release := b.part(boundShare).start(ctx)
+	defer release()
+	before := relaxation.Effort()
+	bound, fleet := relaxation.Cheapest(ctx, level)
+	b.charge(relaxation.Effort() - before)
+	return bound, fleet
+}
 
 // relax returns the fluid relaxation of a sizing, whose operators may be wider up to widest, if that is not nil.
 func (p *planner) relax(z *sizing, widest []int) *fluid.Relaxation {
@@ -100,19 +108,22 @@ func (w *widthSearch) compareTies(a, b []int) int {
 
 // enumerate tries each choice, and then gives the best one more. Its bound is the least of theirs.
 func (w *widthSearch) enumerate(ctx context.Context, b budget, choices [][]int) {
-	const eachShare = 0.7 // for the choices together
+	const eachShare, firstShare = 0.7, 0.25 // for the choices together, and of that for the first
 	each, least, proved := b.part(eachShare), math.Inf(1), true
+	if i := slices.IndexFunc(choices, func(widths []int) bool { return slices.Equal(widths, w.start) }); i > 0 {
+		choices = slices.Concat(choices[i:i+1], choices[:i], choices[i+1:])
+	}
 	for i, widths := range choices {
-		if i > 0 && w.done(ctx, each) && (w.best != nil || w.done(ctx, b)) || w.best != nil && w.settled(w.task, &w.outcome) && (w.anyPlan || w.compareTies(widths, w.best.widths) >= 0) {
+		if w.best == nil && each.over(ctx) {
+			each = b
+		}
+		if i > 0 && w.done(ctx, each) || w.best != nil && w.settled(w.task, &w.outcome) && (w.anyPlan || w.compareTies(widths, w.best.widths) >= 0) {
 			least = math.Inf(-1)
 			break
 		}
-		share := 1 / float64(len(choices))
-		if b.timed() {
-			share = max(1/float64(len(choices)-i), trialShare)
-		}
-		if w.best == nil && each.over(ctx) {
-			each = b
+		share := max(1/float64(len(choices)-i), trialShare)
+		if i == 0 {
+			share = max(share, firstShare)
 		}
 		bound, improved := w.try(ctx, each.part(share), widths)
 		if least = min(least, bound); improved {
@@ -121,56 +132,77 @@ func (w *widthSearch) enumerate(ctx context.Context, b budget, choices [][]int) 
 	}
 	w.bound = max(w.bound, least)
 	if w.best != nil && !proved && !w.settled(w.task, &w.outcome) && !w.done(ctx, b) {
-		w.try(ctx, b, w.best.widths)
+		w.try(ctx, b.part(1), w.best.widths)
 	}
 }
 
 const (
 	// startShare is for the first choice, which is most often the best or next to it, and trialShare for each other.
-	startShare, trialShare = 0.3, 0.04
+	startShare, trialShare = 0.35, 0.06
 	// finerBy is the factor by which each step of finer cuts the load of the largest replicas.
 	finerBy = 0.7
-	// The search tries up to mostTrials neighbours, or fewer so that they have trialReplicas in all.
-	mostTrials, trialReplicas = 48, 12_000
 )
 
 // search starts from the least parallelism that will do, as DS2 would choose it. More replicas cost
-// more by themselves, but pack better, and may keep traffic local. So it tries smaller and smaller
-// replicas throughout, and then one more or one fewer in single groups.
+// more by themselves, but pack better, and may keep traffic local. So it tries a few operators in
+// small replicas that fill the gaps, then smaller replicas throughout, and then single groups.
 func (w *widthSearch) search(ctx context.Context, b budget) {
-	const searchShare, lastShare, patience = 0.7, 0.3, 2
+	const searchShare, ladderShare, patience = 0.75, 0.15, 2
 	w.try(ctx, b.part(startShare), w.start)
 	trials := b.part(searchShare)
-	if !b.timed() {
-		trials = b
-	}
 	more := func() bool { return !w.done(ctx, trials) && !w.settled(w.task, &w.outcome) }
-	if !slices.Equal(w.floor, w.start) && !w.anyPlan && !w.done(ctx, trials) {
-		w.try(ctx, trials.part(startShare/2), w.raise(slices.Clone(w.floor), w.level, false))
+	least := w.raise(slices.Clone(w.floor), w.level, false)
+	if !slices.Equal(least, w.start) && more() {
+		w.try(ctx, trials.part(startShare), least)
 	}
-	widths := w.start
-	for failures := 0; failures < patience || w.best == nil && failures < 4*patience; failures++ {
-		if widths = w.finer(widths, w.level); widths == nil || !more() {
+	for _, share := range []float64{0.03, 0.1} {
+		if widths := w.withFillers(least, share); !slices.Equal(widths, least) && more() {
+			w.try(ctx, trials.part(2*ladderShare), widths)
+		}
+	}
+	for widths, failures := least, 0; more() && (failures < patience || w.best == nil); failures++ {
+		if widths = w.finer(widths, w.level); widths == nil {
 			break
 		}
-		if _, improved := w.try(ctx, trials.part(2*trialShare), widths); improved {
+		if _, improved := w.try(ctx, trials.part(ladderShare), widths); improved {
 			failures = -1
 		}
 	}
+	widths := w.start
 	if w.best != nil && !w.anyPlan {
 		w.climb(ctx, trials)
-	}
-	if !b.timed() {
-		b = b.part(lastShare)
+		widths = w.best.widths
 	}
 	if !w.done(ctx, b) && !w.settled(w.task, &w.outcome) {
-		if w.best != nil {
-			widths = w.best.widths
-		} else {
-			widths = w.start
-		}
-		w.try(ctx, b, widths)
+		w.try(ctx, b.part(1), widths)
 	}
+}
+
+// withFillers returns widths at which some share of all the load is in replicas of a fraction of
+// their size. It takes the groups whose further replicas demand the least.
+func (w *widthSearch) withFillers(widths []int, share float64) []int {
+	const fraction = 6
+	in := w.size(widths).in
+	largest := largestNodes{in: in}
+	order, filled, fixed, total := make([]int, len(widths)), make([]float64, len(widths)), make([]float64, len(widths)), 0.0
+	for i, g := range w.groups {
+		for _, op := range g.operators {
+			filled[i] += largest.filled(&in.Operators[op], w.level)
+			fixed[i] += largest.demanded(&in.Operators[op]) * float64(widths[i])
+		}
+		order[i], total = i, total+filled[i]
+	}
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(fixed[a]/filled[a], fixed[b]/filled[b]), widths[a]-widths[b])
+	})
+	split, left := slices.Clone(widths), share*total
+	for _, i := range order {
+		if left > 0 && filled[i] > 0 && 2*widths[i] <= w.groups[i].most {
+			split[i] = min(fraction*widths[i], w.groups[i].most)
+			left -= filled[i]
+		}
+	}
+	return split
 }
 
 // finer returns widths at which the replicas that fill the most of a node are smaller; nil if none can be.
@@ -197,8 +229,9 @@ func (p *planner) finer(widths []int, level fluid.Level) []int {
 
 // climb changes the width of one group at a time, and doubles a step that helps.
 func (w *widthSearch) climb(ctx context.Context, b budget) {
-	random := rand.New(rand.NewPCG(w.options.Seed, 0x7769647468))
-	left := min(mostTrials, trialReplicas/w.best.in.Replicas())
+	// A large problem has too many neighbours, each too like the others, to try more than a few.
+	const trialReplicas = 12_000
+	random, left := rand.New(rand.NewPCG(w.options.Seed, 0x7769647468)), trialReplicas/w.best.in.Replicas()
 	step := func(i, by int) bool {
 		widths := slices.Clone(w.best.widths)
 		widths[i] = min(max(widths[i]+by, w.floor[i]), w.groups[i].most)

@@ -30,6 +30,8 @@ type planner struct {
 	losses   []failover.Loss
 
 	groups []group
+	// startReplicas is the number of replicas that the stated rates need.
+	startReplicas int
 	// least has the least parallelism, and recent the choices that were compiled last.
 	least  *sizing
 	recent []*sizing
@@ -41,7 +43,8 @@ type planner struct {
 	fault error
 }
 
-func newPlanner(chain registry.Chain, problem *model.Problem, options model.Options) (*planner, budget, error) {
+// newPlanner also returns the whole budget, which by default is that of some solves.
+func newPlanner(chain registry.Chain, problem *model.Problem, options model.Options, solves int) (*planner, budget, error) {
 	p := &planner{
 		chain: chain, options: options, started: time.Now(), problem: new(*problem),
 		required: atHeadroom(options.RequiredHeadroom()),
@@ -53,7 +56,8 @@ func newPlanner(chain registry.Chain, problem *model.Problem, options model.Opti
 	}
 	p.losses, p.totalValue = failover.Losses(p.least.in, problem.Survive), p.least.in.TotalValue
 	_, start := p.needed(p.atStatedRates())
-	return p, newBudget(p.started, options, p.replicas(start)), p.err
+	p.startReplicas = p.replicas(start)
+	return p, newBudget(p.started, options, p.startReplicas, solves), p.err
 }
 
 // atStatedRates returns the required level, at the stated rates if no headroom is required.
@@ -203,19 +207,28 @@ func (p *planner) at(z *sizing, level fluid.Level, prepaid []int32) *instance.In
 
 // solve runs the chain, which leaves losses out. With prepaid nodes, the bound is on the cost without
 // their rent. A solver searches for a part of its effort before it tries a proof, so a toy problem
-// first gets a short run, which most often proves it.
+// first gets a short run.
 func (p *planner) solve(ctx context.Context, b budget, z *sizing, t task, prepaid []int32) outcome {
-	const toyReplicas, toyEffort = 16, 2
-	in := p.at(z, t.level, prepaid)
-	if in.Replicas() <= toyReplicas && !b.timed() && !b.byDefault && b.effort > toyEffort && prepaid == nil {
-		if o := p.run(ctx, budget{effort: toyEffort}, z, in, t, false); p.settled(t, &o) {
+	// Starting a solve takes a unit of effort for so many replicas and nodes. One that ends in a
+	// proof does not say how much of its effort it left, and is charged a part.
+	const perEffort, provedDivisor, toyEffort = 300, 8, 2
+	in, effort := p.at(z, t.level, prepaid), b.effort()
+	defer b.charge(1 + (in.Replicas()+len(in.Nodes))/perEffort)
+	if in.Replicas() <= toyReplicas && !b.timed() && !b.byDefault {
+		if o, proved := p.run(ctx, budget{end: toyEffort, spent: new(0)}, z, in, t, prepaid != nil); proved {
 			return o
 		}
 	}
-	return p.run(ctx, b, z, in, t, prepaid != nil)
+	o, proved := p.run(ctx, b, z, in, t, prepaid != nil)
+	if proved {
+		effort /= provedDivisor
+	}
+	b.charge(effort)
+	return o
 }
 
-func (p *planner) run(ctx context.Context, b budget, z *sizing, in *instance.Instance, t task, anySaving bool) outcome {
+// run is one run of the chain, on a variant of a sizing's instance. It reports whether that left nothing to look for.
+func (p *planner) run(ctx context.Context, b budget, z *sizing, in *instance.Instance, t task, anySaving bool) (_ outcome, proved bool) {
 	options := p.options
 	b.limit(&options)
 	options.Progress = nil
@@ -233,7 +246,7 @@ func (p *planner) run(ctx context.Context, b budget, z *sizing, in *instance.Ins
 	}
 	result, err := p.chain.Solve(ctx, in, options, z.carry(t.warm))
 	if p.fail(err); err != nil {
-		return outcome{bound: math.Inf(-1)}
+		return outcome{bound: math.Inf(-1)}, true
 	}
 	p.fault = cmp.Or(p.fault, result.Fault)
 	o := outcome{bound: result.Bound}
@@ -243,7 +256,7 @@ func (p *planner) run(ctx context.Context, b budget, z *sizing, in *instance.Ins
 		c.notes = result.Notes
 		o.add(c)
 	}
-	return o
+	return o, o.impossible() || result.Exists() && solve.Gap(result.Evaluation.Cost, result.Bound) <= max(options.Gap, instance.Tolerance)
 }
 
 // judge evaluates an assignment, and returns nil if it breaks a limit.

@@ -203,18 +203,23 @@ func (l *largestNodes) of(domain *instance.Domain) []float64 {
 	return l.capacity[domain]
 }
 
+// demanded returns the greatest share of the largest nodes that one replica takes at any rate.
+func (l *largestNodes) demanded(op *instance.Operator) (share float64) {
+	for r, capacity := range l.of(op.Domain) {
+		if fixed, _ := fluid.Split(op, r); fixed > 0 {
+			share = max(share, fixed/capacity)
+		}
+	}
+	return share
+}
+
 // filled returns how many of the largest nodes an operator's load would fill at a level.
 func (l *largestNodes) filled(op *instance.Operator, level fluid.Level) (nodes float64) {
-	if op.Growth == nil || len(op.Domain.Nodes) == 0 {
-		return 0
-	}
 	for r, capacity := range l.of(op.Domain) {
-		load := op.Growth.Load[r]
+		fixed, load := fluid.Split(op, r)
 		if load == 0 || math.IsInf(capacity, 1) {
 			continue
 		}
-		least, _ := op.Demand[r].Range(op.Domain)
-		fixed := least - load*op.Growth.LeastPart
 		capacity *= 1 + 2*instance.Tolerance
 		if level.Headroom > 0 {
 			nodes = max(nodes, level.Headroom*load/max(0, capacity-fixed))

@@ -16,6 +16,9 @@ import (
 // pruneShare is the most of a loop's budget that one plan's failovers may take.
 const pruneShare = 0.1
 
+// replicasPerEffort is the number of replicas and nodes whose evaluation is a unit of effort.
+const replicasPerEffort = 3000
+
 // failoversOf returns a sizing's planner of failovers; nil after an error.
 func (p *planner) failoversOf(z *sizing, headroom float64) *failover.Planner {
 	if z.failovers == nil || z.failoverHeadroom != headroom {
@@ -35,7 +38,9 @@ func (p *planner) protect(ctx context.Context, b budget, c *candidate, headroom 
 	}
 	ctx, effort, release := b.start(ctx)
 	defer release()
+	before := failovers.Effort()
 	protection, failure := failovers.Protect(ctx, c.assignment, start, effort)
+	b.charge(failovers.Effort() - before)
 	p.fail(failovers.Fault())
 	return c.with(protection, headroom), failure
 }
@@ -90,16 +95,14 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 		s.add(t.warm)
 	}
 	plain := p.solve(ctx, b.part(plainShare), z, t, nil)
-	if plain.best == nil && !plain.impossible() && b.timed() && !p.done(ctx, b) {
+	if plain.best == nil && !plain.impossible() && !p.done(ctx, b) {
 		plain = p.solve(ctx, b.part(lastShare), z, t, nil)
 	}
 	if s.bound = plain.bound; plain.best == nil {
 		s.merge(plain)
 		return s.outcome
 	}
-	boundCtx, _, release := b.part(boundShare).start(ctx)
-	bound, fleet := p.relax(z, nil).Cheapest(boundCtx, t.level)
-	release()
+	bound, fleet := fluidBound(ctx, b, p.relax(z, nil), t.level)
 	s.bound = max(s.bound, bound)
 	old := p.oldProtection(z)
 	if kept := s.oldPlan(); kept != nil {
@@ -108,7 +111,7 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 	prepaid := nodesOf(fleet, plain.best, old.Standby)
 	s.offer(ctx, b, plain.best, failover.Protection{Standby: slices.Concat(prepaid, old.Standby), Moves: old.Moves})
 	more := func() bool { return !s.settled(t, &s.outcome) && !p.done(ctx, b) }
-	if more() && s.enumerable() {
+	if !s.settled(t, &s.outcome) && s.enumerable() {
 		s.enumerate(ctx, b.part(lastShare))
 	}
 	t.warm = plain.best
@@ -123,7 +126,7 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 			t.warm, prepaid = s.best, s.best.paidNodes()
 		}
 	}
-	if more() && s.best == nil {
+	if s.best == nil && !s.impossible() && !b.late(ctx) {
 		s.offer(ctx, b, p.evened(ctx, b, plain.best), failover.Protection{})
 	}
 	if more() && len(prepaid) == 0 && s.best != nil { // the first solve had only a part of the budget
@@ -133,7 +136,7 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 		s.offer(ctx, b, last.best, failover.Protection{})
 	}
 	if more() && (s.best == nil || z.in.Replicas() <= smallReplicas) {
-		s.wander(ctx, b.part(fleetShare))
+		s.wander(ctx, b.part(1))
 	}
 	if s.best == nil && s.failure.Cause != "" {
 		s.causes = []string{s.failure.Cause}
@@ -207,11 +210,11 @@ func (s *survivalSearch) enumerable() bool {
 // enumerate protects every assignment that could beat the best plan, cheapest first. If it gets
 // through them, the best plan is optimal, or there is none.
 func (s *survivalSearch) enumerate(ctx context.Context, b budget) {
-	const mostEffort, mostTried = 300, 60_000
+	const mostEffort, mostTried = 300, 60_000 // it gets these whatever effort is left, as nothing else gives a proof
 	var all []*candidate
 	tried := 0
 	for a := range assignments(s.z.in) {
-		if tried++; tried > mostTried || tried%256 == 0 && s.done(ctx, b) {
+		if tried++; tried > mostTried || tried%256 == 0 && b.late(ctx) {
 			return
 		}
 		if c := s.z.judge(a); c.meets(s.level) && (s.best == nil || c.cost() < s.best.cost()) {
@@ -226,12 +229,13 @@ func (s *survivalSearch) enumerate(ctx context.Context, b budget) {
 	if failovers == nil {
 		return
 	}
-	least, end := math.Inf(1), failovers.Effort()+mostEffort
+	least, before := math.Inf(1), failovers.Effort()
+	defer func() { b.charge(failovers.Effort() - before + tried*s.z.in.Replicas()/replicasPerEffort) }()
 	for _, c := range all {
 		if s.best != nil {
 			least = s.best.cost()
 		}
-		if s.bound = max(s.bound, min(least, c.cost())); s.settled(s.task, &s.outcome) || failovers.Effort() > end || s.done(ctx, b) {
+		if s.bound = max(s.bound, min(least, c.cost())); s.settled(s.task, &s.outcome) || failovers.Effort() > before+mostEffort || b.late(ctx) {
 			return
 		}
 		s.add(c.with(failovers.Cheapest(c.assignment, least-c.cost()), s.level.Failover))
@@ -267,22 +271,20 @@ func assignments(in *instance.Instance) iter.Seq[instance.Assignment] {
 // no more. It is for the problems in which a placement can rule out a failover, by a latency limit,
 // a rule, or replicas that hold the room that others need.
 func (s *survivalSearch) wander(ctx context.Context, b budget) {
-	// An evaluation of so many replicas is a unit of effort. Patience is in steps that gain nothing.
-	const replicasPerEffort, stepsPerReplica = 3000, 60
+	const stepsPerReplica = 60 // that gain nothing, before it gives up
 	current, failure := s.nearest, s.failure
 	if s.best != nil {
 		current, failure = s.best, failover.Failure{}
 	}
-	failovers := s.failoversOf(s.z, s.level.Failover)
-	if current == nil || failovers == nil {
+	if current == nil {
 		return
 	}
 	random, replicas := rand.New(rand.NewPCG(s.options.Seed, 0x77616c6b)), s.z.in.Replicas()
-	end, evaluated := failovers.Effort()+b.effort, 0
+	evaluated := 0
 	for stalled := 0; stalled < stepsPerReplica*replicas && !s.done(ctx, b) && !s.settled(s.task, &s.outcome); stalled++ {
-		if evaluated += replicas + len(s.z.in.Nodes); !b.timed() && failovers.Effort()+evaluated/replicasPerEffort > end {
-			return
-		}
+		evaluated += replicas + len(s.z.in.Nodes)
+		b.charge(evaluated / replicasPerEffort)
+		evaluated %= replicasPerEffort
 		next := s.z.judge(neighbour(random, current, failure.Involved))
 		if !next.meets(s.level) || failure.Losses == 0 && next.cost() > current.cost() {
 			continue

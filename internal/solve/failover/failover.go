@@ -91,7 +91,10 @@ type Planner struct {
 	displaced []int32
 	// lostGroups counts, for each hard spread of a displaced replica, its groups with no node left.
 	lostGroups map[int32]int
+	// groupSizes counts the nodes of each group that a spread compares, and emptied lists the groups
+	// that the loss empties. Their key is the first of Rule.Counted, which rules that are alike share.
 	groupSizes map[*int32]map[int32]int
+	emptied    map[*int32][]int32
 
 	// unit is the largest finite capacity for each resource, and sizes the greatest share of that
 	// which each replica takes.
@@ -110,7 +113,7 @@ func New(in *instance.Instance, losses []Loss, headroom float64, seed uint64) (*
 	p := &Planner{
 		in: grown, losses: losses, s: state.New(state.NewTables(grown)), random: rand.New(rand.NewPCG(seed, 0x6661696c)),
 		isPaid: make([]bool, nodes), lossesOf: make([][]int32, nodes), paidIn: make([]int, len(losses)), lost: make([]bool, nodes),
-		lostGroups: map[int32]int{}, groupSizes: map[*int32]map[int32]int{},
+		lostGroups: map[int32]int{}, groupSizes: map[*int32]map[int32]int{}, emptied: map[*int32][]int32{},
 	}
 	p.s.AllowMissing()
 	for i, loss := range losses {
@@ -191,6 +194,8 @@ func (p *Planner) load(a instance.Assignment, standby []int32) {
 	for _, node := range standby {
 		p.pay(node)
 	}
+	// A scan looks at a few nodes in a row, which should be of all sites.
+	p.random.Shuffle(len(p.paid), func(i, j int) { p.paid[i], p.paid[j] = p.paid[j], p.paid[i] })
 	p.s.Work += int64(len(a) + len(p.in.Nodes))
 }
 
@@ -249,6 +254,7 @@ func (p *Planner) leave(loss *Loss) {
 		p.s.AddGroups(rule, groups)
 	}
 	clear(p.lostGroups)
+	clear(p.emptied)
 	for _, node := range loss.Nodes {
 		p.lost[node] = false
 	}
@@ -272,7 +278,10 @@ func (p *Planner) groupsLost(rule *instance.Rule, loss *Loss) (groups []int32) {
 	if len(rule.Counted) == 0 {
 		return nil
 	}
-	key := &rule.Counted[0] // rules with one label and one domain share their list
+	key := &rule.Counted[0]
+	if groups, known := p.emptied[key]; known {
+		return groups
+	}
 	if p.groupSizes[key] == nil {
 		p.groupSizes[key] = map[int32]int{}
 		for node := range int32(len(p.in.Nodes)) {
@@ -289,6 +298,7 @@ func (p *Planner) groupsLost(rule *instance.Rule, loss *Loss) (groups []int32) {
 			groups = append(groups, group)
 		}
 	}
+	p.emptied[key] = groups
 	return groups
 }
 

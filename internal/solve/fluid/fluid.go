@@ -44,6 +44,8 @@ type Relaxation struct {
 	anyNode bool
 	// offset is the cost that is the same in every solution; -Inf if it has no lower bound.
 	offset float64
+	// solved counts the columns of every linear program that has been solved.
+	solved int
 }
 
 // kind is a set of nodes that the relaxation cannot tell apart.
@@ -115,7 +117,7 @@ func (x *Relaxation) addClasses(widest []int, losses [][]int32) {
 		if share := in.OperatorSpec(id).Share; share == "" || !shared[share] && c.mustRun() {
 			shared[share] = true
 			for r := range resources {
-				amounts[r], amounts[resources+r] = split(op, r)
+				amounts[r], amounts[resources+r] = Split(op, r)
 			}
 		}
 		own := leastOwnCost(op)
@@ -134,8 +136,8 @@ func (x *Relaxation) addClasses(widest []int, losses [][]int32) {
 	}
 }
 
-// split returns the least fixed demand of one of an operator's replicas, and the whole operator's load.
-func split(op *instance.Operator, resource int) (fixed, load float64) {
+// Split returns the least fixed demand of one of an operator's replicas, and the whole operator's load.
+func Split(op *instance.Operator, resource int) (fixed, load float64) {
 	if len(op.Domain.Nodes) > 0 {
 		fixed, _ = op.Demand[resource].Range(op.Domain)
 	}

@@ -19,8 +19,15 @@ func (x *Relaxation) Feasible(ctx context.Context, level Level) bool {
 	for i := range p.Columns {
 		p.Columns[i].Cost = 0
 	}
+	x.solved += len(p.Columns)
 	status, err := lp.NewSolver(&p.Problem).Solve(ctx)
 	return err != nil || status != lp.Infeasible
+}
+
+// Effort returns about the effort, in the units of model.Options, that the linear programs have taken.
+func (x *Relaxation) Effort() int {
+	const columnsPerEffort = 2000
+	return x.solved / columnsPerEffort
 }
 
 // Fleet is how many nodes to pay for, of each kind that has a fixed cost.
@@ -97,6 +104,7 @@ func (p *program) branch(ctx context.Context) (bound float64, counts []int) {
 		for _, l := range applied {
 			solver.SetBounds(l.column, l.lower, l.upper)
 		}
+		p.solved += len(p.Columns)
 		status, err := solver.Solve(ctx)
 		if err == nil && status == lp.Infeasible {
 			continue

@@ -30,10 +30,10 @@ type minMax struct {
 	next, best, chosen *change
 }
 
-// MinMax returns an assignment that is no worse at an aim than the task's. It takes load off the
-// worst node, by the changes that cost the least for what they gain. When there is none, it makes
+// MinMax returns an assignment that is no worse at an aim than the task's, and the effort spent. It takes
+// load off the worst node, by the changes that cost the least for what they gain. When there is none, it makes
 // random changes elsewhere that keep every node better than the worst, and tries again.
-func MinMax(ctx context.Context, t Task, aim Aim) instance.Assignment {
+func MinMax(ctx context.Context, t Task, aim Aim) (_ instance.Assignment, effort int) {
 	linkHeadroom, enough := aim.Enough, 1/aim.Enough
 	if aim.Peak {
 		linkHeadroom, enough = 0, aim.Enough
@@ -63,7 +63,7 @@ func MinMax(ctx context.Context, t Task, aim Aim) instance.Assignment {
 		}
 	}
 	x.s.Rollback(0) // the shakes that led nowhere
-	return slices.Clone(x.s.Node)
+	return slices.Clone(x.s.Node), int(x.s.Work / workPerEffort)
 }
 
 func (m *minMax) measure(node int32) {

@@ -48,7 +48,7 @@ func (c Chain) Solve(ctx context.Context, in *instance.Instance, options model.O
 		return solve.Result{}, err
 	}
 	result := run.Result()
-	if result.Exists() && result.Evaluation.Moves > 0 {
+	if result.Exists() && result.Evaluation.Moves > 0 && (!repairedOnly || len(c) > 0) { // a repair moves only what is in the way
 		run.Offer(symmetry.Match(lowered.Instance, result.Assignment))
 		if result = run.Result(); !repairedOnly {
 			result = spareMoves(ctx, result, options)
