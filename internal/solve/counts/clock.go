@@ -62,6 +62,9 @@ func (r *random) uniform() float64 { return float64(r.source.Uint64()>>11) / (1 
 
 func (r *random) chance(p float64) bool { return r.uniform() < p }
 
+// either is a fair coin, for a choice between two ways of which each suits some instances.
+func (r *random) either() bool { return r.source.Uint64()&1 == 0 }
+
 func pick[T any](r *random, items []T) T { return items[r.below(len(items))] }
 
 // luby returns term i, from 1, of the sequence 1 1 2 1 1 2 4 and so on, which is within a

@@ -24,10 +24,8 @@ import (
 	"github.com/berth-placement/berth/internal/solve/symmetry"
 )
 
-// Support is what Solve handles. Its bound leaves some of that out.
-var Support = aggregate.Support
-
-// Solve is a solve.Method. It does nothing to an instance that has no model in counts.
+// Solve is a solve.Method. It does nothing to an instance that has no model in counts, such as one
+// that aggregate.Support does not admit.
 func Solve(ctx context.Context, run *solve.Run) error {
 	if m := aggregate.New(run.Instance); m != nil {
 		solveModel(ctx, run, m)
@@ -156,15 +154,15 @@ func (t *team) round(until int64) {
 func (t *team) prove(w *worker, cost float64, until int64) {
 	// worthwhile is the share of the gap that a round must close for the next to get as much.
 	const worthwhile = 0.05
-	share, before := idleProverShare, t.prover.Bound()
+	part, before := idleProverShare, t.prover.Bound()
 	if t.rising {
-		share = proverShare
+		part = proverShare
 	}
 	if len(t.workers) == 1 {
-		share /= 2
+		part /= 2
 	}
 	w.clock.read()
-	t.prover.Advance(cost, t.stopAt(&w.clock, w.clock.part(share, until)))
+	t.prover.Advance(cost, t.stopAt(&w.clock, w.clock.part(part, until)))
 	bound := t.prover.Bound()
 	t.rising = math.IsInf(cost, 1) || bound-before > worthwhile*(cost-before)
 	w.enough = max(w.enough, bound+instance.Tolerance/2*math.Abs(bound))

@@ -45,7 +45,7 @@ func newPacker(l *layout, nodes *openNodes, w *worker) *packer {
 func (p *packer) pack(pools *layout, keepHomes bool, noise float64) bool {
 	p.clear()
 	p.nodes.reset(p.layout)
-	p.misses, p.thrifty = 0, p.random.chance(0.5)
+	p.misses, p.thrifty = 0, p.random.either()
 	for pool := range int32(len(p.Pools)) {
 		if len(pools.bins[pool].cells) > 0 {
 			p.rentFleet(pool, pools.loadOf(pool), noise)

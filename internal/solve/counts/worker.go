@@ -31,6 +31,9 @@ type worker struct {
 	improved func()
 }
 
+// The parts of an attempt's time that a step may take, by how much rests on it beside those that follow.
+const minorPart, evenPart, mainPart, nearlyAll = 0.3, 0.5, 0.7, 0.9
+
 func newWorker(p *problem, c clock, seed, stream uint64, start []share) *worker {
 	w := &worker{problem: p, clock: c, start: start, best: plan{score: worst}, estimate: worst, improved: func() {}}
 	w.random.source.Seed(seed, stream)
@@ -50,7 +53,7 @@ func newWorker(p *problem, c clock, seed, stream uint64, start []share) *worker 
 func (w *worker) work(until int64) {
 	// stepsPerOperator sets the shortest attempt, and others are longer by Luby's sequence.
 	const stepsPerOperator = 300
-	for first := w.best.shares == nil; (first || w.clock.read() < until) && !(w.best.violation == 0 && w.best.cost <= w.enough); first = false {
+	for first := w.best.shares == nil; (first || w.clock.read() < until) && (w.best.violation > 0 || w.best.cost > w.enough); first = false {
 		w.attempts++
 		end := until
 		if w.hasChoice {
@@ -72,21 +75,21 @@ func (w *worker) attempt(until int64) bool {
 	// repackChance is that of packing again a distribution that is no better, after a packing that lost something.
 	const repackChance = 0.25
 	first := w.best.shares == nil
+	// A plan is lossy if it may cost more than the best packing of its own distribution.
 	lossy := w.best.violation > 0 || w.nodeCosts || w.fewMoves || w.hasCatalogue || w.estimate.beats(w.best.score)
 	if !w.hasChoice && !lossy && !first {
 		return false
 	}
-	share := 0.7
+	distributed := w.clock.part(mainPart, until)
 	if lossy {
-		share = 0.3
+		distributed = w.clock.part(minorPart, until)
 	}
-	distributed := w.clock.part(share, until)
 	if first {
 		// The first plan comes soon.
 		const firstSteps, firstStepsPerOperator = 2000, 2
 		distributed = min(distributed, w.clock.now()+movesPerStep*w.moveWork*int64(firstSteps+firstStepsPerOperator*len(w.movable)))
 	}
-	if w.fewMoves && w.random.chance(0.5) {
+	if w.fewMoves && w.random.either() {
 		w.spendMoves(until)
 		return true
 	}
@@ -116,8 +119,9 @@ func (w *worker) spendMoves(until int64) {
 		return
 	}
 	if saved := w.packer.score().cost - w.best.cost; saved > 0 && w.best.moves > 0 {
-		w.polisher.movePrice = saved / float64(w.best.moves) * (0.5 + w.random.uniform())
-		w.polisher.anneal(w.all, true, w.clock.part(0.3, until))
+		const leastFactor = 0.5 // the price varies about the mean saving, as the best one is not known
+		w.polisher.movePrice = saved / float64(w.best.moves) * (leastFactor + w.random.uniform())
+		w.polisher.anneal(w.all, true, w.clock.part(minorPart, until))
 		w.polisher.movePrice = 0
 	}
 	w.improve(worst, until)
@@ -134,7 +138,8 @@ func (w *worker) distribute(until int64) {
 			d.bins[pool].capacity[r] = capacity * w.usable[pool]
 		}
 	}
-	if w.best.shares != nil && w.hasChoice && w.random.chance(0.7) {
+	const fromBestChance = 0.7
+	if w.best.shares != nil && w.hasChoice && w.random.chance(fromBestChance) {
 		d.restore(w.byPool(w.best.shares))
 	} else {
 		d.restore(w.start)
@@ -159,14 +164,14 @@ func (p *problem) byPool(byNode []share) (shares []share) {
 func (w *worker) pack(first bool, until int64) bool {
 	const mostNoise = 0.3
 	p, noise := w.packer, 0.0
-	if !first && w.random.chance(0.5) {
+	if !first && w.random.either() {
 		noise = mostNoise * w.random.uniform()
 	}
-	keepHomes := first || (w.fewMoves || w.nodeCosts) && w.random.chance(0.5)
+	keepHomes := first || (w.fewMoves || w.nodeCosts) && w.random.either()
 	if !p.pack(w.distributor.layout, keepHomes, noise) {
 		return false
 	}
-	if len(w.Pools) == 1 || p.repair(limits{patience: leastPatience, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}) {
+	if len(w.Pools) == 1 || p.repair(limits{patience: leastPatience, ceiling: math.Inf(1), until: w.clock.part(minorPart, until)}) {
 		return true
 	}
 	over := make([]float64, len(w.Pools)*w.Resources)
@@ -192,7 +197,7 @@ func (w *worker) improve(estimate score, until int64) {
 	}
 	polish := w.nodeCosts || w.hasChoice
 	if polish {
-		p.lowerRent(w.clock.part(0.5, until))
+		p.lowerRent(w.clock.part(evenPart, until))
 	} else {
 		p.lowerRent(until)
 	}
@@ -213,15 +218,15 @@ func (w *worker) makeFeasible(until int64) {
 			}
 		}
 		const patienceFactor = 20
-		within := limits{patience: leastPatience, acrossPools: true, ceiling: math.Inf(1), until: w.clock.part(0.3, until)}
+		within := limits{patience: leastPatience, acrossPools: true, ceiling: math.Inf(1), until: w.clock.part(minorPart, until)}
 		if !p.repair(within) && w.best.violation > 0 {
-			within.patience, within.atAnyCost, within.until = patienceFactor*leastPatience*luby(w.attempts), true, w.clock.part(0.9, until)
+			within.patience, within.atAnyCost, within.until = patienceFactor*leastPatience*luby(w.attempts), true, w.clock.part(nearlyAll, until)
 			p.repair(within)
 		}
 		w.shed()
 	}
 	if p.breach() > 0 {
-		w.polisher.anneal(w.all, false, w.clock.part(0.5, until))
+		w.polisher.anneal(w.all, false, w.clock.part(evenPart, until))
 		p.nodes.reset(p.layout)
 		p.repair(limits{patience: leastPatience, acrossPools: true, ceiling: math.Inf(1), until: until})
 	}
@@ -278,7 +283,7 @@ func (w *worker) polish(until int64) {
 			p.remove(s.op)
 		}
 		a.rentWeight = 0
-		a.anneal(involved, true, w.clock.part(0.9, until))
+		a.anneal(involved, true, w.clock.part(nearlyAll, until))
 		a.rentWeight = 1
 		for _, s := range fillers {
 			for range s.replicas {
@@ -287,7 +292,7 @@ func (w *worker) polish(until int64) {
 		}
 		p.repair(limits{patience: math.MaxInt, acrossPools: true, ceiling: math.Inf(1), until: until})
 	} else {
-		a.anneal(w.all, w.random.chance(0.5), until)
+		a.anneal(w.all, w.random.either(), until)
 	}
 	p.commit()
 }
