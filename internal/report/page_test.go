@@ -173,6 +173,23 @@ func TestFiguresAndNamesAreWhole(t *testing.T) {
 	tab.Expect(`[...document.querySelectorAll(".operator text")].every((e) => e.getBBox().width < e.parentNode.querySelector(".frame").getBBox().width)`)
 }
 
+func TestACycleIsDrawnInTheOrderOfItsStreams(t *testing.T) {
+	tab := open(t, Page{Problem: problemOf(`nodes: [{name: n}]
+queries:
+  - name: q
+    operators: [{name: sink}, {name: body}, {name: head}, {name: source}]
+    streams: [{from: source, to: head, rate: 1}, {from: head, to: body, rate: 2}, {from: body, to: head, rate: 1}, {from: body, to: sink, rate: 1}]`),
+		Plan: planOf("placement: {q/sink: n, q/body: n, q/head: n, q/source: n}")})
+	right := 0
+	for _, name := range []string{"source", "head", "body", "sink"} {
+		box := tab.Box(".operator", name, false)
+		if box.Min.X <= right {
+			t.Errorf("%s is at %v, and the one before ends at %d", name, box, right)
+		}
+		right = box.Max.X
+	}
+}
+
 func TestOnAPhone(t *testing.T) {
 	tab := open(t, cluster())
 	tab.Phone()

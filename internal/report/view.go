@@ -76,6 +76,7 @@ type queryView struct {
 type operatorView struct {
 	Name     string `json:"name"`
 	Replicas int    `json:"replicas"`
+	Optional bool   `json:"optional,omitzero"`
 	// Chosen says that berth chose the number of replicas.
 	Chosen bool `json:"chosen,omitzero"`
 	// Places pairs each node that it uses with its number of replicas there.
@@ -191,7 +192,7 @@ func newQueryView(x *explain.Examination, q int32, timer *instance.Timer) queryV
 		op := &in.Operators[id]
 		place[op.Name] = id - first
 		_, chosen := x.Checked.Parallelism[in.OperatorName(id)]
-		v.Operators = append(v.Operators, operatorView{op.Name, op.Replicas.Len(), chosen, countByNode(x.At, op.Replicas)})
+		v.Operators = append(v.Operators, operatorView{op.Name, op.Replicas.Len(), op.Optional, chosen, countByNode(x.At, op.Replicas)})
 	}
 	for _, s := range in.Problem.Queries[q].Streams {
 		v.Streams = append(v.Streams, streamView{place[s.From], place[s.To], float64(s.Rate), s.Partitioning})

@@ -19,8 +19,9 @@ const byID = (id) => document.getElementById(id);
 const toDigits = Array.from({ length: 16 });
 const significant = (x, digits) => (toDigits[digits] ??= new Intl.NumberFormat("en", { maximumSignificantDigits: digits })).format(x || 0);
 
-// number keeps four digits, or more if it needs them for its whole part and two decimals.
-const number = (x) => significant(x, Math.min(15, Math.max(4, Math.floor(Math.log10(Math.abs(x) || 1)) + 3)));
+// toCents keeps some digits, or more if it needs them for its whole part and two decimals.
+const toCents = (x, digits) => significant(x, Math.min(15, Math.max(digits, Math.floor(Math.log10(Math.abs(x) || 1)) + 3)));
+const number = (x) => toCents(x, 6);
 const count = (n, noun, plural = noun + "s") => `${number(n)} ${n === 1 ? noun : plural}`;
 
 // Sums of floats are off by about this share, which must not tip a rounding.

@@ -1,7 +1,7 @@
 
 // What the plan changes in the placement before it.
 
-const signed = (x) => (Math.abs(x) < noise ? "0" : (x > 0 ? "+" : "−") + number(Math.abs(x)));
+const signed = (x) => (Math.abs(x) < noise ? "0" : (x > 0 ? "+" : "−") + toCents(Math.abs(x), 4));
 
 // changeTable lists replicas that move, stop or start, counted by operator and nodes.
 function changeTable(changes) {
@@ -34,7 +34,7 @@ function costChange(was) {
   const change = plan.cost - was;
   const share = was > 0 ? ` (${percent(Math.abs(change) / was)})` : "";
   const same = Math.abs(change) <= noise * Math.abs(was);
-  const remark = same ? "no change" : html("span", { class: change < 0 ? "good" : "warn" }, `${number(Math.abs(change))} ${change < 0 ? "less" : "more"}${share}`);
+  const remark = same ? "no change" : html("span", { class: change < 0 ? "good" : "warn" }, `${toCents(Math.abs(change), 4)} ${change < 0 ? "less" : "more"}${share}`);
   return ["Cost", fromTo(number(was), number(plan.cost)), remark];
 }
 

@@ -31,15 +31,18 @@ function boxOf(operator) {
 // receiver. A stream that closes a cycle points back. It gives each stream that leads forward its
 // route: its two boxes, with an empty one in each layer between (Sugiyama, Tagawa and Toda, 1981).
 function layersOf(boxes, streams) {
-  const depth = (box, i) => {
-    if (box.layer === undefined) {
-      box.layer = -1;
-      box.layer = greatest(streams.filter(({ to }) => to === i), ({ from }) => depth(boxes[from], from) + 1);
-    }
-    return box.layer;
+  // Depth-first search finishes an operator after all that it leads to, but for the streams of a cycle.
+  const [finished, seen] = [[], new Set()];
+  const visit = (i) => {
+    if (seen.has(i)) return;
+    seen.add(i);
+    for (const { from, to } of streams) if (from === i) visit(to);
+    finished.unshift(i);
   };
-  boxes.forEach(depth);
-  const forward = streams.filter(({ from, to }) => boxes[from].layer < boxes[to].layer);
+  const isSource = (i) => streams.every(({ to }) => to !== i);
+  descending(boxes.keys(), isSource).forEach(visit);
+  const forward = streams.filter(({ from, to }) => finished.indexOf(from) < finished.indexOf(to));
+  for (const i of finished) boxes[i].layer = greatest(forward.filter(({ to }) => to === i), ({ from }) => boxes[from].layer + 1);
   for (const [from, sent] of Map.groupBy(forward, ({ from }) => from)) {
     if (boxes[from].layer === 0) boxes[from].layer = Math.min(...sent.map(({ to }) => boxes[to].layer)) - 1;
   }

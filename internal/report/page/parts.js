@@ -84,12 +84,12 @@ function textWidth(text, weight = 400) {
 // wrap breaks a name into lines of about some length, after punctuation where it can. Names that
 // differ mostly do so at an end, so a very long one loses its middle.
 function wrap(name, longest) {
-  const mostLines = 4;
+  const mostLines = 6;
   const lines = [];
   for (const word of name.match(new RegExp(`[^-_.:/ ]{1,${longest}}[-_.:/ ]?|[-_.:/ ]`, "gu")) ?? []) {
     if (lines.length && (lines.at(-1) + word).trimEnd().length <= longest) lines[lines.length - 1] += word;
     else lines.push(word);
   }
-  if (lines.length > mostLines) lines.splice(2, lines.length - 3, "…" + lines.at(-2));
+  if (lines.length > mostLines) lines.splice(mostLines - 3, lines.length - mostLines + 1, "…" + lines.at(-3));
   return lines;
 }

@@ -26,11 +26,12 @@ function drawSummary() {
   const running = queries.filter((query) => query.replicas).length;
   const best = (goal, words, format) => data.goal === goal && plan.goal_bound !== undefined && `; no plan has ${words} than ${format(plan.goal_bound)}`;
   const fullest = descending(nodes, (node) => fullness(node))[0];
+  const peak = fullest ? fullness(fullest) : 0; // unlike the plan's, it counts a load on a capacity of 0
   return [
     figures([
       ["Cost", number(plan.cost), plan.status !== "violated" && gapText(plan.cost, plan.bound)],
       plan.headroom !== undefined && ["Headroom", factor(plan.headroom), ["set by ", selector(limited(plan.bottleneck), limitName(plan.bottleneck)), best("throughput", "more", (x) => significant(x, 4) + "×")], plan.headroom < 1 - noise ? "bad" : ""],
-      plan.peak > 0 && ["Peak load", percent(plan.peak), ["on ", selector(fullest), best("balance", "less", percent)], plan.peak > 1 + noise ? "bad" : ""],
+      peak > 0 && ["Peak load", percent(peak), ["on ", selector(fullest), best("balance", "less", percent)], peak > 1 + noise ? "bad" : ""],
       ["Queries running", `${number(running)} of ${number(queries.length)}`, count(sum(queries, (query) => query.replicas), "replica")],
       ["Nodes in use", `${number(nodes.filter((node) => node.replicas).length)} of ${number(nodes.length)}`, standby.size > 0 && `and ${number(standby.size)} on standby`],
     ]),
@@ -40,7 +41,7 @@ function drawSummary() {
 }
 
 function drawAttention() {
-  const dropped = (query) => query.operators.filter((operator) => !operator.places.length);
+  const dropped = (query) => query.operators.filter(({ optional, places }) => optional && !places.length);
   const rows = [
     ...data.violations.map((violation) => ({ item: limited(violation), what: "broken limit", tone: "bad", text: violation.text })),
     ...descending(queries.filter((query) => !query.replicas && query.optional), (query) => query.cost)
