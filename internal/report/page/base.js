@@ -47,6 +47,7 @@ function factor(x) {
 function gapText(cost, bound) {
   if (bound === undefined) return "no bound is proved";
   if (cost - bound <= noise * Math.abs(cost)) return "proved optimal";
-  const excess = bound > 0 ? number(Math.ceil((1000 * (cost - bound)) / bound - noise) / 10) + "%" : number(cost - bound);
-  return `at most ${excess} above optimal`;
+  if (bound <= 0) return `no plan costs less than ${number(bound)}`;
+  const excess = Math.ceil((1000 * (cost - bound)) / bound - noise) / 10;
+  return `at most ${number(excess)}% above optimal`;
 }

@@ -30,10 +30,12 @@ function linkDetails(link) {
 function queryDetails(query) {
   const places = query.operators.flatMap((operator) => operator.places);
   const traffic = [itemColumn("Link", ({ link }) => link), numberColumn("Rate", ({ rate }) => rate), numberColumn("Cost", ({ cost }) => cost)];
+  const columns = [textColumn("Operator", ({ operator }) => operator.name), itemColumn("Node", ({ node }) => node), replicasColumn];
+  const { search, content } = table(columns, places, { names: ({ operator, node }) => [operator.name, node.name], prompt: "Find an operator or node" });
   return {
     facts: queryFacts(query),
     parts: [
-      places.length ? table([textColumn("Operator", ({ operator }) => operator.name), itemColumn("Node", ({ node }) => node), replicasColumn], places).content : note("berth explain says what running it would take."),
+      places.length ? html("div", {}, search, content) : note("berth explain says what running it would take."),
       query.traffic.length > 0 && table(traffic, query.traffic).content,
     ],
   };

@@ -102,7 +102,9 @@ function streamCourse({ route }, a, b, axis) {
     return { path: `L${turn(from.layerEnd, leaves)} C${turn(half, leaves)} ${turn(half, enters)} ${turn(end, enters)}`, label: turn(half, (leaves + enters) / 2) };
   });
   const path = `M${turn(a.at[axis] + a.size[axis], middle(a, other))} ` + steps.map((step) => step.path).join(" ");
-  return { path, neck: turn(b.at[axis] - head, middle(b, other)), tip: turn(b.at[axis], middle(b, other)), label: steps[0].label };
+  // A long stream is labelled in the first layer that it passes, clear of those that leave with it.
+  const label = route[1] === b ? steps[0].label : turn((route[1].at[axis] + route[1].layerEnd) / 2, route[1].at[other] + (axis ? 0 : 10));
+  return { path, neck: turn(b.at[axis] - head, middle(b, other)), tip: turn(b.at[axis], middle(b, other)), label };
 }
 
 function streamShape(stream, a, b, axis, labelled) {
