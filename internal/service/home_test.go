@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -147,6 +149,12 @@ func TestEverySolveDrawsItsReportAndWhatChanged(t *testing.T) {
 	if text, _ := v.Print(); !strings.Contains(text, "What changed?") || !strings.Contains(text, "value: 1 ") {
 		t.Errorf("printed:\n%s", text)
 	}
+
+	v.Click("#status", "") // a window may be opened only after a click
+	v.Expect(`window.opened = open(document.getElementById("open-report").href)`)
+	_, err := chromedp.Call(v, page.BringToFront, cdp.Empty{})
+	must(t, err)
+	v.Until("the report in its own window", func() bool { return browser.Get[bool](v.Tab, `Boolean(opened.document.querySelector("#changes h2"))`) })
 }
 
 func TestTheUsersTextIsKept(t *testing.T) {

@@ -66,12 +66,14 @@ function growthTable(limits) {
   ], limits, { size: 6, wide: true, subjects: (limit) => [limited(limit)] }).content;
 }
 
+function growthVerdict(headroom) {
+  if (headroom < 1 - noise) return `The plan cannot keep up: it carries ${factor(headroom)} the stated rates.`;
+  return factor(headroom) === factor(1) ? "The plan carries the stated rates, with nothing to spare." : `Every rate and load can grow to ${factor(headroom)} the stated ones.`;
+}
+
 function drawGrowth() {
   if (!data.growth.length && !data.frontier.length) return [];
-  const verdict = plan.headroom < 1 - noise
-    ? `The plan cannot keep up: it carries ${factor(plan.headroom)} the stated rates.`
-    : `Every rate and load can grow to ${factor(plan.headroom)} the stated ones.`;
   const limits = data.growth.length > 0 &&
-    html("div", { class: "major" }, html("p", {}, verdict), growthTable(data.growth), data.hot.map((text) => html("p", { class: "soft warn" }, text)));
+    html("div", { class: "major" }, html("p", {}, growthVerdict(plan.headroom)), growthTable(data.growth), data.hot.map((text) => html("p", { class: "soft warn" }, text)));
   return [heading("What breaks first as the rates grow?"), beside(limits, data.frontier.length > 0 && drawFrontier(data.frontier))];
 }
