@@ -210,7 +210,7 @@ func tooCoarse(in *instance.Instance, cost float64) bool {
 
 // marginalEffort is how much more effort a marginal economy may take than the main one. By then the
 // market is known to be within reach.
-const marginalEffort = 5
+const marginalEffort = 2
 
 // prove runs the provers until one has proved an optimum.
 func (c central) prove(ctx context.Context, in *instance.Instance, main, e *economy) (instance.Assignment, error) {

@@ -176,6 +176,10 @@ func TestTheDefaultTakesAMethodThatSuits(t *testing.T) {
 			t.Errorf("%s: %+v, %v", file, plan, err)
 		}
 	}
+	crowded := parse(t, "nodes: [{name: n, count: 1000, capacity: {cpu: 8}}]\nqueries: [{name: q, value: 1, operators: [{name: o, parallelism: 9000, demand: {cpu: 1}}]}]")
+	if _, err := Clear(t.Context(), crowded, model.Options{}); !errors.Is(err, errTooWide) {
+		t.Errorf("a crowded market gave %v", err)
+	}
 	// Neither DPOP nor so little effort clears this one, and no bid may choose cells.
 	p, _, err := generate.Edge(generate.EdgeOptions{Queries: 40, Valued: 1, Load: 0.8})
 	plan, err := Clear(t.Context(), compile(t, p, err), model.Options{Effort: 1})

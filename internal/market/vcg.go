@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/berth-placement/berth/internal/dcop"
@@ -49,6 +51,9 @@ func clearByVCG(ctx context.Context, cell *Cell, options model.Options) (*Outcom
 	case options.Solver == "dpop" || steered:
 		return clearByDPOP(ctx, cell, options)
 	}
+	if isCrowded(cell.Priced) {
+		return nil, errTooWide
+	}
 	// DPOP's encoding leaves out terms, and so proves nothing of a market that has them.
 	byDPOP := factor.Support.Models(cell.Priced)
 	easy := options
@@ -70,6 +75,14 @@ func clearByVCG(ctx context.Context, cell *Cell, options model.Options) (*Outcom
 		return nil, errTooWide
 	}
 	return outcome, err
+}
+
+// isCrowded reports whether a market is large, and its replicas may each use many nodes that have a limit.
+// No exact method clears such a market, and each would take minutes and gigabytes to find that out.
+func isCrowded(in *instance.Instance) bool {
+	const largePairs, manyNodes = 200_000, 32
+	limited := slices.ContainsFunc(in.Capacity, func(capacity float64) bool { return !math.IsInf(capacity, 1) })
+	return pairs(in) > max(largePairs, manyNodes*in.Replicas()) && (limited || in.Features().Has(instance.FixedCosts))
 }
 
 func tooLarge(err error) bool {
