@@ -1,13 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/berth-placement/berth/internal/format"
 	"github.com/berth-placement/berth/internal/testenv/browser"
+	"github.com/berth-placement/berth/model"
 )
 
 func runReport(b *bench, s *section) error {
@@ -45,5 +50,78 @@ func runReport(b *bench, s *section) error {
 		rows = append(rows, []string{amount(float64(operators)), seconds(written.wall), mebibytes(file.Size()), seconds(opened)})
 	}
 	s.table("Operators | Writing | Size | Opening", rows)
+	return measureGrowthOfViews(b, s)
+}
+
+// measureGrowthOfViews times the commands that read a plan, at one size and at ten times that.
+func measureGrowthOfViews(b *bench, s *section) error {
+	s.textf("CPU time at two sizes, for a plan that deals the replicas out over the nodes in turn. A node has room for 250 replicas, and gets 200.")
+	var rows [][]string
+	for _, c := range []struct {
+		name                 string
+		queries, parallelism int
+		sites, spread        bool
+	}{
+		{name: "A shuffle of parallelism 10,000 and 100,000, in four sites", queries: 1, parallelism: 10_000, sites: true},
+		{name: "The same, with no sites", queries: 1, parallelism: 10_000},
+		{name: "1,000 and 10,000 queries, each spread over four sites", queries: 1000, parallelism: 4, sites: true, spread: true},
+	} {
+		cells := map[string][]string{}
+		commands := []string{"report", "explain", "export dot"}
+		for range 2 {
+			problem, plan := b.scratch("problem.json"), b.scratch("plan.json")
+			if err := writeShuffles(problem, plan, c.queries, c.parallelism, c.sites, c.spread); err != nil {
+				return err
+			}
+			for _, command := range commands {
+				used, err := b.berth(append(strings.Fields(command), problem, "--plan", plan)...)
+				if err != nil {
+					return err
+				}
+				cells[command] = append(cells[command], seconds(used.cpu))
+			}
+			if c.spread {
+				c.queries *= 10
+			} else {
+				c.parallelism *= 10
+			}
+		}
+		row := []string{c.name}
+		for _, command := range commands {
+			row = append(row, strings.Join(cells[command], " and "))
+		}
+		rows = append(rows, row)
+	}
+	s.table("Problem | `report` | `explain` | `export dot`", rows)
 	return nil
+}
+
+// writeShuffles writes a problem in which each query is one shuffle, and a plan for it.
+func writeShuffles(problemPath, planPath string, queries, parallelism int, sites, spread bool) error {
+	const perNode, room, siteCount = 200, 250, 4
+	problem, plan := &model.Problem{}, &model.Plan{Placement: map[string]string{}}
+	for i := range 2 * queries * parallelism / perNode {
+		node := model.Node{Name: fmt.Sprint("n", i), Capacity: map[string]model.Quantity{model.OperatorsResource: room}}
+		if sites {
+			node.Site = fmt.Sprint("site", i%siteCount)
+		}
+		problem.Nodes = append(problem.Nodes, node)
+	}
+	for q := range queries {
+		query := model.Query{
+			Name:      fmt.Sprint("q", q),
+			Operators: []model.Operator{{Name: "map", Parallelism: parallelism}, {Name: "reduce", Parallelism: parallelism}},
+			Streams:   []model.Stream{{From: "map", To: "reduce", Rate: 1000}},
+		}
+		if spread {
+			query.Rules = []model.Rule{{Spread: []string{"map"}, By: "site"}}
+		}
+		for i := range 2 * parallelism {
+			plan.Placement[query.ReplicaName(&query.Operators[i/parallelism], i%parallelism)] = problem.Nodes[len(plan.Placement)%len(problem.Nodes)].Name
+		}
+		problem.Queries = append(problem.Queries, query)
+	}
+	return cmp.Or(
+		format.WriteFile(problemPath, func(w io.Writer) error { return format.WriteProblem(w, problem, format.JSON) }),
+		format.WriteFile(planPath, func(w io.Writer) error { return format.WritePlan(w, plan, format.JSON) }))
 }

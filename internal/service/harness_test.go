@@ -163,10 +163,10 @@ func (f *fixture) startJob(query, body string) string {
 	return header.Get("Location")
 }
 
-// await waits for a route's answer to hold a text.
+// await asks a route again and again until its answer holds a text.
 func (f *fixture) await(path, text string) {
 	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(f.get(path, http.StatusOK), text); time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(f.get(path, http.StatusOK), text); {
 		if time.Now().After(deadline) {
 			f.t.Fatalf("%s never showed %q", path, text)
 		}
