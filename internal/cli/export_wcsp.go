@@ -9,6 +9,7 @@ import (
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/dcop/formats"
 	"github.com/berth-placement/berth/internal/encode/factor"
+	"github.com/berth-placement/berth/internal/instance"
 )
 
 func newExportWCSP() *cobra.Command {
@@ -27,6 +28,9 @@ first word, and is 0 unless the problem has utilities or negative costs.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in, err := flags.compile(args)
 		if err != nil {
+			return err
+		}
+		if err := (instance.Support{Exact: factor.Support.Exact}).Refuse("a WCSP file", in); err != nil {
 			return err
 		}
 		frame, err := factor.Encode(cmd.Context(), in, factor.Options{Encoding: flags.values.Encoding, Scale: factor.Millionths})

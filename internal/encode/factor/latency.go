@@ -11,8 +11,8 @@ import (
 // relation covers the query.
 const maxPaths = 512
 
-// stop is a replica on a route, with the places on the route of those that feed it.
-type stop struct {
+// vertex is a replica in a query's graph, with the places there of those that feed it.
+type vertex struct {
 	replica int32
 	senders []int
 }
@@ -33,37 +33,38 @@ func (w partWriter) addLatency(q *instance.Query) {
 			total += paths[i]
 		}
 	}
-	worst := map[[2]int32]float64{}
 	if total > maxPaths {
-		w.limitRoute(graph, q.MaxLatency, worst)
+		w.limitLatency(q, slices.Collect(q.Replicas.All()))
 		return
 	}
-	var extend func(reversed []int)
-	extend = func(reversed []int) {
-		senders := graph[reversed[len(reversed)-1]].senders
-		for _, sender := range senders {
-			extend(append(reversed, sender))
-		}
-		if len(senders) > 0 {
-			return
-		}
-		path := make([]stop, len(reversed))
-		for i := range path {
-			if path[i].replica = graph[reversed[len(path)-1-i]].replica; i > 0 {
-				path[i].senders = []int{i - 1}
+	slowest := map[[2]int32]float64{} // by pair of operators
+	// extend follows a path back from a sink. most is the longest that the path could take.
+	var extend func(at int, path []int32, most float64)
+	extend = func(at int, path []int32, most float64) {
+		to := w.in.OperatorOf[graph[at].replica]
+		path = append(slices.Clip(path), graph[at].replica)
+		most += w.in.Operators[to].Latency
+		for _, sender := range graph[at].senders {
+			pair := [2]int32{w.in.OperatorOf[graph[sender].replica], to}
+			if _, known := slowest[pair]; !known {
+				slowest[pair] = slowestHop(w.in.Network, w.nodes[pair[0]], w.nodes[to])
 			}
+			extend(sender, path, most+slowest[pair])
 		}
-		w.limitRoute(path, q.MaxLatency, worst)
+		if len(graph[at].senders) == 0 && most > q.MaxLatency {
+			slices.Reverse(path)
+			w.limitLatency(q, path)
+		}
 	}
 	for i := range graph {
 		if !feeds[i] {
-			extend([]int{i})
+			extend(i, nil, 0)
 		}
 	}
 }
 
 // replicaGraph lists a query's replicas so that streams lead forward.
-func (w partWriter) replicaGraph(q *instance.Query) (graph []stop) {
+func (w partWriter) replicaGraph(q *instance.Query) (graph []vertex) {
 	in, place := w.in, make([]int, q.Replicas.Len())
 	for _, op := range q.Order {
 		for replica := range in.Operators[op].Replicas.All() {
@@ -79,55 +80,37 @@ func (w partWriter) replicaGraph(q *instance.Query) (graph []stop) {
 				return nil
 			}
 			slices.Sort(senders)
-			place[replica-q.Replicas.First], graph = len(graph), append(graph, stop{replica, slices.Compact(senders)})
+			place[replica-q.Replicas.First], graph = len(graph), append(graph, vertex{replica, slices.Compact(senders)})
 		}
 	}
 	return graph
 }
 
-// limitRoute adds the limit over some stops. worst remembers the slowest hop
-// between two operators.
-func (w partWriter) limitRoute(route []stop, limit float64, worst map[[2]int32]float64) {
-	in, choices := w.in, w.nodes
-	slowest := longest(in, route, func(int) bool { return true }, func(from, to int) float64 {
-		pair := [2]int32{in.OperatorOf[route[from].replica], in.OperatorOf[route[to].replica]}
-		if _, known := worst[pair]; !known {
-			worst[pair] = slowestHop(in.Network, choices[pair[0]], choices[pair[1]])
-		}
-		return worst[pair]
-	})
-	if instance.Within(slowest, limit) {
-		return
-	}
-	scope := make([]int, len(route))
-	for i, s := range route {
-		scope[i] = w.local[s.replica]
-	}
-	w.require(func(tuple []int) bool {
-		node := func(i int) int32 { return choices[in.OperatorOf[route[i].replica]][tuple[i]] }
-		runs := func(i int) bool { return node(i) != instance.None }
-		hop := func(from, to int) float64 { return in.Network.Latency(node(from), node(to)) }
-		return instance.Within(longest(in, route, runs, hop), limit)
-	}, scope...)
+// scratchTimer is one goroutine's timer, with an assignment in which nothing runs between uses.
+type scratchTimer struct {
+	*instance.Timer
+	nodes instance.Assignment
 }
 
-// longest returns the ms of the longest path among the stops that run. It adds
-// in the evaluator's order, and so rounds alike.
-func longest(in *instance.Instance, route []stop, runs func(int) bool, hop func(from, to int) float64) (most float64) {
-	finish := make([]float64, 0, 16)
-	for i, s := range route {
-		at := 0.0
-		if runs(i) {
-			for _, sender := range s.senders {
-				if runs(sender) {
-					at = max(at, finish[sender]+hop(sender, i))
-				}
-			}
-			at += in.Operator(s.replica).Latency
-		}
-		finish, most = append(finish, at), max(most, at)
+// limitLatency adds a query's limit over some of its replicas, which the evaluator's timer sees alone.
+func (w partWriter) limitLatency(q *instance.Query, replicas []int32) {
+	in, choices, timers := w.in, w.nodes, w.timers
+	scope := make([]int, len(replicas))
+	for i, replica := range replicas {
+		scope[i] = w.local[replica]
 	}
-	return most
+	w.require(func(tuple []int) bool {
+		t := timers.Get().(*scratchTimer)
+		defer timers.Put(t)
+		for i, replica := range replicas {
+			t.nodes[replica] = choices[in.OperatorOf[replica]][tuple[i]]
+		}
+		latency := t.Latency(q, t.nodes)
+		for _, replica := range replicas {
+			t.nodes[replica] = instance.None
+		}
+		return instance.Within(latency, q.MaxLatency)
+	}, scope...)
 }
 
 // slowestHop leaves out pairs without a route, which the stream itself forbids.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/berth-placement/berth/internal/dcop"
 	"github.com/berth-placement/berth/internal/instance"
@@ -62,9 +63,10 @@ func Parts(ctx context.Context, in *instance.Instance, o Options) ([]*Part, erro
 		part := parts[in.Queries[in.Operators[op].Query].Tenant]
 		local[replica], part.sizes = len(part.sizes), append(part.sizes, len(nodes[op]))
 	}
+	timers := &sync.Pool{New: func() any { return &scratchTimer{in.NewTimer(), in.Empty()} }}
 	writer := func(tenant int32) partWriter {
 		b.rounded = &parts[tenant].Rounding
-		return partWriter{parts[tenant], b, nodes, local}
+		return partWriter{parts[tenant], b, nodes, local, timers}
 	}
 	for q := range in.Queries {
 		writer(in.Queries[q].Tenant).addQuery(&in.Queries[q])
@@ -137,8 +139,9 @@ func (t term) bytes(arity int, cells float64) float64 {
 type partWriter struct {
 	*Part
 	*budget
-	nodes [][]int32 // by operator and value
-	local []int     // each replica's number among its tenant's variables
+	nodes  [][]int32  // by operator and value
+	local  []int      // each replica's number among its tenant's variables
+	timers *sync.Pool // of *scratchTimer
 }
 
 // add reports whether there was room for the term.
