@@ -82,7 +82,8 @@ func (b *bucket) split(v Variable, bound float64) {
 			return cells <= bound
 		})
 		if i < 0 {
-			i, b.parts = len(b.parts), append(b.parts, part{step: Step{Variable: v}})
+			i = len(b.parts)
+			b.parts = append(b.parts, part{step: Step{Variable: v}})
 		}
 		step := &b.parts[i].step
 		step.Inputs = append(step.Inputs, r)
@@ -193,11 +194,13 @@ func (d *descent) onePass() (lookUps float64) {
 // ruled out everything better than best.
 func (d *descent) descend(at int, bound Cost) bool {
 	if at < 0 {
-		d.best, d.cost = append([]int{}, d.values...), bound
+		d.best = append([]int{}, d.values...)
+		d.cost = bound
 		return true
 	}
 	id := d.order[at]
-	if d.budget -= d.lookUps(id); d.budget < 0 || d.ctx.Err() != nil {
+	d.budget -= d.lookUps(id)
+	if d.budget < 0 || d.ctx.Err() != nil {
 		return false
 	}
 	// The bound gives up its estimate of this variable for the true inputs.

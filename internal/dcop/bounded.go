@@ -36,7 +36,8 @@ func (s *solver) runDense(ctx context.Context, plan *schedule) (*Result, error) 
 		}
 	}
 	r := &Result{Variant: Plain, Stats: d.stats}
-	if r.Stats.Work = plan.work; len(plan.clusters) > 0 || s.Variant == MemoryBounded {
+	r.Stats.Work = plan.work
+	if len(plan.clusters) > 0 || s.Variant == MemoryBounded {
 		r.Variant = MemoryBounded
 	}
 	return s.finish(r, d.messages, func(id int, assignment []int) error {
@@ -79,7 +80,8 @@ func (d *denseRun) newPass(c *cluster, cut Scope, given []int) *pass {
 		cells := int(step.Separator.Cells())
 		result := &Table{scope: step.Separator, costs: free[:cells:cells]}
 		free, d.messages[n.Variable.ID] = free[cells:], result
-		p.steps, p.results = append(p.steps, step), append(p.results, result)
+		p.steps = append(p.steps, step)
+		p.results = append(p.results, result)
 	}
 	return p
 }
@@ -108,7 +110,8 @@ func (p *pass) each(ctx context.Context, cut Scope, levels []int, visit func(tup
 			return err
 		}
 		visit(tuple, message)
-		if changed = cut.advance(tuple); changed < 0 {
+		changed = cut.advance(tuple)
+		if changed < 0 {
 			return nil
 		}
 	}

@@ -162,7 +162,8 @@ func (j *denseJoin) operand(r Relation, given []int) operand {
 	op := operand{positions: j.ints.take(len(scope)), tuple: j.ints.take(len(scope))}
 	for i, v := range scope {
 		at := j.frame.Index(v.ID)
-		if op.positions[i] = at; at < 0 {
+		op.positions[i] = at
+		if at < 0 {
 			op.tuple[i] = given[v.ID]
 		} else if at < len(j.outer) {
 			op.level = max(op.level, at+1)

@@ -221,7 +221,8 @@ func (e *elimination) remove(v int32) {
 
 func (e *elimination) touch(v int32) {
 	if !e.vertices[v].touched {
-		e.vertices[v].touched, e.touched = true, append(e.touched, v)
+		e.vertices[v].touched = true
+		e.touched = append(e.touched, v)
 	}
 }
 

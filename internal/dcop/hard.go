@@ -21,7 +21,8 @@ func newLimits(p *Problem, t *Tree) *limits {
 	l := &limits{p, make([][]int, len(p.Domains)), make([]int, len(p.Relations)), make([]int, len(p.Relations))}
 	for at, id := range t.Order {
 		for _, i := range t.Nodes[id].Relations {
-			if l.handled[i] = at; p.Relations[i].span().hard {
+			l.handled[i] = at
+			if p.Relations[i].span().hard {
 				for _, v := range p.Relations[i].Scope() {
 					l.of[v.ID] = append(l.of[v.ID], i)
 				}
@@ -41,7 +42,8 @@ func (l *limits) filters(n *Node, first int) (filters []Relation) {
 	for _, v := range frame {
 		for _, i := range l.of[v.ID] {
 			r := l.problem.Relations[i]
-			if l.shared[i]++; l.shared[i] == min(2, len(r.Scope())) && l.handled[i] >= first {
+			l.shared[i]++
+			if l.shared[i] == min(2, len(r.Scope())) && l.handled[i] >= first {
 				filters = append(filters, r)
 			}
 		}
@@ -108,7 +110,8 @@ func (s *solver) runSparse(ctx context.Context, allowed float64) (*Result, error
 		if err != nil {
 			return nil, err
 		}
-		if messages[id] = message; n.Parent >= 0 {
+		messages[id] = message
+		if n.Parent >= 0 {
 			held += message.Bytes()
 			r.Stats.record(float64(message.Len()), 1)
 		}

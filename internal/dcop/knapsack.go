@@ -85,8 +85,10 @@ func (k *Knapsack) Fix(value func(id int) int) Relation {
 	var free Scope
 	moved := make([]int, len(k.scope))
 	for i, v := range k.scope {
-		if moved[i] = Unset; fixed[i] == Unset {
-			moved[i], free = len(free), append(free, v)
+		moved[i] = Unset
+		if fixed[i] == Unset {
+			moved[i] = len(free)
+			free = append(free, v)
 		}
 	}
 	if len(free) == len(k.scope) {

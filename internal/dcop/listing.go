@@ -52,7 +52,8 @@ func (l *Listing) sparseTable() *Table {
 	for i, e := range l.entries {
 		overwritten := i+1 < len(l.entries) && l.entries[i+1].key == e.key
 		if !overwritten && e.cost != l.otherwise {
-			t.keys, t.costs = append(t.keys, e.key), append(t.costs, e.cost)
+			t.keys = append(t.keys, e.key)
+			t.costs = append(t.costs, e.cost)
 		}
 	}
 	return t

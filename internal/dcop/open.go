@@ -151,7 +151,8 @@ func (o *openNode) addStage(scope Scope, child *openNode) {
 		if at := o.frame.Index(v.ID); stage.known[at] {
 			stage.shared = append(stage.shared, at)
 		} else {
-			stage.known[at], stage.added = true, append(stage.added, at)
+			stage.known[at] = true
+			stage.added = append(stage.added, at)
 		}
 	}
 	o.stages = append(o.stages, stage)

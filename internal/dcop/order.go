@@ -49,7 +49,8 @@ func Order(ctx context.Context, p *Problem, o OrderOptions) ([]int, error) {
 	g, whole := newGraph(p)
 	for h := heuristic(0); h < heuristics && ctx.Err() == nil; h++ {
 		order, work, steps := g.eliminate(h, nil, s.work)
-		if s.steps += steps; order != nil {
+		s.steps += steps
+		if order != nil {
 			if err := s.consider(order); err != nil {
 				return nil, err
 			}
@@ -80,7 +81,8 @@ func newGraph(p *Problem) (g *graph, whole bool) {
 	for _, r := range p.Relations {
 		scope := r.Scope()
 		if len(scope) > 8 {
-			if entries += len(scope) * len(scope); entries > graphEntries || len(scope) > 8*hopelessWidth {
+			entries += len(scope) * len(scope)
+			if entries > graphEntries || len(scope) > 8*hopelessWidth {
 				whole = false
 				continue
 			}
@@ -180,7 +182,8 @@ func (s *orderSearch) grow(seed, size int, works []float64, claimed []bool) (reg
 		id := edge[best]
 		s.steps += len(edge)
 		edge = slices.Delete(edge, best, best+1)
-		claimed[id], region = true, append(region, id)
+		claimed[id] = true
+		region = append(region, id)
 		if id == s.tree.Nodes[top].Parent {
 			top = id
 		}
@@ -202,7 +205,8 @@ func (s *orderSearch) reorder(region []int, works []float64) []int {
 		at, ok := local[v.ID]
 		if !ok {
 			at, local[v.ID] = int32(len(g.sizes)), int32(len(g.sizes))
-			g.sizes, g.neighbours = append(g.sizes, v.Size), append(g.neighbours, nil)
+			g.sizes = append(g.sizes, v.Size)
+			g.neighbours = append(g.neighbours, nil)
 		}
 		return at
 	}
@@ -235,7 +239,8 @@ func (s *orderSearch) reorder(region []int, works []float64) []int {
 	var best []int
 	for range 2 {
 		order, work, steps := g.eliminate(heuristic(s.random.IntN(int(heuristics))), s.random, bound*(1+1e-9))
-		if s.steps += steps; order != nil && work < manyCells {
+		s.steps += steps
+		if order != nil && work < manyCells {
 			best, bound = order, work
 		}
 	}

@@ -82,7 +82,8 @@ func (s Scope) Next(tuple []int) bool { return s.advance(tuple) >= 0 }
 // advance is Next, but returns the first position that changed, or -1.
 func (s Scope) advance(tuple []int) int {
 	for i := len(s) - 1; i >= 0; i-- {
-		if tuple[i]++; tuple[i] < s[i].Size {
+		tuple[i]++
+		if tuple[i] < s[i].Size {
 			return i
 		}
 		tuple[i] = 0

@@ -57,7 +57,8 @@ func newSchedule(t *Tree, bound float64) *schedule {
 	plan := &schedule{clusters: map[int]*cluster{}}
 	root := make([]int, len(t.Nodes))
 	for _, id := range slices.Backward(t.Order) {
-		if root[id] = id; t.Nodes[id].Separator.Cells() > bound {
+		root[id] = id
+		if t.Nodes[id].Separator.Cells() > bound {
 			root[id] = root[t.Nodes[id].Parent]
 			plan.clusters[root[id]] = &cluster{}
 		}
@@ -71,7 +72,8 @@ func newSchedule(t *Tree, bound float64) *schedule {
 			plan.work += n.work()
 			continue
 		}
-		if c.nodes = append(c.nodes, n); root[id] == id {
+		c.nodes = append(c.nodes, n)
+		if root[id] == id {
 			cells, work := c.chooseCut(bound)
 			plan.scratch, plan.work = max(plan.scratch, cells), min(plan.work+work, manyCells)
 		}
@@ -113,7 +115,8 @@ func (c *cluster) chooseCut(bound float64) (cells, work float64) {
 		next := slices.MaxFunc(slices.Collect(maps.Keys(scores)), func(a, b Variable) int {
 			return cmp.Or(cmp.Compare(scores[a], scores[b]), a.ID-b.ID)
 		})
-		isCut[next.ID], c.cut = true, append(c.cut, next)
+		isCut[next.ID] = true
+		c.cut = append(c.cut, next)
 	}
 
 	dependentWork := map[Variable]float64{}

@@ -58,7 +58,8 @@ func (s *simplifier) propagate(t *Table) bool {
 	}
 	supported := make([][]bool, len(t.scope))
 	for i, v := range t.scope {
-		if supported[i] = make([]bool, v.Size); s.pruned[v.ID] == nil {
+		supported[i] = make([]bool, v.Size)
+		if s.pruned[v.ID] == nil {
 			s.pruned[v.ID] = make([]bool, v.Size)
 		}
 	}
@@ -93,7 +94,8 @@ func (s *simplifier) decide(id, value int) {
 	s.decided[id] = value
 	for _, i := range s.over[id] {
 		if !s.queued[i] {
-			s.queue, s.queued[i] = append(s.queue, i), true
+			s.queue = append(s.queue, i)
+			s.queued[i] = true
 		}
 	}
 }
@@ -110,7 +112,8 @@ func withoutIgnored(t *Table) Relation {
 		for from := 0; same && from < len(t.costs); from += block {
 			same = slices.Equal(t.costs[from:from+block-stride], t.costs[from+stride:from+block])
 		}
-		if block = stride; same {
+		block = stride
+		if same {
 			ignored = append(ignored, v)
 		}
 	}

@@ -37,7 +37,8 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Result, error) {
 	s := &solver{Options: o, problem: p}
 	var decided []int
 	if variant != Plain {
-		if s.problem, decided = simplify(ctx, p); s.problem == nil {
+		s.problem, decided = simplify(ctx, p)
+		if s.problem == nil {
 			r := &Result{Variant: variant, Cost: Forbidden, Bound: Forbidden}
 			r.Stats.Variables, r.Stats.Constraints = len(p.Domains), len(p.Relations)
 			return r, nil
@@ -48,7 +49,8 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Result, error) {
 		return nil, err
 	}
 	r.Stats.Variables, r.Stats.Constraints = len(p.Domains), len(p.Relations)
-	if r.Cost = Forbidden; r.Assignment != nil {
+	r.Cost = Forbidden
+	if r.Assignment != nil {
 		for id, value := range decided {
 			if value != Unset {
 				r.Assignment[id] = value
@@ -190,7 +192,8 @@ func (s *solver) finish(r *Result, messages []*Table, assign func(id int, assign
 		r.Bound = r.Bound.Plus(s.problem.Relations[i].At(nil))
 	}
 	for id, n := range s.tree.Nodes {
-		if r.Stats.Width = max(r.Stats.Width, len(n.Separator)); n.Parent < 0 {
+		r.Stats.Width = max(r.Stats.Width, len(n.Separator))
+		if n.Parent < 0 {
 			r.Bound = r.Bound.Plus(messages[id].At(nil))
 		}
 	}

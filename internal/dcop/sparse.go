@@ -103,7 +103,8 @@ func (j *sparseJoin) includeKeys(t *Table, depths, known []int, costs bool) {
 	var scope Scope
 	var source []int
 	for _, depth := range slices.Backward(known) {
-		scope, source = append(scope, j.frame[depth]), append(source, slices.Index(depths, depth))
+		scope = append(scope, j.frame[depth])
+		source = append(source, slices.Index(depths, depth))
 	}
 	if !t.sparse || !slices.Equal(scope, t.scope) {
 		listing := Listing{scope: scope, otherwise: Forbidden}
@@ -274,7 +275,8 @@ func (w *walker) admit(depth, value int) bool {
 		c := &w.cuts[depth][i]
 		r := w.ranges[c.slot]
 		r.base += uint64(value) * c.stride
-		if r.from = firstKey(c.keys, r.from, r.to, r.base); r.from == r.to || c.keys[r.from] >= r.base+c.stride {
+		r.from = firstKey(c.keys, r.from, r.to, r.base)
+		if r.from == r.to || c.keys[r.from] >= r.base+c.stride {
 			return false
 		}
 		r.to = firstKey(c.keys, r.from+1, r.to, r.base+c.stride)

@@ -89,7 +89,8 @@ func addCosts(sums []Cost, id int, relations []Relation, value func(id int) int)
 		own := -1
 		for i, v := range r.Scope() {
 			if v.ID == id {
-				own, tuple = i, append(tuple, 0)
+				own = i
+				tuple = append(tuple, 0)
 			} else {
 				tuple = append(tuple, value(v.ID))
 			}

@@ -82,7 +82,8 @@ func NewTree(p *Problem, order []int) (*Tree, error) {
 		include := func(scope Scope) {
 			for _, v := range scope {
 				if v.ID != id && seenAt[v.ID] != at+1 {
-					seenAt[v.ID], above = at+1, append(above, rank[v.ID])
+					seenAt[v.ID] = at + 1
+					above = append(above, rank[v.ID])
 				}
 			}
 		}
@@ -101,7 +102,8 @@ func NewTree(p *Problem, order []int) (*Tree, error) {
 			n.Parent = n.Separator[0].ID
 			t.Nodes[n.Parent].Children = append(t.Nodes[n.Parent].Children, id)
 		}
-		if excess += max(len(above)-hopelessWidth, 0); excess > treeEntries {
+		excess += max(len(above)-hopelessWidth, 0)
+		if excess > treeEntries {
 			return nil, &TooLargeError{Variant: Plain, Memory: n.Separator.Cells() * cellBytes, AtLeast: true}
 		}
 	}

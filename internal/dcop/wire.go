@@ -98,7 +98,8 @@ func (w *wire) putCost(c Cost) {
 
 func (w *wire) get(most uint64) uint64 {
 	x, n := binary.Uvarint(w.data)
-	if w.bad = w.bad || n <= 0 || x > most; w.bad {
+	w.bad = w.bad || n <= 0 || x > most
+	if w.bad {
 		return 0
 	}
 	w.data = w.data[n:]
@@ -136,7 +137,8 @@ func (w *wire) getKeys(scope Scope) []uint64 {
 	var next uint64
 	for i := range keys {
 		keys[i] = next + w.get(end-next)
-		if w.bad = w.bad || keys[i] >= end; w.bad {
+		w.bad = w.bad || keys[i] >= end
+		if w.bad {
 			return nil
 		}
 		next = keys[i] + 1

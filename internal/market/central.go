@@ -58,7 +58,8 @@ func (c central) clear(ctx context.Context) (*Outcome, error) {
 	mainOf := map[string]*economy{}
 	for _, main := range mains {
 		maps.Copy(placement, main.placement)
-		o.Stats, o.Solvers = addStats(o.Stats, main.stats), append(o.Solvers, main.solver)
+		o.Stats = addStats(o.Stats, main.stats)
+		o.Solvers = append(o.Solvers, main.solver)
 		for _, tenant := range main.tenants {
 			o.Accounts[tenant], mainOf[tenant] = model.Account{}, main
 			if _, runs := main.values[tenant]; runs || c.options.Market.NoReuse {

@@ -30,7 +30,8 @@ func independent(in *instance.Instance) (groups [][]model.Query) {
 	for q := range in.Queries {
 		root := sets.Find(in.Queries[q].Tenant)
 		if _, known := groupOf[root]; !known {
-			groupOf[root], groups = len(groups), append(groups, nil)
+			groupOf[root] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[groupOf[root]] = append(groups[groupOf[root]], in.Problem.Queries[q])
 	}

@@ -144,14 +144,16 @@ func (l *learner) dualProgram(supply []float64, pooled func(int) int) (program *
 					price := pooled(load.Index)
 					at := slices.IndexFunc(row.Terms, func(t lp.Term) bool { return t.Column == price })
 					if at < 0 {
-						at, row.Terms = len(row.Terms), append(row.Terms, lp.Term{Column: price})
+						at = len(row.Terms)
+						row.Terms = append(row.Terms, lp.Term{Column: price})
 					}
 					row.Terms[at].Value += load.Amount
 					largest[price] = max(largest[price], row.Terms[at].Value)
 					firstUser[price] = cmp.Or(firstUser[price], tenant+1)
 					contested[price] = firstUser[price] != tenant+1
 				}
-				program.Rows, unit = append(program.Rows, row), max(unit, row.Lower)
+				program.Rows = append(program.Rows, row)
+				unit = max(unit, row.Lower)
 			}
 		}
 	}

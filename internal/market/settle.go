@@ -94,7 +94,8 @@ func (t *Turns) Settle() Settlement {
 		}
 		turnover += cell.hosting + math.Abs(surplus)
 		surplus = tidier(cell.hosting + math.Abs(surplus))(surplus)
-		if later -= len(t.cells[i]); t.options.Redistribute && later > 0 && surplus > 0 {
+		later -= len(t.cells[i])
+		if t.options.Redistribute && later > 0 && surplus > 0 {
 			rebate += surplus / float64(later)
 		} else {
 			s.Surplus += surplus
@@ -128,7 +129,8 @@ func (t *Turns) describeCells() *model.Cells {
 func (t *Turns) solvers() string {
 	var names []string
 	for _, cell := range t.closed {
-		if names = append(names, cell.Solvers...); cell.Solvers == nil {
+		names = append(names, cell.Solvers...)
+		if cell.Solvers == nil {
 			names = append(names, "auto")
 		}
 	}

@@ -100,12 +100,14 @@ func (t *Turns) Next(ctx context.Context) (c *Cell, err error) {
 	c = &Cell{Alone: t.split() && len(tenants) == 1, Instance: in}
 	var ids []int32
 	for _, tenant := range tenants {
-		c.Tenants, ids = append(c.Tenants, in.Tenants[tenant]), append(ids, t.queries[tenant]...)
+		c.Tenants = append(c.Tenants, in.Tenants[tenant])
+		ids = append(ids, t.queries[tenant]...)
 	}
 	slices.Sort(ids)
 	var queries []model.Query
 	for _, q := range ids {
-		queries, c.replicas = append(queries, in.Problem.Queries[q]), slices.AppendSeq(c.replicas, in.Queries[q].Replicas.All())
+		queries = append(queries, in.Problem.Queries[q])
+		c.replicas = slices.AppendSeq(c.replicas, in.Queries[q].Replicas.All())
 	}
 	if t.split() {
 		if c.Instance, err = subset(in, queries, t.rulesOver(c.replicas)); err != nil {

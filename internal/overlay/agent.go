@@ -74,7 +74,8 @@ func (a *agent) negotiate(ctx context.Context, e envelope) error {
 	case e.from == party.Bank && e.kind == kindTurn:
 		return handle(e, func(m turn) error { return a.takeTurn(ctx, m) })
 	case e.kind == kindSubscribed && slices.Contains(a.unanswered, e.from):
-		if a.unanswered = slices.DeleteFunc(a.unanswered, func(id party.ID) bool { return id == e.from }); len(a.unanswered) == 0 {
+		a.unanswered = slices.DeleteFunc(a.unanswered, func(id party.ID) bool { return id == e.from })
+		if len(a.unanswered) == 0 {
 			a.tell(party.Bank, a.round.id, bid{Servers: a.servers})
 		}
 	}
@@ -96,7 +97,8 @@ func (a *agent) subscribe(ctx context.Context, m terms) error {
 	if errors.Is(orTooWide(err), ErrTooWide) || ctx.Err() != nil {
 		return err
 	} else if err != nil {
-		if a.badFile(err); a.lastValid != nil {
+		a.badFile(err)
+		if a.lastValid != nil {
 			_ = a.compile(ctx, a.lastValid) // it fails if the cluster has changed too much
 		}
 	}

@@ -139,7 +139,8 @@ func (b *bank) resume() error {
 	if err != nil {
 		return err
 	}
-	if b.last, b.plan = last, firstPlan(b.options.Market.From); state != nil {
+	b.last, b.plan = last, firstPlan(b.options.Market.From)
+	if state != nil {
 		b.plan = &committedPlan{}
 		return json.Unmarshal(state, b.plan)
 	}

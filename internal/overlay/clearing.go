@@ -47,7 +47,8 @@ func (r *round) runMDPOP(ctx context.Context, index int, cell *market.Cell, anno
 		}
 		m.Announcement, m.Order = nil, layout.Announcement.Order
 	}
-	if m.Replay = layout == known.layout && r.sameTerms && !r.monitor; m.Replay {
+	m.Replay = layout == known.layout && r.sameTerms && !r.monitor
+	if m.Replay {
 		m.Changed = r.changed
 	}
 	r.record.cells[index] = cellRecord{text, layout}

@@ -35,7 +35,8 @@ func (s knownServer) closed() bool { return s.Missed >= serverGrace }
 func (p *period) serversAfter(repeated bool) map[party.ID]knownServer {
 	servers := map[party.ID]knownServer{}
 	for id, server := range p.plan.Servers {
-		if server.Missed++; p.offers[id] != nil {
+		server.Missed++
+		if p.offers[id] != nil {
 			server.Missed = 0
 		}
 		if p.enrolled[id] {
@@ -60,7 +61,8 @@ func (r *round) draftTerms() (*terms, error) {
 	for _, id := range withRole(party.Server, r.parties()) {
 		server := mdpop.Server{Name: id.Name(), Nodes: nodeNames(r.offers[id].Nodes...)}
 		t.Cluster.Nodes = append(t.Cluster.Nodes, r.offers[id].Nodes...)
-		t.Servers, offers = append(t.Servers, server), append(offers, r.offers[id])
+		t.Servers = append(t.Servers, server)
+		offers = append(offers, r.offers[id])
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.plan.Servers)) {
 		switch server := r.plan.Servers[id]; {
@@ -112,7 +114,8 @@ func (t *terms) addClosed(nodes []model.Node) {
 			capacity := map[string]model.Quantity{}
 			maps.Copy(capacity, node.Capacity)
 			node.Capacity, capacity[model.OperatorsResource] = capacity, 0
-			t.Cluster.Nodes, t.Servers[0].Nodes = append(t.Cluster.Nodes, node), append(t.Servers[0].Nodes, nodeNames(node)...)
+			t.Cluster.Nodes = append(t.Cluster.Nodes, node)
+			t.Servers[0].Nodes = append(t.Servers[0].Nodes, nodeNames(node)...)
 		}
 	}
 }

@@ -55,7 +55,8 @@ func (h *host) apply(period int64, placement map[string]string) {
 		h.fail(period, err)
 		return
 	}
-	if h.written = placement; len(h.command) > 0 {
+	h.written = placement
+	if len(h.command) > 0 {
 		select {
 		case <-h.due:
 		default:

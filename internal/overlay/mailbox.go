@@ -27,7 +27,8 @@ type mailbox struct {
 
 func (m *mailbox) put(l delivery) {
 	m.mu.Lock()
-	m.deliveries, m.queued = append(m.deliveries, l), m.queued || l.from == party.Bank
+	m.deliveries = append(m.deliveries, l)
+	m.queued = m.queued || l.from == party.Bank
 	m.mu.Unlock()
 	select {
 	case m.wake <- struct{}{}:

@@ -157,7 +157,8 @@ func (p *period) retry(err error) bool {
 }
 
 func (p *period) restart(id party.ID, cause error) bool {
-	if p.restarts[id]++; p.restarts[id] <= maxRestarts {
+	p.restarts[id]++
+	if p.restarts[id] <= maxRestarts {
 		p.log.Warn("running again", "period", p.report.Period, "cause", cause)
 		p.metrics.Faults.WithLabelValues("restart").Inc()
 		return true
@@ -194,7 +195,8 @@ func (p *period) commit(next *committedPlan, r *round) error {
 	}); err != nil {
 		return fmt.Errorf("cannot commit period %d: %w", report.Period, err)
 	}
-	if p.last, p.plan = report.Period, next; !report.Repeated {
+	p.last, p.plan = report.Period, next
+	if !report.Repeated {
 		p.baseline = r.record
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.heard)) {

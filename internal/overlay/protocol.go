@@ -343,7 +343,8 @@ func items(bundle []byte, parties int) (all []item, err error) {
 			return nil, errMalformed
 		}
 		bundle = bundle[n+m:]
-		all, bundle = append(all, item{mdpop.Party(via) - 1, bundle[:size]}), bundle[size:]
+		all = append(all, item{mdpop.Party(via) - 1, bundle[:size]})
+		bundle = bundle[size:]
 	}
 	return all, nil
 }

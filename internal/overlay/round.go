@@ -69,7 +69,8 @@ func (r *round) callRoll(ctx context.Context) error {
 	r.calling, r.offers = true, map[party.ID]*model.Problem{}
 	r.Allow(0)
 	err := r.awaitRoll(ctx)
-	if r.calling = false; err != nil {
+	r.calling = false
+	if err != nil {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.expected)) {
@@ -91,7 +92,8 @@ func (r *round) awaitRoll(ctx context.Context) error {
 	r.invite(party.Everyone)
 	for left := r.options.Timeout; ; {
 		err := r.until(ctx, min(pause, left), complete, r.answerRoll)
-		if left -= pause; err != nil || complete() || left < time.Millisecond {
+		left -= pause
+		if err != nil || complete() || left < time.Millisecond {
 			return err
 		}
 		for id := range r.expected {
@@ -143,7 +145,8 @@ func (r *round) until(ctx context.Context, patience time.Duration, finished func
 				r.log.Error("cannot read who is enrolled", "error", err)
 			}
 		case event := <-r.Events():
-			if backlog--; backlog < 0 {
+			backlog--
+			if backlog < 0 {
 				backlog = -1
 			}
 			if err := r.dispatch(event, take); err != nil {

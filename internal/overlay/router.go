@@ -24,7 +24,8 @@ func newRouter(l *mdpop.Layout) *router {
 			role = party.Tenant
 		}
 		id := party.Named(role, l.Name(p))
-		t.ids, t.index[id] = append(t.ids, id), p
+		t.ids = append(t.ids, id)
+		t.index[id] = p
 	}
 	return t
 }

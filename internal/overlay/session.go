@@ -111,7 +111,8 @@ func (s *session) receiveBundle(from mdpop.Party, e envelope) error {
 			return err
 		}
 		answers, err := s.handle(m)
-		if out = append(out, answers...); err != nil {
+		out = append(out, answers...)
+		if err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,8 @@ func (p *peer) start(ctx context.Context, m start) error {
 	self := s.index[p.self]
 	s.codec = mdpop.NewCodec(layout, self, p.cache(m))
 	s.memory = &cellMemory{layout: layout, cache: s.codec.Cache()}
-	if p.round.cells[m.Cell] = s.memory; m.Replay {
+	p.round.cells[m.Cell] = s.memory
+	if m.Replay {
 		s.replay(p.baseline.cells[m.Cell], m.Changed)
 	}
 	if m.Search != nil {
@@ -218,7 +219,8 @@ func (s *stage) flushAll() error {
 	if err := s.flush(p.endpoint, p.round.id, 0); err != nil || s.agent == nil {
 		return err
 	}
-	if p.awaited.Store(s.agent.Awaited()); s.agent.Done() {
+	p.awaited.Store(s.agent.Awaited())
+	if s.agent.Done() {
 		work, sent := s.agent.Stats(), p.Sent()
 		p.metrics.Carried.Add(float64(s.codec.Carried()))
 		p.tell(party.Bank, p.round.id, newDone(sent.Minus(p.told), work))

@@ -20,7 +20,8 @@ import (
 func (r *round) takeBids(ctx context.Context, t *terms) error {
 	r.record.terms = encode(t)
 	previous := r.baseline.bids
-	if r.sameTerms = len(r.fresh) == 0 && bytes.Equal(r.record.terms, r.baseline.terms); r.sameTerms {
+	r.sameTerms = len(r.fresh) == 0 && bytes.Equal(r.record.terms, r.baseline.terms)
+	if r.sameTerms {
 		r.tell(party.Everyone, r.id, terms{})
 	} else {
 		r.tell(party.Everyone, r.id, t)

@@ -31,7 +31,8 @@ func readWCSP(file text.File) (*Instance, error) {
 		r.problem.Top = &top
 	}
 	for values := 0; len(r.problem.Domains) < variables && r.Err() == nil; {
-		if values += r.problem.AddVariable(r.Int("a domain's size", 1, maxValues)).Size; values > maxValues {
+		values += r.problem.AddVariable(r.Int("a domain's size", 1, maxValues)).Size
+		if values > maxValues {
 			r.Failf("the domains have more than the limit of %d values in all", maxValues)
 		}
 	}
@@ -56,7 +57,8 @@ func (r *wcspReader) function(number int) *dcop.Table {
 		if r.seenIn[id] == number {
 			r.Failf("variable %d is in the scope twice", id)
 		}
-		scope, r.seenIn[id] = append(scope, r.problem.Variable(id)), number
+		scope = append(scope, r.problem.Variable(id))
+		r.seenIn[id] = number
 	}
 	if ahead := *r.Tokens; string(ahead.Next()) == "-1" {
 		r.Next()

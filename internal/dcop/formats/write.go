@@ -51,10 +51,12 @@ func NewWCSP(p *dcop.Problem) (*WCSP, error) {
 		}
 		least, most := dcop.Range(table)
 		floor, spread = floor.Plus(least), spread.Plus(min(most-least, dcop.Limit))
-		f.tables, f.least = append(f.tables, table), append(f.least, least)
+		f.tables = append(f.tables, table)
+		f.least = append(f.least, least)
 	}
 	f.Offset, f.constant = min(floor, 0), max(floor, 0)
-	if f.top = spread.Plus(f.constant).Plus(1); p.Top != nil {
+	f.top = spread.Plus(f.constant).Plus(1)
+	if p.Top != nil {
 		f.top = max(min(f.top, min(*p.Top, dcop.Limit)-f.Offset), 0)
 	}
 	if f.top > maxTop {

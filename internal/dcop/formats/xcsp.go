@@ -85,7 +85,8 @@ func (r *xcspReader) readDomains(doc *document) error {
 			if errLow != nil || errHigh != nil || low > high {
 				return r.file.Errorf(e.line, "domain %.40q: %.40q is neither a whole number nor a range such as 1..9", e.Name, word)
 			}
-			if room -= int(high - low + 1); room < 0 {
+			room -= int(high - low + 1)
+			if room < 0 {
 				return r.file.Errorf(e.line, "the domains have more than the limit of %d values in all", maxValues)
 			}
 			for value := low; value <= high; value++ {
@@ -113,11 +114,14 @@ func (r *xcspReader) readVariables(doc *document) error {
 		if e.Type == "random" {
 			return r.file.Errorf(e.line, "the random variable %.40q is not supported", e.Name)
 		}
-		if room -= len(values); room < 0 {
+		room -= len(values)
+		if room < 0 {
 			return r.file.Errorf(e.line, "the variables have more than the limit of %d values in all", maxValues)
 		}
 		r.Problem.AddVariable(len(values))
-		r.names, r.values, r.domainOf = append(r.names, e.Name), append(r.values, values), append(r.domainOf, e.Domain)
+		r.names = append(r.names, e.Name)
+		r.values = append(r.values, values)
+		r.domainOf = append(r.domainOf, e.Domain)
 	}
 	return nil
 }
@@ -161,7 +165,9 @@ func (r *xcspReader) readConstraints(doc *document) error {
 			} else if seen[id] {
 				return r.file.Errorf(e.line, "variable %.40q is in the scope twice", name)
 			}
-			scope, key, seen[id] = append(scope, r.Problem.Variable(id)), append(key, r.domainOf[id]), true
+			scope = append(scope, r.Problem.Variable(id))
+			key = append(key, r.domainOf[id])
+			seen[id] = true
 		}
 		if err := r.constrain(e, scope, strings.Join(key, "\x00")); err != nil {
 			return err
@@ -192,12 +198,14 @@ func (r *xcspReader) constrain(e element, scope dcop.Scope, key string) error {
 // allDifferent lets at most one variable take each value.
 func (r *xcspReader) allDifferent(e element, scope dcop.Scope) error {
 	listed := strings.Fields(strings.NewReplacer("[", " ", "]", " ").Replace(e.Listed))
-	if slices.Sort(listed); len(listed) > 0 && !slices.Equal(listed, slices.Sorted(strings.FieldsSeq(e.Scope))) {
+	slices.Sort(listed)
+	if len(listed) > 0 && !slices.Equal(listed, slices.Sorted(strings.FieldsSeq(e.Scope))) {
 		return r.file.Errorf(e.line, "the parameters of allDifferent must be the variables of its scope")
 	}
 	takers := map[int][]dcop.Item{}
 	for _, v := range scope {
-		if r.items += v.Size; r.items > maxValues/4 {
+		r.items += v.Size
+		if r.items > maxValues/4 {
 			return r.file.Errorf(e.line, "allDifferent covers more than the limit of %d values in all", maxValues/4)
 		}
 		for index, value := range r.values[v.ID] {

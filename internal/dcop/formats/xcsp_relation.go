@@ -46,7 +46,8 @@ func (r *xcspReader) costsOf(e element) (listed, otherwise dcop.Cost, err error)
 	case "conflicts":
 		return dcop.Forbidden, 0, nil
 	case "soft":
-		if otherwise, err = r.cost(e.Default); e.Default == "" {
+		otherwise, err = r.cost(e.Default)
+		if e.Default == "" {
 			return 0, 0, nil
 		}
 		return 0, otherwise, err

@@ -121,7 +121,8 @@ func (b *budget) spend(bytes float64) bool {
 	if b.err == nil {
 		b.err = b.ctx.Err()
 	}
-	if b.spent += bytes; b.err == nil && b.spent > float64(max(b.limit, leastBudget)) {
+	b.spent += bytes
+	if b.err == nil && b.spent > float64(max(b.limit, leastBudget)) {
 		b.err = &dcop.TooLargeError{Variant: dcop.Plain, Memory: b.spent, MemoryLimit: b.limit, AtLeast: true}
 	}
 	return b.err == nil
@@ -143,7 +144,8 @@ func (b *budget) units(amount float64) dcop.Cost {
 // total rounds finite terms and adds them.
 func (b *budget) total(amounts ...float64) (sum dcop.Cost) {
 	for _, amount := range amounts {
-		if sum += b.units(amount); sum <= -dcop.Limit || sum >= dcop.Limit {
+		sum += b.units(amount)
+		if sum <= -dcop.Limit || sum >= dcop.Limit {
 			b.err = cmp.Or[error](b.err, ErrOverflow)
 			return 0
 		}

@@ -172,7 +172,8 @@ func writeFrame(ctx context.Context, in *instance.Instance, shapes []Shape, enco
 }
 
 func (w *frameWriter) addVariable(size int, host int32, position int) dcop.Variable {
-	w.Host, w.position = append(w.Host, host), append(w.position, position)
+	w.Host = append(w.Host, host)
+	w.position = append(w.position, position)
 	return w.Problem.AddVariable(size)
 }
 

@@ -80,7 +80,8 @@ func (w partWriter) replicaGraph(q *instance.Query) (graph []vertex) {
 				return nil
 			}
 			slices.Sort(senders)
-			place[replica-q.Replicas.First], graph = len(graph), append(graph, vertex{replica, slices.Compact(senders)})
+			place[replica-q.Replicas.First] = len(graph)
+			graph = append(graph, vertex{replica, slices.Compact(senders)})
 		}
 	}
 	return graph

@@ -62,7 +62,8 @@ func (w *frameWriter) addLimit(capacity []float64, loads []load, host int32) {
 func (w *frameWriter) addKnapsack(capacity float64, items []dcop.Item) {
 	w.binds = true
 	limit := dcop.NewKnapsack(capacity+instance.Tolerance*capacity, items)
-	if w.Problem.Add(limit); limit.Scope().Cells() >= w.maxTuples {
+	w.Problem.Add(limit)
+	if limit.Scope().Cells() >= w.maxTuples {
 		w.err = cmp.Or(w.err, errDominated)
 	}
 }
@@ -160,11 +161,13 @@ func countLoads(capacity []float64, loads []load) []layer {
 					continue
 				}
 				if _, seen := known[key]; !seen {
-					known[key], reached = len(reached), append(reached, next)
+					known[key] = len(reached)
+					reached = append(reached, next)
 				}
 				row[i] = known[key]
 			}
-			if layers[k] = append(layers[k], row); len(reached) > maxCounts {
+			layers[k] = append(layers[k], row)
+			if len(reached) > maxCounts {
 				return nil
 			}
 		}
@@ -183,7 +186,8 @@ func addWeights(sum, weights, floor, capacity []float64) (next []float64, key st
 		if !instance.Within(x, capacity[d]) {
 			return nil, ""
 		}
-		if next = append(next, x); x > 0 {
+		next = append(next, x)
+		if x > 0 {
 			x = math.Round(x / capacity[d] * resolution)
 		}
 		bytes = binary.AppendUvarint(bytes, uint64(x))
@@ -202,14 +206,16 @@ func mergeCounts(layers []layer) {
 			var key []byte
 			for i, next := range row {
 				if next != dcop.Unset {
-					if row[i] = 0; merged != nil {
+					row[i] = 0
+					if merged != nil {
 						row[i] = merged[next]
 					}
 				}
 				key = binary.AppendVarint(key, int64(row[i]))
 			}
 			if _, seen := known[string(key)]; !seen {
-				known[string(key)], layers[k] = len(layers[k]), append(layers[k], row)
+				known[string(key)] = len(layers[k])
+				layers[k] = append(layers[k], row)
 			}
 			renamed[count] = known[string(key)]
 		}

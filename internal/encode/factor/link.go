@@ -23,7 +23,8 @@ func (w *frameWriter) addLinks() {
 			for _, b := range running(w.choices[s.To]) {
 				for link := range network.Route(a, b) {
 					if known := streams[link]; s.Rate > 0 && (len(known) == 0 || known[len(known)-1] != s) {
-						streams[link], most[link] = append(known, s), most[link]+s.Rate*float64(pairs)
+						streams[link] = append(known, s)
+						most[link] = most[link] + s.Rate*float64(pairs)
 					}
 				}
 			}

@@ -42,7 +42,8 @@ func (w *frameWriter) addNodes() {
 			key := [2]int32{node, in.ShareOf[replica]}
 			at, known := groupAt[key]
 			if !known {
-				at, groups[node] = len(groups[node]), append(groups[node], nil)
+				at = len(groups[node])
+				groups[node] = append(groups[node], nil)
 				if key[1] != instance.None {
 					groupAt[key] = at
 				}
@@ -96,7 +97,8 @@ func (w *frameWriter) addHost(h *host) {
 		}
 		for _, l := range append(w.addLevelVariables(h, group, indirect), group[0].load(direct)...) {
 			w.chargePrice(h, l)
-			if l = l.only(h.binding); len(l.steps) > 0 {
+			l = l.only(h.binding)
+			if len(l.steps) > 0 {
 				loads = append(loads, l)
 			}
 		}
@@ -147,7 +149,9 @@ func (w *frameWriter) addLevelVariables(h *host, group []candidate, resources []
 			for i, c := range group {
 				w.imply(c, l.variable, ranks[i])
 			}
-			at, rankings, loads = len(loads), append(rankings, ranks), append(loads, l)
+			at = len(loads)
+			rankings = append(rankings, ranks)
+			loads = append(loads, l)
 		}
 		for _, s := range loads[at].steps {
 			s.weights[r] = levels[s.value]

@@ -61,7 +61,8 @@ func Parts(ctx context.Context, in *instance.Instance, o Options) ([]*Part, erro
 	}
 	for replica, op := range in.OperatorOf {
 		part := parts[in.Queries[in.Operators[op].Query].Tenant]
-		local[replica], part.sizes = len(part.sizes), append(part.sizes, len(nodes[op]))
+		local[replica] = len(part.sizes)
+		part.sizes = append(part.sizes, len(nodes[op]))
 	}
 	timers := &sync.Pool{New: func() any { return &scratchTimer{in.NewTimer(), in.Empty()} }}
 	writer := func(tenant int32) partWriter {
@@ -100,7 +101,8 @@ func (p *Part) Relations(ctx context.Context, ids []int) ([]dcop.Relation, error
 		for j, v := range p.Shape.Scopes[i] {
 			scope[j] = dcop.Variable{ID: ids[v], Size: p.sizes[v]}
 		}
-		if relations[i] = t.relation(b, scope); b.err != nil {
+		relations[i] = t.relation(b, scope)
+		if b.err != nil {
 			return nil, b.err
 		}
 	}
@@ -114,7 +116,8 @@ func (t term) relation(b *budget, scope dcop.Scope) dcop.Relation {
 	if t.holds == nil {
 		cells := 0
 		return dcop.Tabulate(scope, func(tuple []int) dcop.Cost {
-			if cells++; b.err != nil || cells%testedCells == 0 && !b.spend(0) {
+			cells++
+			if b.err != nil || cells%testedCells == 0 && !b.spend(0) {
 				return 0
 			}
 			return t.cost(b, tuple)
@@ -153,7 +156,8 @@ func (w partWriter) add(t term, scope ...int) bool {
 	if !w.spend(t.bytes(len(scope), cells)) {
 		return false
 	}
-	w.Shape.Scopes, w.terms = append(w.Shape.Scopes, scope), append(w.terms, t)
+	w.Shape.Scopes = append(w.Shape.Scopes, scope)
+	w.terms = append(w.terms, t)
 	return true
 }
 

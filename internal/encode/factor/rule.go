@@ -17,7 +17,8 @@ func (w partWriter) addOverRule(rule *instance.Rule, runs indicator) {
 	placed := func(node int32) bool { return node != instance.None }
 	indicatorAt := slices.Index(scope, runs.variable)
 	if indicatorAt < 0 && slices.ContainsFunc(rule.Rows, func(row instance.Row) bool { return !slices.ContainsFunc(row.At, placed) }) {
-		indicatorAt, scope = len(scope), append(scope, runs.variable)
+		indicatorAt = len(scope)
+		scope = append(scope, runs.variable)
 	}
 	w.add(term{cost: func(b *budget, tuple []int) dcop.Cost {
 		if indicatorAt >= 0 && tuple[indicatorAt] == runs.idle {

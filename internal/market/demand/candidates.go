@@ -48,14 +48,16 @@ func candidates(in *instance.Instance, scarce []int) (kept []candidate) {
 				if c.dominates(in, &kept[i]) {
 					c.twin = i
 				}
-				if better++; better == in.Replicas() {
+				better++
+				if better == in.Replicas() {
 					break
 				}
 			}
 		}
 		if better < in.Replicas() {
 			byClique[clique] = append(byClique[clique], len(kept))
-			kept, c = append(kept, c), candidate{}
+			kept = append(kept, c)
+			c = candidate{}
 		}
 	}
 	return kept

@@ -87,7 +87,8 @@ func (s *search) spanForest() {
 				next = op
 			}
 		}
-		taken[next], s.order = true, append(s.order, next)
+		taken[next] = true
+		s.order = append(s.order, next)
 		o, replicas := &s.operators[next], in.Operators[next].Replicas
 		o.parent, o.subtree = instance.None, make([]float64, len(s.candidates))
 		if o.stream != nil {
@@ -142,7 +143,8 @@ func (s *search) sendMessages() (bound float64) {
 			if cost := whole(c); !math.IsInf(cost, 1) {
 				clique := s.in.Network.CliqueOf[s.candidates[c].node]
 				if at, known := placeOf[clique]; !known {
-					placeOf[clique], shortlist = len(shortlist), append(shortlist, option{c, cost})
+					placeOf[clique] = len(shortlist)
+					shortlist = append(shortlist, option{c, cost})
 				} else if cost < shortlist[at].cost {
 					shortlist[at] = option{c, cost}
 				}
@@ -308,7 +310,8 @@ func (s *search) set(replica int32, c, sign int) {
 	s.hosted[c] += sign
 	for r, demand := range s.in.Operator(replica).Demand {
 		load := &s.load[c*len(s.in.Resources)+r]
-		if *load += float64(sign) * demand.On(node); s.hosted[c] == 0 {
+		*load += float64(sign) * demand.On(node)
+		if s.hosted[c] == 0 {
 			*load = 0
 		}
 	}

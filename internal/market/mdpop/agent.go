@@ -85,7 +85,8 @@ func newAgent(l *Layout, self Party, private []dcop.Relation) *Agent {
 	a := &Agent{layout: l, self: self, variables: map[variableKey]*variableAgent{}, batches: l.batches[self], gains: map[Party]dcop.Cost{}}
 	add := func(id int, absent Party) {
 		s := newVariableAgent(a, id, absent, private)
-		a.variables[variableKey{id, absent}], a.all = s, append(a.all, s)
+		a.variables[variableKey{id, absent}] = s
+		a.all = append(a.all, s)
 	}
 	for _, id := range l.owned[self] {
 		add(id, Nobody)
@@ -194,7 +195,8 @@ func (a *Agent) report() {
 	if a.batches[0] == 0 {
 		share := a.worth
 		for _, s := range a.all[:len(a.layout.owned[a.self])] {
-			share, m.Values = share-s.main.cost, append(m.Values, s.main.value)
+			share = share - s.main.cost
+			m.Values = append(m.Values, s.main.value)
 		}
 		m.Entries = []Entry{{Economy: Nobody, Gain: share}}
 	}

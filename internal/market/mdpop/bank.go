@@ -63,7 +63,8 @@ func NewBank(l *Layout) (*Bank, []Message) {
 func (b *Bank) open() (out []Message) {
 	if b.batch < len(b.layout.parties) {
 		for _, p := range b.layout.parties[b.batch] {
-			b.awaited[p], out = true, append(out, Message{From: TheBank, To: p, Kind: Open, Batch: b.batch, Channel: Nobody})
+			b.awaited[p] = true
+			out = append(out, Message{From: TheBank, To: p, Kind: Open, Batch: b.batch, Channel: Nobody})
 		}
 	}
 	return out
@@ -108,7 +109,8 @@ func (b *Bank) Handle(m Message) ([]Message, error) {
 			return nil, err
 		}
 	}
-	if delete(b.awaited, m.From); len(b.awaited) > 0 {
+	delete(b.awaited, m.From)
+	if len(b.awaited) > 0 {
 		return nil, nil
 	}
 	b.batch++

@@ -52,8 +52,10 @@ func (l *Layout) planBatches() error {
 	room, held := min((float64(announcement.Memory)-main)/2, batchBytes), 0.0
 	l.economies, l.batchOf = [][]Party{{Nobody}}, make([]int, l.Tenants())
 	for _, t := range l.tenantsAlongTree() {
-		if held += above[t]; held > room || len(l.economies) == 1 {
-			l.economies, held = append(l.economies, nil), above[t]
+		held += above[t]
+		if held > room || len(l.economies) == 1 {
+			l.economies = append(l.economies, nil)
+			held = above[t]
 		}
 		l.batchOf[t] = len(l.economies) - 1
 	}

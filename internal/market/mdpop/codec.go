@@ -138,7 +138,8 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 				return nil, err
 			}
 			d, to := digestOf(table), c.peer(m.To)
-			if remember(c.next.sent, to, d, true); c.last.sent[to][d] && len(table) > len(d) {
+			remember(c.next.sent, to, d, true)
+			if c.last.sent[to][d] && len(table) > len(d) {
 				data = append(append(data, 0), d[:]...)
 				c.carried++
 			} else {
@@ -149,7 +150,8 @@ func (c *Codec) Encode(m Message) ([]byte, error) {
 		}
 	}
 	if key, to := (valueKey{m.ID(), true}), c.peer(m.To); m.Kind == Value {
-		if remember(c.next.values, to, key, data[header:]); bytes.Equal(c.last.values[to][key], data[header:]) {
+		remember(c.next.values, to, key, data[header:])
+		if bytes.Equal(c.last.values[to][key], data[header:]) {
 			c.carried++
 			return binary.AppendVarint(slices.Clone(data[:header]), asBefore), nil
 		}
@@ -224,11 +226,13 @@ func (c *Codec) table(r *reader, from Party, id int) *dcop.Table {
 		table = c.last.received[c.peer(from)][d]
 	} else {
 		data := r.bytes(size)
-		if d, table = digestOf(data), new(dcop.Table); table.UnmarshalBinary(data) != nil {
+		d, table = digestOf(data), new(dcop.Table)
+		if table.UnmarshalBinary(data) != nil {
 			table = nil
 		}
 	}
-	if r.bad = r.bad || table == nil || !slices.Equal(table.Scope(), anonymous(separator)); r.bad {
+	r.bad = r.bad || table == nil || !slices.Equal(table.Scope(), anonymous(separator))
+	if r.bad {
 		return nil
 	}
 	if least, most := dcop.Range(table); least != 0 || most > c.layout.maxCost[id] {
@@ -247,7 +251,8 @@ type reader struct {
 
 func (r *reader) wide(least, most int64) int64 {
 	x, n := binary.Varint(r.data)
-	if r.bad = r.bad || n <= 0 || x < least || x > most; r.bad {
+	r.bad = r.bad || n <= 0 || x < least || x > most
+	if r.bad {
 		return 0
 	}
 	r.data = r.data[n:]
@@ -264,7 +269,8 @@ func (r *reader) numbers(count int) (numbers []int) {
 }
 
 func (r *reader) bytes(count int) []byte {
-	if r.bad = r.bad || count > len(r.data); r.bad {
+	r.bad = r.bad || count > len(r.data)
+	if r.bad {
 		return nil
 	}
 	taken := r.data[:count]

@@ -71,7 +71,8 @@ func NewLayout(ctx context.Context, announcement Announcement) (*Layout, error) 
 		shapes[t] = d.Shape
 	}
 	options := factor.Options{Encoding: announcement.Encoding, Order: announcement.Order, Scale: announcement.Scale, Memory: announcement.Memory, Hosted: true}
-	if options.Runs = float64(min(len(shapes)+1, marginalRuns)); !announcement.Sparse {
+	options.Runs = float64(min(len(shapes)+1, marginalRuns))
+	if !announcement.Sparse {
 		options.Work = announcement.Work
 	}
 	l.frame, err = factor.NewFrame(ctx, in, shapes, options)
@@ -131,7 +132,9 @@ func (l *Layout) assignParties() error {
 		if nodes := l.Instance.Operator(int32(tenant.Variables[0])).Domain.Nodes; len(nodes) > 0 {
 			server = serverOf[nodes[t%len(nodes)]]
 		}
-		l.proxy[t], l.clients[server], l.owned[t] = server, append(l.clients[server], Party(t)), tenant.Variables
+		l.proxy[t] = server
+		l.clients[server] = append(l.clients[server], Party(t))
+		l.owned[t] = tenant.Variables
 		for _, id := range tenant.Variables {
 			l.owner[id] = Party(t)
 		}
@@ -139,7 +142,8 @@ func (l *Layout) assignParties() error {
 	for id, node := range l.frame.Host {
 		if node != instance.None {
 			server := serverOf[node]
-			l.owner[id], l.owned[server] = server, append(l.owned[server], id)
+			l.owner[id] = server
+			l.owned[server] = append(l.owned[server], id)
 		}
 	}
 	return nil
@@ -175,7 +179,8 @@ func (l *Layout) indexTree() {
 	l.root, l.position = make([]int, len(l.owner)), make([]int, len(l.owner))
 	for at, id := range slices.Backward(l.Tree.Order) {
 		l.position[id] = at
-		if l.root[id] = id; l.Tree.Nodes[id].Parent >= 0 {
+		l.root[id] = id
+		if l.Tree.Nodes[id].Parent >= 0 {
 			l.root[id] = l.root[l.Tree.Nodes[id].Parent]
 		}
 	}
@@ -184,7 +189,8 @@ func (l *Layout) indexTree() {
 func (l *Layout) numberSubtrees() {
 	size := make([]int, len(l.owner))
 	for _, id := range l.Tree.Order {
-		if size[id]++; l.Tree.Nodes[id].Parent >= 0 {
+		size[id]++
+		if l.Tree.Nodes[id].Parent >= 0 {
 			size[l.Tree.Nodes[id].Parent] += size[id]
 		}
 	}
@@ -197,7 +203,8 @@ func (l *Layout) numberSubtrees() {
 	l.subtree = make([]span, len(l.owner))
 	for next := 0; len(stack) > 0; next++ {
 		id := stack[len(stack)-1]
-		l.subtree[id], stack = span{next, next + size[id]}, append(stack[:len(stack)-1], l.Tree.Nodes[id].Children...)
+		l.subtree[id] = span{next, next + size[id]}
+		stack = append(stack[:len(stack)-1], l.Tree.Nodes[id].Children...)
 	}
 }
 
@@ -228,7 +235,8 @@ func (l *Layout) filters(n *dcop.Node) (filters []dcop.Relation) {
 	shared := map[int]int{}
 	for _, v := range n.Separator {
 		for _, i := range l.limits[v.ID] {
-			if shared[i]++; shared[i] == 2 && !slices.Contains(n.Relations, i) {
+			shared[i]++
+			if shared[i] == 2 && !slices.Contains(n.Relations, i) {
 				filters = append(filters, l.frame.Problem.Relations[i])
 			}
 		}

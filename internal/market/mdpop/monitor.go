@@ -48,10 +48,12 @@ func (w *Monitor) Pass(m *Message, batch int) error {
 	if err := l.checkEdge(m); err != nil {
 		return err
 	}
-	if w.passed[messageID] = true; m.Kind == Value {
+	w.passed[messageID] = true
+	if m.Kind == Value {
 		return w.passValue(m)
 	}
-	if w.utils[messageID] = m.Entries; batch == 0 {
+	w.utils[messageID] = m.Entries
+	if batch == 0 {
 		w.main[m.Variable].Table = m.Entries[0].Table
 	}
 	return nil

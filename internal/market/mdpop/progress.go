@@ -85,7 +85,8 @@ func (l *Layout) Traffic(overhead int) []float64 {
 	bytes := slices.Repeat([]float64{batches*header + 2*number*economies}, l.Parties())
 	add := func(id int, amount float64) {
 		owner := l.owner[id]
-		if bytes[owner] += amount; l.IsTenant(owner) {
+		bytes[owner] += amount
+		if l.IsTenant(owner) {
 			bytes[l.proxy[owner]] += amount
 		}
 	}

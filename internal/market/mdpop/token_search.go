@@ -52,7 +52,9 @@ func NewTokenSearch(l *Layout, self Party, seed uint64) *TokenSearch {
 	drawn := map[int]bool{}
 	for _, id := range rand.New(rand.NewPCG(seed, 0)).Perm(n) {
 		if !drawn[l.root[id]] {
-			drawn[l.root[id]], w.components[id], w.roots = true, &component{holder: TheBank}, append(w.roots, id)
+			drawn[l.root[id]] = true
+			w.components[id] = &component{holder: TheBank}
+			w.roots = append(w.roots, id)
 		}
 	}
 	w.left = len(w.roots)
@@ -76,7 +78,8 @@ func (w *TokenSearch) Handle(m Message) ([]Message, error) {
 	}
 	var due Message
 	for t.hops < m.Batch && (t.hops == 0 || t.holder != TheBank) {
-		if due = w.pass(m.Variable); due.To == w.self {
+		due = w.pass(m.Variable)
+		if due.To == w.self {
 			break
 		}
 	}
@@ -102,7 +105,8 @@ func (w *TokenSearch) pass(root int) Message {
 		} else {
 			t.path = t.path[:len(t.path)-1]
 		}
-		if t.holder = TheBank; len(t.path) > 0 {
+		t.holder = TheBank
+		if len(t.path) > 0 {
 			t.holder = w.layout.owner[t.path[len(t.path)-1]]
 		}
 	}
@@ -111,7 +115,9 @@ func (w *TokenSearch) pass(root int) Message {
 }
 
 func (w *TokenSearch) visit(t *component, id int) {
-	w.visited[id], t.visited, t.path = true, append(t.visited, id), append(t.path, id)
+	w.visited[id] = true
+	t.visited = append(t.visited, id)
+	t.path = append(t.path, id)
 	for _, v := range w.neighbours[id] {
 		w.count[v]++
 	}

@@ -75,7 +75,9 @@ func newVariableAgent(a *Agent, id int, absent Party, private []dcop.Relation) *
 		idle[0] = 0
 		limits = append(limits, dcop.NewTable(dcop.Scope{s.node.Variable}, idle))
 	}
-	s.own, s.relations, s.filters = len(s.relations), append(s.relations, limits...), l.filters(s.node)
+	s.own = len(s.relations)
+	s.relations = append(s.relations, limits...)
+	s.filters = l.filters(s.node)
 	for _, child := range s.node.Children {
 		var picks []int
 		for _, v := range l.Tree.Nodes[child].Separator {
@@ -304,7 +306,8 @@ func (s *variableAgent) sendValues() error {
 
 func (s *variableAgent) choose(o *economyState) error {
 	var least dcop.Cost
-	if o.value, least = s.step(o).Best(o.context); least == dcop.Forbidden {
+	o.value, least = s.step(o).Best(o.context)
+	if least == dcop.Forbidden {
 		if s.node.Parent < 0 {
 			return errSaturated
 		}

@@ -41,10 +41,12 @@ func (l *Ledger) Statement(account party.ID, period int64) (*Statement, error) {
 	query := `SELECT period, closed, repeated, account, other, kind, amount FROM entries JOIN periods ON number = period WHERE 1`
 	var args []any
 	if account != "" {
-		query, args = query+` AND account = ?`, append(args, account)
+		query = query + ` AND account = ?`
+		args = append(args, account)
 	}
 	if period != 0 {
-		query, args = query+` AND period = ?`, append(args, period)
+		query = query + ` AND period = ?`
+		args = append(args, period)
 	}
 	s := &Statement{Version: 1, Entries: []Entry{}, Millionths: new(big.Int)}
 	return s, l.each(func(rows *sql.Rows) error {

@@ -154,7 +154,8 @@ func planOf(ctx context.Context, in *instance.Instance, report *overlay.Report, 
 	if err != nil {
 		return nil, err
 	}
-	if plan.Solver = "dpop"; plan.Stats == nil {
+	plan.Solver = "dpop"
+	if plan.Stats == nil {
 		plan.Solver = "auto"
 	}
 	return plan, nil

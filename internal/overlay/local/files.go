@@ -60,7 +60,8 @@ func (f *Files) divide(problem *model.Problem, servers int) (map[party.ID]*model
 	parts, owners := map[party.ID]*model.Problem{}, map[string]party.ID{}
 	for i := range servers {
 		id, n := party.Named(party.Server, fmt.Sprintf("server-%d", i+1)), len(problem.Nodes)
-		f.Servers, parts[id] = append(f.Servers, id), &model.Problem{Nodes: problem.Nodes[i*n/servers : (i+1)*n/servers]}
+		f.Servers = append(f.Servers, id)
+		parts[id] = &model.Problem{Nodes: problem.Nodes[i*n/servers : (i+1)*n/servers]}
 	}
 	if servers < 1 {
 		return nil, &model.InputError{Cause: "a market needs a node, and a server"}
@@ -71,9 +72,12 @@ func (f *Files) divide(problem *model.Problem, servers int) (map[party.ID]*model
 			return nil, err
 		}
 		if parts[id] == nil {
-			f.Tenants, parts[id] = append(f.Tenants, id), &model.Problem{}
+			f.Tenants = append(f.Tenants, id)
+			parts[id] = &model.Problem{}
 		}
-		parts[id].Queries, owners[q.Name], f.names[q.Name] = append(parts[id].Queries, q), id, overlay.QueryName(q.TenantName(), q.Name)
+		parts[id].Queries = append(parts[id].Queries, q)
+		owners[q.Name] = id
+		f.names[q.Name] = overlay.QueryName(q.TenantName(), q.Name)
 	}
 	first := parts[f.Servers[0]]
 	first.Network = problem.Network

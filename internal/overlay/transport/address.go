@@ -61,7 +61,8 @@ func (a Address) option() (nats.Option, error) {
 		if err != nil {
 			return nil, text.Unreadable(a.CAFile, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, text.File{Name: a.CAFile}.Errorf(0, "the file holds no PEM certificate")
 		}
 	}
