@@ -40,7 +40,7 @@ func (c *Cell) Charge(choice demand.Choice) (*Outcome, error) {
 	payment := e.Breakdown.Prices + e.Breakdown.Fixed
 	// Which operators may be dropped is the tenant's own affair.
 	public := func(v model.Violation) bool { return v.Kind != model.ViolatesUnplaced }
-	if slices.ContainsFunc(e.Violations, public) || choice.Value < payment-instance.Tolerance*max(payment, in.TotalValue) {
+	if slices.ContainsFunc(e.Violations, public) || choice.Value < payment-instance.Tolerance*payment {
 		return nil, ErrBadChoice
 	}
 	tidy := tidier(max(choice.Value, payment))

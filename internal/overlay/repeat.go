@@ -3,11 +3,13 @@ package overlay
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/berth-placement/berth/internal/encode/factor"
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/market/demand"
 	"github.com/berth-placement/berth/internal/overlay/ledger"
 	"github.com/berth-placement/berth/internal/overlay/party"
 	"github.com/berth-placement/berth/model"
@@ -37,14 +39,13 @@ func (r *round) repeatPlan(ctx context.Context) *committedPlan {
 			account = model.Account{Cell: account.Cell}
 		}
 		value, suits := values[id]
-		if units, _ := factor.Millionths.Units(value); !r.stays(id) || len(own.Replicas) > 0 && (!suits || factor.Millionths.Amount(units) < account.Payment) {
+		if !r.stays(id) || len(own.Replicas) > 0 && (!suits || value < account.Payment) {
 			r.log.Warn("dropped a tenant that has gone, or no longer bids its payment", "period", r.report.Period, "tenant", name)
 			samePayments = samePayments && own.Payment == 0
 			continue
 		}
 		if unserved[id] {
 			samePayments = samePayments && own.Payment == 0
-			own.Payment = 0
 		} else {
 			account.Value = value
 		}
@@ -152,7 +153,7 @@ func (a *agent) revalue(m revalue) valuation {
 			break
 		}
 		e := in.Evaluate(placed)
-		return valuation{Suits: e.Feasible(), Value: in.TotalValue - e.Cost + e.Breakdown.Prices + e.Breakdown.Fixed}
+		return valuation{Suits: e.Feasible(), Value: inMillionths(demand.Value(in, placed, e), math.Round)}
 	}
 	return valuation{}
 }

@@ -71,14 +71,26 @@ func Choose(ctx context.Context, in *instance.Instance, s *supply.Supply, option
 		}
 	}
 	best, cost := run.Best()
-	choice := Choice{Nodes: best, Value: in.TotalValue}
-	for _, own := range in.Evaluate(best).QueryCost {
-		choice.Value -= own
-	}
+	e := in.Evaluate(best)
+	// The plan is no worse than to run nothing, whatever the last digits of its sums say.
+	choice := Choice{Nodes: best, Value: max(Value(in, best, e), e.Breakdown.Prices+e.Breakdown.Fixed)}
 	if !run.Settled() {
 		choice.Regret = math.Min(cost-run.Bound(), unknownRegret)
 	}
 	return choice, cmp.Or(ctx.Err(), in.Fault())
+}
+
+// Value returns what an evaluated assignment is worth to the one tenant of an instance, before it pays.
+func Value(in *instance.Instance, a instance.Assignment, e *instance.Evaluation) (value float64) {
+	for q := range in.Queries {
+		if query := &in.Queries[q]; a.Runs(query.Replicas) {
+			value += query.Value - e.QueryCost[q]
+			for op := range query.Operators.All() {
+				value += in.Operators[op].Value
+			}
+		}
+	}
+	return value
 }
 
 // quickProof branches with a little of a run's effort, which settles a small tenant before any search.

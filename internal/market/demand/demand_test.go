@@ -104,3 +104,14 @@ func TestATenantStaysUnlessItGains(t *testing.T) {
 		t.Errorf("got %+v, %v", choice, err)
 	}
 }
+
+func TestATenantThatRunsNothingHasNoValue(t *testing.T) {
+	p := &model.Problem{Nodes: []model.Node{{Name: "n", FixedCost: 9}}}
+	for i, value := range []model.Quantity{0.1, 0.2, 0.3, 0.7} {
+		p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint(i), Tenant: "t", Value: &value, Operators: []model.Operator{{Name: "o"}}})
+	}
+	in := testkit.Case{Problem: p}.Instance(t)
+	if choice, err := Choose(t.Context(), in, nothingTaken(in), model.Options{}); err != nil || choice.Value != 0 {
+		t.Errorf("got %+v, %v", choice, err)
+	}
+}
