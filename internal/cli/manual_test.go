@@ -23,7 +23,7 @@ func readPage(t *testing.T, name string) string {
 // The commands of each page that needs no server run in turn, with only the examples at hand.
 func TestTheManualsCommandsRun(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```")
-	for _, name := range []string{"README.md", "docs/tutorial.md", "docs/commands.md", "docs/explain.md", "docs/report.md", "docs/networks.md"} {
+	for _, name := range []string{"README.md", "docs/tutorial.md", "docs/throughput.md", "docs/commands.md", "docs/explain.md", "docs/report.md", "docs/networks.md"} {
 		t.Run(name, func(t *testing.T) {
 			dir, ran := t.TempDir(), 0
 			if err := os.CopyFS(filepath.Join(dir, "examples"), os.DirFS(filepath.Join(testenv.Root(t), "examples"))); err != nil {

@@ -67,6 +67,8 @@ type widthSearch struct {
 	task
 	outcome
 	floor, start []int
+	// trialsSpent counts the replicas of the neighbours that were tried.
+	trialsSpent int
 }
 
 // try places one choice, warm from the best plan. It returns the choice's own bound, and whether it is the best so far.
@@ -147,7 +149,7 @@ const (
 // more by themselves, but pack better, and may keep traffic local. So it tries a few operators in
 // small replicas that fill the gaps, then smaller replicas throughout, and then single groups.
 func (w *widthSearch) search(ctx context.Context, b budget) {
-	const searchShare, ladderShare, patience = 0.75, 0.15, 2
+	const searchShare, ladderShare, narrowShare, patience = 0.75, 0.15, 0.6, 2
 	w.try(ctx, b.part(startShare), w.start)
 	trials := b.part(searchShare)
 	more := func() bool { return !w.done(ctx, trials) && !w.settled(w.task, &w.outcome) }
@@ -170,6 +172,7 @@ func (w *widthSearch) search(ctx context.Context, b budget) {
 	}
 	widths := w.start
 	if w.best != nil && !w.anyPlan {
+		w.narrow(ctx, trials.part(narrowShare), least)
 		w.climb(ctx, trials)
 		widths = w.best.widths
 	}
@@ -227,27 +230,54 @@ func (p *planner) finer(widths []int, level fluid.Level) []int {
 	return widths
 }
 
+// A large problem has too many neighbours, each too like the others, to try more than a few. Those
+// that are tried have trialReplicas in all.
+const trialReplicas = 20_000
+
+// tryNeighbour tries some widths, if the trials left allow and they could be better than the best plan's.
+func (w *widthSearch) tryNeighbour(ctx context.Context, b budget, widths []int) bool {
+	if slices.Equal(widths, w.best.widths) || w.trialsSpent > trialReplicas || w.done(ctx, b) ||
+		w.settled(w.task, &w.outcome) && w.compareTies(widths, w.best.widths) > 0 {
+		return false
+	}
+	w.trialsSpent += w.replicas(widths)
+	_, improved := w.try(ctx, b.part(trialShare), widths)
+	return improved
+}
+
+// withWidth returns the best plan's widths, but for one group.
+func (w *widthSearch) withWidth(group, width int) []int {
+	widths := slices.Clone(w.best.widths)
+	widths[group] = min(max(width, w.floor[group]), w.groups[group].most)
+	return widths
+}
+
+// narrow takes back the replicas beyond some least widths that save nothing. It halves them all while
+// that costs no more. As cost is not monotone in a width, it then scans each group from its least up.
+func (w *widthSearch) narrow(ctx context.Context, b budget, least []int) {
+	const exactSteps = 16 // after which the steps of a scan grow
+	for halved := true; halved; {
+		widths := slices.Clone(w.best.widths)
+		for i := range widths {
+			widths[i] -= max(0, widths[i]-least[i]) / 2
+		}
+		halved = w.tryNeighbour(ctx, b, widths)
+	}
+	for i := range w.groups {
+		for extra := 0; least[i]+extra < w.best.widths[i]; extra += 1 + extra/exactSteps {
+			w.tryNeighbour(ctx, b, w.withWidth(i, least[i]+extra))
+		}
+	}
+}
+
 // climb changes the width of one group at a time, and doubles a step that helps.
 func (w *widthSearch) climb(ctx context.Context, b budget) {
-	// A large problem has too many neighbours, each too like the others, to try more than a few.
-	const trialReplicas = 12_000
-	random, left := rand.New(rand.NewPCG(w.options.Seed, 0x7769647468)), trialReplicas/w.best.in.Replicas()
-	step := func(i, by int) bool {
-		widths := slices.Clone(w.best.widths)
-		widths[i] = min(max(widths[i]+by, w.floor[i]), w.groups[i].most)
-		if widths[i] == w.best.widths[i] || left <= 0 || w.done(ctx, b) ||
-			w.settled(w.task, &w.outcome) && w.compareTies(widths, w.best.widths) > 0 {
-			return false
-		}
-		left--
-		_, improved := w.try(ctx, b.part(trialShare), widths)
-		return improved
-	}
+	random := rand.New(rand.NewPCG(w.options.Seed, 0x7769647468))
 	for improved := true; improved; {
 		improved = false
 		for _, i := range random.Perm(len(w.groups)) {
 			for _, direction := range []int{-1, 1} {
-				for by := direction; step(i, by); by *= 2 {
+				for by := direction; !w.done(ctx, b) && w.tryNeighbour(ctx, b, w.withWidth(i, w.best.widths[i]+by)); by *= 2 {
 					improved = true
 				}
 			}

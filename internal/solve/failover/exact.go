@@ -29,7 +29,13 @@ func (p *Planner) enumerable() bool {
 
 // enumerate tries every failover on the paid nodes, until one holds. It prunes by capacity and
 // apart alone, as a replica that comes later can mend any other limit.
-func (p *Planner) enumerate() bool {
+func (p *Planner) enumerate() (found bool) {
+	attempt := p.moves()
+	defer func() {
+		for i := 0; i < len(attempt) && !found; i++ { // which is what a message describes
+			p.s.Set(attempt[i].Replica, attempt[i].Node)
+		}
+	}()
 	for _, replica := range p.displaced {
 		p.s.Set(replica, none)
 	}

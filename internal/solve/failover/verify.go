@@ -27,7 +27,7 @@ func (p *Planner) Verify(ctx context.Context, a instance.Assignment, stated Prot
 		if stated.Moves[i] != nil {
 			fault = p.apply(stated.Moves[i])
 		} else {
-			found = p.search(ctx)
+			found = p.find(ctx, nil, 0) || p.enumerable() && p.enumerate()
 		}
 		switch {
 		case fault != "":
@@ -75,17 +75,6 @@ func (p *Planner) Headroom(a instance.Assignment, protection *Protection) float6
 func (p *Planner) affordableEvaluations() int {
 	const steps, least = 2_000_000, 8
 	return max(least, steps/(p.in.Replicas()+len(p.in.Capacity)+1))
-}
-
-// search looks for a failover on the paid nodes. If it fails, it leaves its nearest attempt.
-func (p *Planner) search(ctx context.Context) bool {
-	if p.find(ctx, nil, 0) {
-		return true
-	}
-	if !p.enumerable() {
-		return false
-	}
-	return p.enumerate() || p.find(ctx, nil, 0)
 }
 
 // apply makes the moves of a failover, or says why one cannot be made.
