@@ -38,6 +38,7 @@ var sets = []set{
 	{"scale", "Scale", runScale},
 	{"repair", "Repair after a lost node", runRepair},
 	{"throughput", "The greatest headroom, beside even task counts", runThroughput},
+	{"throughput-peer", "The greatest headroom, beside CP-SAT", runThroughputPeer},
 	{"parallelism", "Parallelism chosen with the placement, beside DS2's rule", runParallelism},
 	{"survive", "Surviving the loss of a zone", runSurvive},
 	{"loops", "Goals and survival at 100,000 replicas", runLoops},

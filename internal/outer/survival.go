@@ -102,7 +102,8 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 		s.merge(plain)
 		return s.outcome
 	}
-	bound, fleet := fluidBound(ctx, b, p.relax(z, nil), t.level)
+	relaxation := p.relax(z, nil)
+	bound, fleet := fluidBound(ctx, b, relaxation, t.level)
 	s.bound = max(s.bound, bound)
 	old := p.oldProtection(z)
 	if kept := s.oldPlan(); kept != nil {
@@ -115,6 +116,9 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 		s.enumerate(ctx, b.part(lastShare))
 	}
 	t.warm = plain.best
+	if terms := plain.best.evaluation.Breakdown; more() && len(prepaid) > 0 && !t.anyPlan && terms.Traffic+terms.Penalties > worthBounding*s.bound {
+		s.addRentToRest(ctx, b.part(plainShare), relaxation, t)
+	}
 	for _, share := range []float64{fleetShare, lastShare} {
 		if !more() || len(prepaid) == 0 {
 			break
@@ -142,6 +146,24 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 		s.causes = []string{s.failure.Cause}
 	}
 	return s.outcome
+}
+
+// worthBounding is the share of a bound from which traffic and penalties get a solve of their own.
+const worthBounding = 0.01
+
+// addRentToRest raises the bound to the least rent that survives, plus the least that any plan costs
+// apart from its rent. The latter sees the traffic that rules force, which the relaxation does not.
+func (s *survivalSearch) addRentToRest(ctx context.Context, b budget, relaxation *fluid.Relaxation, t task) {
+	rentCtx, _, release := b.part(boundShare).start(ctx)
+	rent := relaxation.LeastRent(rentCtx, t.level)
+	release()
+	all := make([]int32, len(s.z.in.Nodes))
+	for node := range all {
+		all[node] = int32(node)
+	}
+	if rest := s.solve(ctx, b, s.z, t, all).bound; !math.IsInf(rest, -1) {
+		s.bound = max(s.bound, rent+rest)
+	}
 }
 
 // offer protects a plan, which may be nil, and keeps it if it is the best. It returns the protected plan, or the failure.

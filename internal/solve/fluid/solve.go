@@ -61,6 +61,20 @@ func (x *Relaxation) Cheapest(ctx context.Context, level Level) (bound float64, 
 	return bound + x.offset, fleet
 }
 
+// LeastRent returns a lower bound on the fixed costs alone of any plan that meets a level.
+func (x *Relaxation) LeastRent(ctx context.Context, level Level) float64 {
+	if len(x.kinds) > mostKinds {
+		return 0
+	}
+	p := x.program(level)
+	p.Offset = 0
+	for i := len(x.kinds); i < len(p.Columns); i++ {
+		p.Columns[i].Cost = 0
+	}
+	rent, _ := p.branch(ctx)
+	return max(0, rent)
+}
+
 // box is a subproblem, with its parent's bound.
 type box struct {
 	bound  float64
