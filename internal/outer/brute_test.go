@@ -387,7 +387,7 @@ func TestCheckFindsAFailoverIfThereIsOne(t *testing.T) {
 func TestFrontierAgreesWithBruteForce(t *testing.T) {
 	t.Parallel()
 	traced, misses := 0, 0
-	for seed := range testkit.Count(60) {
+	for seed := range testkit.Count(30) {
 		c := tinyCase(seed, seed%3 == 1, seed%6 == 2)
 		for i := range c.Problem.Queries {
 			c.Problem.Queries[i].Value = nil

@@ -23,8 +23,9 @@ const (
 // budget ends at a deadline, or else when so much effort has been spent. Loops hand parts of
 // theirs to what they call, and what a part leaves is theirs again.
 type budget struct {
-	deadline time.Time
-	end      int
+	// last is the deadline of the whole, of which this may be a part.
+	deadline, last time.Time
+	end            int
 	// spent is shared by a budget and its parts. It counts work and not time, so that a result can be reproduced.
 	spent *int
 	// byDefault says that this is the whole of an effort that the user left to berth.
@@ -39,6 +40,7 @@ func newBudget(started time.Time, options model.Options, replicas, solves int) b
 	}
 	if options.Time > 0 {
 		b.deadline = started.Add(options.Time - min(options.Time/3, closing*time.Duration(replicas)))
+		b.last = b.deadline
 	}
 	return b
 }
@@ -57,6 +59,15 @@ func (b budget) part(share float64) budget {
 		b.deadline = b.deadline.Add(-time.Duration((1 - share) * float64(max(0, time.Until(b.deadline)))))
 	} else {
 		b.end = min(b.end, *b.spent+int(math.Ceil(share*float64(b.effort()))))
+	}
+	return b
+}
+
+// forFirstPlan returns a budget with the time that a first plan of some replicas takes, as far as the whole allows.
+func (b budget) forFirstPlan(replicas int) budget {
+	const perReplica = 15 * time.Microsecond
+	if b.timed() {
+		b.deadline = time.Now().Add(max(time.Until(b.deadline), min(perReplica*time.Duration(replicas), time.Until(b.last))))
 	}
 	return b
 }

@@ -179,7 +179,7 @@ func (g *goalSearch) oldPlan(ctx context.Context, b budget) *candidate {
 		return nil
 	}
 	if len(g.losses) > 0 {
-		c, _ = g.protect(ctx, b.part(pruneShare), c, g.base.Failover, g.oldProtection(z))
+		c, _ = g.protect(ctx, b, c, g.base.Failover, g.oldProtection(z))
 	}
 	return c
 }
@@ -205,7 +205,7 @@ func (g *goalSearch) within(score, share float64) bool {
 
 // raiseScore improves the best plan and the bound, until they meet. It starts from the old plan, if that is not nil.
 func (g *goalSearch) raiseScore(ctx context.Context, b budget, old *candidate) {
-	const searchShare = 0.5
+	const searchShare = 0.7
 	relaxation := g.relax(g.least, g.widest())
 	g.bound = math.Inf(1)
 	g.lowerBound(precision/1000, relaxation.Possible)
@@ -277,7 +277,8 @@ func (p *planner) rebalanced(ctx context.Context, b budget, c *candidate, aim re
 	if c.protection != nil && len(c.protection.Standby) > 0 {
 		in = p.at(c.sizing, p.required, c.protection.Standby)
 	}
-	searchCtx, effort, release := b.start(ctx)
+	const searchShare = 0.7 // which leaves time for the failovers
+	searchCtx, effort, release := b.part(searchShare).start(ctx)
 	defer release()
 	a, spent := rebalance.MinMax(searchCtx, rebalance.Task{Instance: in, Assignment: c.assignment, Evaluation: c.evaluation, Effort: effort, Seed: p.options.Seed}, aim)
 	b.charge(spent)

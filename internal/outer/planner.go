@@ -36,7 +36,8 @@ type planner struct {
 	least  *sizing
 	recent []*sizing
 
-	notes []string
+	triedToProtect bool
+	notes          []string
 	// err is the first error of any solve. The loops then wind down, as they do when time is up.
 	err error
 	// fault is set if a solve's proof contradicted a plan.
@@ -219,6 +220,9 @@ func (p *planner) solve(ctx context.Context, b budget, z *sizing, t task, prepai
 			return o
 		}
 	}
+	if t.warm == nil {
+		b = b.forFirstPlan(in.Replicas())
+	}
 	o, proved := p.run(ctx, b, z, in, t, prepaid != nil)
 	if proved {
 		effort /= provedDivisor
@@ -327,6 +331,6 @@ func (p *planner) adopt(ctx context.Context, b budget, old *candidate, a instanc
 		return c
 	}
 	start := failover.Protection{Standby: old.paidNodes()}
-	c, _ = p.protect(ctx, b.part(pruneShare), c, old.failover, start)
+	c, _ = p.protect(ctx, b, c, old.failover, start)
 	return c
 }

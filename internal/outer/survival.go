@@ -13,7 +13,7 @@ import (
 	"github.com/berth-placement/berth/internal/solve/fluid"
 )
 
-// pruneShare is the most of a loop's budget that one plan's failovers may take.
+// pruneShare is the most of a loop's budget that the search for less standby may take, for one plan.
 const pruneShare = 0.1
 
 // replicasPerEffort is the number of replicas and nodes whose evaluation is a unit of effort.
@@ -36,10 +36,18 @@ func (p *planner) protect(ctx context.Context, b budget, c *candidate, headroom 
 	if failovers == nil {
 		return nil, failover.Failure{}
 	}
-	ctx, effort, release := b.start(ctx)
+	protectCtx, _, release := b.start(ctx)
 	defer release()
+	if !p.triedToProtect { // a first plan is better late than never
+		protectCtx, p.triedToProtect = context.WithoutCancel(ctx), true
+	}
 	before := failovers.Effort()
-	protection, failure := failovers.Protect(ctx, c.assignment, start, effort)
+	protection, failure := failovers.Protect(protectCtx, c.assignment, start)
+	if protection != nil {
+		pruneCtx, effort, release := b.part(pruneShare).start(ctx)
+		defer release()
+		protection = failovers.Prune(pruneCtx, protection, effort)
+	}
 	b.charge(failovers.Effort() - before)
 	p.fail(failovers.Fault())
 	return c.with(protection, headroom), failure
@@ -171,8 +179,8 @@ func (s *survivalSearch) offer(ctx context.Context, b budget, c *candidate, star
 	if c == nil {
 		return nil, failover.Failure{}
 	}
-	protected, failure := s.protect(ctx, b.part(pruneShare), c, s.level.Failover, start)
-	if protected == nil && (s.nearest == nil || failure.Losses < s.failure.Losses) {
+	protected, failure := s.protect(ctx, b, c, s.level.Failover, start)
+	if failure.Cause != "" && (s.nearest == nil || failure.Losses < s.failure.Losses) {
 		s.nearest, s.failure = c, failure
 	}
 	if s.add(protected) && s.shown {

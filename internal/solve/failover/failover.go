@@ -179,7 +179,7 @@ func (p *Planner) Fault() error { return p.in.Fault() }
 func (p *Planner) Effort() int { return int(p.s.Work / workPerEffort) }
 
 // workPerEffort is the number of state's steps that take about a millisecond.
-const workPerEffort = 150_000
+const workPerEffort = 100_000
 
 // load makes an assignment the primary one. Its nodes, the free ones and some more are paid for.
 func (p *Planner) load(a instance.Assignment, standby []int32) {

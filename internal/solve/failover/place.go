@@ -18,6 +18,19 @@ type search struct {
 	allowance float64
 	// waiting is what the replicas that are not placed yet take of each resource.
 	waiting []float64
+	// misfits counts the replicas that no node admitted.
+	misfits int
+}
+
+// After manyMisfits a failover is unlikely, and each further replica looks at fewLooks nodes alone.
+const manyMisfits, fewLooks = 100, 64
+
+// looksAt returns how many of some nodes a replica may look at.
+func (x *search) looksAt(nodes []int32) int {
+	if x.misfits > manyMisfits {
+		return min(len(nodes), fewLooks)
+	}
+	return len(nodes)
 }
 
 // find looks for a failover of the loss in force, from some moves, which may be stale. It may
@@ -43,7 +56,7 @@ func (p *Planner) find(ctx context.Context, start []Move, allowance float64) boo
 			break
 		}
 	}
-	if math.IsInf(allowance, 1) && x.repairOnAllNodes() {
+	if math.IsInf(allowance, 1) && ctx.Err() == nil && x.repairOnAllNodes() {
 		return true
 	}
 	p.unpayFrom(paid)
@@ -94,12 +107,12 @@ func (x *search) placeWaiting() {
 	}
 	slices.SortFunc(units, func(a, b []int32) int { return urgency(a[0], b[0]) })
 	slices.SortFunc(singles, urgency)
-	for _, unit := range units {
-		x.placeUnit(unit)
+	for i := 0; i < len(units) && x.ctx.Err() == nil; i++ {
+		x.placeUnit(units[i])
 	}
-	for _, replica := range singles {
-		x.place(replica)
-		x.wait(replica, -1)
+	for i := 0; i < len(singles) && x.ctx.Err() == nil; i++ {
+		x.place(singles[i])
+		x.wait(singles[i], -1)
 	}
 }
 
@@ -114,7 +127,7 @@ func (x *search) wait(replica int32, sign float64) {
 // the first on another node.
 func (x *search) placeUnit(unit []int32) {
 	const attempts = 12
-	mark, paid, allowance := len(x.s.Changes()), len(x.paid), x.allowance
+	mark, paid, allowance, misfits := len(x.s.Changes()), len(x.paid), x.allowance, x.misfits
 	for attempt := 1; ; attempt++ {
 		rest, fits := unit, true
 		if attempt > 1 && attempt < attempts {
@@ -126,12 +139,12 @@ func (x *search) placeUnit(unit []int32) {
 		for _, replica := range rest {
 			fits = x.place(replica) && fits
 		}
-		if fits || len(unit) == 1 || attempt == attempts || x.ctx.Err() != nil {
+		if fits || len(unit) == 1 || attempt == attempts || x.misfits > manyMisfits {
 			break
 		}
 		x.s.Rollback(mark)
 		x.unpayFrom(paid)
-		x.allowance = allowance
+		x.allowance, x.misfits = allowance, misfits
 	}
 	for _, replica := range unit {
 		x.wait(replica, -1)
@@ -177,8 +190,10 @@ func (x *search) place(replica int32) bool {
 		x.s.Set(replica, node)
 		return true
 	}
-	least := math.Inf(1)
-	for _, other := range x.candidates(replica) {
+	x.misfits++
+	nodes, least := x.candidates(replica), math.Inf(1)
+	for i, start := 0, x.random.IntN(len(nodes)); i < x.looksAt(nodes) || node == none && i < len(nodes); i++ {
+		other := nodes[(start+i)%len(nodes)]
 		if x.s.Work += 3; x.usable(replica, other) {
 			if overload := x.s.Overload(replica, x.in.Operator(replica), other); overload < least {
 				node, least = other, overload
@@ -194,7 +209,7 @@ func (x *search) place(replica int32) bool {
 func (x *search) roomiest(replica int32) int32 {
 	const looks = 48 // after the first node that admits it
 	nodes, op := x.candidates(replica), x.in.Operator(replica)
-	best, most, end, start := none, math.Inf(-1), len(nodes), x.cursor
+	best, most, end, start := none, math.Inf(-1), x.looksAt(nodes), x.cursor
 	for i := 0; i < end; i++ {
 		place := (start + i) % len(nodes)
 		node := nodes[place]
@@ -262,7 +277,7 @@ func (x *search) open(node int32) {
 // as that one needs the least cover itself.
 func (x *search) bestToOpen(replica int32) int32 {
 	best, least, fewest := none, math.Inf(1), 0
-	if x.allowance <= 0 {
+	if x.allowance <= 0 || len(x.paid) == len(x.in.Nodes) {
 		return best
 	}
 	for _, node := range x.in.Operator(replica).Domain.Nodes {

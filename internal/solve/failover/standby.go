@@ -20,9 +20,9 @@ type Failure struct {
 }
 
 // Protect returns failovers for a feasible assignment, or else says why it found none. It starts
-// from the standby nodes and the moves of a protection, which may be stale, and spends some effort
-// on lowering the rent. If ctx has ended, it still makes one greedy pass.
-func (p *Planner) Protect(ctx context.Context, a instance.Assignment, start Protection, effort int) (*Protection, Failure) {
+// from the standby nodes and the moves of a protection, which may be stale. If ctx ends first,
+// it fails with no Cause.
+func (p *Planner) Protect(ctx context.Context, a instance.Assignment, start Protection) (*Protection, Failure) {
 	p.load(a, start.Standby)
 	moves := make([][]Move, len(p.losses))
 	var failure Failure
@@ -31,21 +31,24 @@ func (p *Planner) Protect(ctx context.Context, a instance.Assignment, start Prot
 		p.enter(loss)
 		if start.Moves != nil && p.find(ctx, start.Moves[i], 0) || p.find(ctx, nil, math.Inf(1)) {
 			moves[i] = p.moves()
+		} else if ctx.Err() != nil {
+			failure.Losses = mostFailures
 		} else if failure.Losses++; failure.Losses == 1 {
 			failure.Cause, failure.Involved = p.obstacle(loss), p.involved()
 		}
-		if p.leave(loss); failure.Losses == mostFailures {
+		if p.leave(loss); failure.Losses >= mostFailures || failure.Losses > 0 && len(a) > manyReplicas {
 			break
 		}
 	}
 	if failure.Losses > 0 {
 		return nil, failure
 	}
-	return p.prune(ctx, p.protection(moves), p.s.Work+int64(effort)*workPerEffort), failure
+	return p.protection(moves), failure
 }
 
-// mostFailures is the number of failed losses after which the rest are not tried.
-const mostFailures = 8
+// After mostFailures losses have failed the rest are not tried, or after one with manyReplicas. The
+// count is a guide to a search that only small problems get far with.
+const mostFailures, manyReplicas = 8, 2000
 
 func (p *Planner) involved() []int32 {
 	replicas := slices.Clone(p.displaced)
@@ -76,16 +79,17 @@ func (p *Planner) protection(moves [][]Move) *Protection {
 	return result
 }
 
-// prune tries to do without each standby node, dearest first, until some work is done. After a few
-// failures it passes over the nodes that have the same rent and losses.
-func (p *Planner) prune(ctx context.Context, best *Protection, end int64) *Protection {
+// Prune tries to do without each standby node of what Protect last returned, dearest first, for some
+// effort. After a few failures it passes over the nodes that have the same rent and losses.
+func (p *Planner) Prune(ctx context.Context, best *Protection, effort int) *Protection {
 	const failuresOfAKind = 2
+	end := p.s.Work + int64(effort)*workPerEffort
 	type kind struct {
 		rent float64
 		loss int32
 	}
 	failures, tried := map[kind]int{}, map[int32]bool{}
-	for improved := true; improved; {
+	for improved := best.Rent > 0; improved; {
 		improved = false
 		p.load(p.primary, best.Standby)
 		for _, node := range slices.SortedStableFunc(slices.Values(best.Standby), func(a, b int32) int {
