@@ -203,8 +203,10 @@ func (r *flinkRun) measureJob(job, mode string, result *flinkResult) {
 			gain = step.Planned.Headroom / step.Before.Headroom
 			result.moves++
 		}
+		steered := r.measure(id).Records
+		fmt.Fprintf(os.Stderr, "%s steered: %.0f records a second\n", job, steered)
 		result.stock = append(result.stock, records)
-		result.steered = append(result.steered, r.measure(id).Records)
+		result.steered = append(result.steered, steered)
 		result.predictedGain = append(result.predictedGain, gain)
 	}
 }

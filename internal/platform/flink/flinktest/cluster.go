@@ -40,6 +40,8 @@ heartbeat.timeout: 5min
 pekko.ask.timeout: 2min
 pekko.lookup.timeout: 2min
 pekko.tcp.timeout: 2min
+pekko.startup-timeout: 2min
+pekko.logger-startup-timeout: 2min
 restart-strategy.type: fixed-delay
 restart-strategy.fixed-delay.attempts: 1000
 restart-strategy.fixed-delay.delay: 1s
