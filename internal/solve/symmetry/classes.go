@@ -19,7 +19,7 @@ import (
 var support = instance.Support{Exact: instance.Core | instance.Weights | instance.SkewPenalties |
 	instance.SelfStreams | instance.RescaleStreams | instance.NearestStreams | instance.LocalStreams}
 
-// Classes is a partition of nodes, sites or replicas.
+// Classes is a partition of nodes or sites.
 type Classes struct {
 	// Of gives each item's class, from 0 up to Count, numbered in order of first appearance.
 	Of    []int32
@@ -231,13 +231,6 @@ func (p *partition) splitBySize(in *instance.Instance) {
 
 func (p *partition) splitByClique(in *instance.Instance) {
 	p.split(indices(len(in.Nodes)), func(node int32) float64 { return float64(in.Network.CliqueOf[node]) })
-}
-
-// Replicas returns the classes of replicas that can be swapped with nothing else changed:
-// those of one operator with one weight, that no stream and no share key ties to an index. It
-// does not look at Home.
-func Replicas(in *instance.Instance) Classes {
-	return (&partition{of: newRows(in).loneClasses()}).classes()
 }
 
 // rows groups the replicas that are tied to each other by their index, such as the ends of a

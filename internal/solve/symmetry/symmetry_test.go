@@ -64,7 +64,7 @@ func TestSwapsWithinAClassChangeNothing(t *testing.T) {
 				nodeSwaps++
 			}
 		}
-		for _, class := range Replicas(in).Members() {
+		for _, class := range (&partition{of: newRows(in).loneClasses()}).classes().Members() {
 			for _, other := range class[1:] {
 				b := slices.Clone(a)
 				b[class[0]], b[other] = b[other], b[class[0]]
