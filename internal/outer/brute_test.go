@@ -210,6 +210,12 @@ type verdict struct{ fault, miss string }
 func agreesWithTwins(c testkit.Case, options model.Options, plan *model.Plan, failover float64) string {
 	fixed := c
 	fixed.Problem, fixed.Headroom = lower.Parallelism(c.Problem, plan.Parallelism), max(options.RequiredHeadroom(), 1e-300)
+	if c.From != nil { // the first replica keeps its old node when its name gains or loses "#0"
+		fixed.From = &model.Plan{Placement: maps.Clone(c.From.Placement)}
+		for name, node := range c.From.Placement {
+			fixed.From.Placement[strings.TrimSuffix(name, "#0")], fixed.From.Placement[name+"#0"] = node, node
+		}
+	}
 	breakdown, _ := testkit.Naive(fixed, plan.Placement)
 	headroom := testkit.NaiveHeadroom(fixed, plan.Placement)
 	paid := slices.Concat(slices.Collect(maps.Values(plan.Placement)), plan.Standby)

@@ -63,11 +63,18 @@ func (b budget) part(share float64) budget {
 	return b
 }
 
+// setUp is about the time for each replica that a solve takes before it heeds a deadline, or has a plan.
+const setUp = 15 * time.Microsecond
+
+// fitsSolve reports whether the whole has time left for a solve of some replicas.
+func (b budget) fitsSolve(replicas int) bool {
+	return !b.timed() || time.Until(b.last) > setUp*time.Duration(replicas)
+}
+
 // forFirstPlan returns a budget with the time that a first plan of some replicas takes, as far as the whole allows.
 func (b budget) forFirstPlan(replicas int) budget {
-	const perReplica = 15 * time.Microsecond
 	if b.timed() {
-		b.deadline = time.Now().Add(max(time.Until(b.deadline), min(perReplica*time.Duration(replicas), time.Until(b.last))))
+		b.deadline = time.Now().Add(max(time.Until(b.deadline), min(setUp*time.Duration(replicas), time.Until(b.last))))
 	}
 	return b
 }

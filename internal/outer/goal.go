@@ -73,7 +73,11 @@ func (g *goalSearch) solve(ctx context.Context, b budget) outcome {
 	if old != nil {
 		g.take(old)
 	}
-	g.raiseScore(ctx, b.part(raiseShare), old)
+	raise := b.part(raiseShare)
+	if !b.fitsSolve(2 * g.best.in.Replicas()) {
+		raise = b
+	}
+	g.raiseScore(ctx, raise, old)
 	if old != nil && old != g.best && g.scoreOf(old) >= (1-g.minSaving())*g.score {
 		if gain := g.score/g.scoreOf(old) - 1; gain > precision {
 			g.notes = append(g.notes, fmt.Sprintf("kept to the old plan's %s: a better one would gain %.2g%%, under the --min-saving of %.4g%%", g.noun(), 100*gain, 100*g.minSaving()))

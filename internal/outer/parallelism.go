@@ -234,10 +234,13 @@ func (p *planner) finer(widths []int, level fluid.Level) []int {
 // that are tried have trialReplicas in all.
 const trialReplicas = 20_000
 
+func (w *widthSearch) mayTry(ctx context.Context, b budget) bool {
+	return w.trialsSpent <= trialReplicas && !w.done(ctx, b)
+}
+
 // tryNeighbour tries some widths, if the trials left allow and they could be better than the best plan's.
 func (w *widthSearch) tryNeighbour(ctx context.Context, b budget, widths []int) bool {
-	if slices.Equal(widths, w.best.widths) || w.trialsSpent > trialReplicas || w.done(ctx, b) ||
-		w.settled(w.task, &w.outcome) && w.compareTies(widths, w.best.widths) > 0 {
+	if !w.mayTry(ctx, b) || slices.Equal(widths, w.best.widths) || w.settled(w.task, &w.outcome) && w.compareTies(widths, w.best.widths) > 0 {
 		return false
 	}
 	w.trialsSpent += w.replicas(widths)
@@ -264,7 +267,7 @@ func (w *widthSearch) narrow(ctx context.Context, b budget, least []int) {
 		halved = w.tryNeighbour(ctx, b, widths)
 	}
 	for i := range w.groups {
-		for extra := 0; least[i]+extra < w.best.widths[i]; extra += 1 + extra/exactSteps {
+		for extra := 0; least[i]+extra < w.best.widths[i] && w.mayTry(ctx, b); extra += 1 + extra/exactSteps {
 			w.tryNeighbour(ctx, b, w.withWidth(i, least[i]+extra))
 		}
 	}
@@ -277,7 +280,7 @@ func (w *widthSearch) climb(ctx context.Context, b budget) {
 		improved = false
 		for _, i := range random.Perm(len(w.groups)) {
 			for _, direction := range []int{-1, 1} {
-				for by := direction; !w.done(ctx, b) && w.tryNeighbour(ctx, b, w.withWidth(i, w.best.widths[i]+by)); by *= 2 {
+				for by := direction; w.mayTry(ctx, b) && w.tryNeighbour(ctx, b, w.withWidth(i, w.best.widths[i]+by)); by *= 2 {
 					improved = true
 				}
 			}

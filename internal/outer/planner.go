@@ -213,6 +213,9 @@ func (p *planner) solve(ctx context.Context, b budget, z *sizing, t task, prepai
 	// Starting a solve takes a unit of effort for so many replicas and nodes. One that ends in a
 	// proof does not say how much of its effort it left, and is charged a part.
 	const perEffort, provedDivisor, toyEffort = 300, 8, 2
+	if t.warm != nil && !b.fitsSolve(z.in.Replicas()) {
+		return outcome{bound: math.Inf(-1)}
+	}
 	in, effort := p.at(z, t.level, prepaid), b.effort()
 	defer b.charge(1 + (in.Replicas()+len(in.Nodes))/perEffort)
 	if in.Replicas() <= toyReplicas && !b.timed() && !b.byDefault {

@@ -304,7 +304,18 @@ func (p *Planner) groupsLost(rule *instance.Rule, loss *Loss) (groups []int32) {
 
 // excused reports whether a stopped replica is barred from every node left, paid or not.
 func (p *Planner) excused(replica int32) bool {
-	return !slices.ContainsFunc(p.in.Operator(replica).Domain.Nodes, func(node int32) bool { return !p.lost[node] && !p.keptApart(replica, node) })
+	nodes := p.in.Operator(replica).Domain.Nodes
+	for i := range nodes {
+		// From both ends, as the lost nodes are most often a run.
+		node := nodes[i/2]
+		if i%2 == 1 {
+			node = nodes[len(nodes)-1-i/2]
+		}
+		if !p.lost[node] && !p.keptApart(replica, node) {
+			return false
+		}
+	}
+	return true
 }
 
 // keptApart reports whether a hard apart bars a stopped replica from a node.
