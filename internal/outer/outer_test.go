@@ -305,3 +305,11 @@ queries:
 		t.Run(name, func(t *testing.T) { place(t, parse(t, text), model.Options{Effort: 300}) })
 	}
 }
+
+// Nodes that are alone in their sites form one clique, which leaves gaps in the cliques' numbers.
+func TestEveningTakesLoneNodesBeforeASite(t *testing.T) {
+	place(t, parse(t, `
+nodes: [{name: a, capacity: {cpu: 2}}, {name: b, capacity: {cpu: 2}}, {name: c, count: 2, capacity: {cpu: 2}}]
+network: {default: {cost: 1}}
+queries: [{name: q, operators: [{name: x, parallelism: 3, demand: {cpu: 1}}]}]`), model.Options{})
+}

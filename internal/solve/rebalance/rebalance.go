@@ -73,7 +73,7 @@ func newSearcher(ctx context.Context, t Task, linkHeadroom float64) *searcher {
 	in := t.Instance
 	x := &searcher{
 		in: in, ctx: ctx, random: rand.New(rand.NewPCG(t.Seed, 0x726562616c)), resources: len(in.Resources),
-		cliques: make([][]int32, in.Network.Cliques), together: map[int32][]*instance.Rule{},
+		cliques: make([][]int32, len(in.Network.Sites)), together: map[int32][]*instance.Rule{},
 		tolerance: rounding * (1 + math.Abs(t.Evaluation.Cost) + in.TotalValue) / 10,
 	}
 	x.fixed, x.growing = in.LoadAt(t.Assignment, 0), slices.Clone(t.Evaluation.Load)
