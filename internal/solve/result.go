@@ -90,10 +90,11 @@ func (r Result) Lift(lowered *instance.Lowered) Result {
 func (r Result) Plan() *model.Plan {
 	r = r.checked()
 	plan := &model.Plan{Version: model.Version, Status: model.Unknown, Placement: map[string]string{}, Rejected: []string{}, Violations: []model.Violation{}}
+	gap := math.Inf(1)
 	if r.Exists() {
-		plan = r.Instance.EvaluatedPlan(r.Assignment, r.Evaluation)
+		plan, gap = r.Instance.EvaluatedPlan(r.Assignment, r.Evaluation), provedGap(r.Evaluation, r.Bound)
 	}
-	switch gap := Gap(plan.Cost, r.Bound); {
+	switch {
 	case math.IsInf(r.Bound, 1):
 		plan.Status = model.Infeasible
 	case math.IsInf(r.Bound, -1):

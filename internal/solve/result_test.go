@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/solve"
 	"github.com/berth-placement/berth/internal/testkit"
 	"github.com/berth-placement/berth/model"
@@ -23,5 +24,21 @@ func TestAFalseProofIsWithdrawn(t *testing.T) {
 			t.Errorf("a bound of %v for a cost of %v gave %+v", bound, cost, plan)
 		}
 		run.Stop()
+	}
+}
+
+func TestTinyAmountsAreNoProof(t *testing.T) {
+	in := testkit.Case{Problem: &model.Problem{
+		Nodes:   []model.Node{{Name: "a", FixedCost: 3e-13}, {Name: "b", FixedCost: 2e-13}},
+		Queries: []model.Query{{Name: "q", Operators: []model.Operator{{Name: "x"}}}},
+	}}.Instance(t)
+	_, run := solve.Start(t.Context(), in, model.Options{})
+	defer run.Stop()
+	run.Raise(2e-13)
+	for node, want := range []model.Status{model.Feasible, model.Optimal} {
+		run.Offer(instance.Assignment{int32(node)})
+		if got := run.Plan().Status; got != want || run.Settled() != (want == model.Optimal) {
+			t.Errorf("on node %d: got %v, settled %v; want %v", node, got, run.Settled(), want)
+		}
 	}
 }

@@ -3,6 +3,7 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"runtime"
@@ -189,7 +190,7 @@ func (r *Run) publish() {
 	if best.exists() && contradicts(bound, r.Instance, best.evaluation) {
 		bound = math.Inf(-1) // Result reports the fault
 	}
-	if math.IsInf(bound, 1) || best.exists() && Gap(best.cost, bound) <= max(r.Options.Gap, instance.Tolerance) {
+	if math.IsInf(bound, 1) || best.exists() && provedGap(best.evaluation, bound) <= max(r.Options.Gap, instance.Tolerance) {
 		r.settled.Store(true)
 		r.cancel()
 	}
@@ -251,9 +252,19 @@ const zeroGap = 1e-12
 
 // Gap returns (cost - bound) over the larger of their magnitudes; +Inf if there
 // is no bound. Figures that differ by rounding around zero have no gap.
-func Gap(cost, bound float64) float64 {
+func Gap(cost, bound float64) float64 { return gapBeyond(zeroGap, cost, bound) }
+
+// provedGap is Gap for an evaluated plan. Rounding goes by the size of the plan's terms, so
+// that no proof is taken for granted where all amounts are tiny.
+func provedGap(e *instance.Evaluation, bound float64) float64 {
+	b := &e.Breakdown
+	size := math.Abs(b.Operators) + math.Abs(b.Utilities) + b.Traffic + b.Prices + b.Fixed + b.Moves + b.Penalties + b.Lost
+	return gapBeyond(zeroGap*min(1, cmp.Or(size, 1)), e.Cost, bound)
+}
+
+func gapBeyond(rounding, cost, bound float64) float64 {
 	switch {
-	case cost-bound <= zeroGap:
+	case cost-bound <= rounding:
 		return 0
 	case math.IsInf(bound, -1) || math.IsInf(cost, 1):
 		return math.Inf(1)
