@@ -61,8 +61,7 @@ func (t Target) Config() (config *rest.Config, namespace string, err error) {
 	return config, namespace, nil
 }
 
-// Client speaks to the API groups that berth uses. The full clientset
-// would treble the size of the binary.
+// Client speaks to the API groups that berth uses.
 type Client struct {
 	core, apps, policy, coordination *rest.RESTClient
 	host                             string
@@ -81,6 +80,9 @@ func NewClient(config *rest.Config, timeout time.Duration) (*Client, error) {
 		c := rest.CopyConfig(config)
 		c.APIPath, c.GroupVersion, c.UserAgent = path, &version, "berth"
 		c.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		if version == coordinationv1.SchemeGroupVersion { // the elector sets no limit of its own
+			c.Timeout = timeout
+		}
 		c.QPS = -1 // requests go one at a time, and the server's flow control paces them
 		client, err := rest.RESTClientFor(c)
 		if err != nil {

@@ -2,12 +2,10 @@ package kube
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -63,9 +61,7 @@ func (c *Controller) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	host, _ := os.Hostname() // only a courtesy to whoever reads the lease
-	e := &elector{client: c.Client, namespace: c.Namespace, identity: host + "_" + rand.Text(), term: c.Term, log: c.Log}
-	return e.run(ctx, func(ctx context.Context) {
+	return c.whileLeading(ctx, func(ctx context.Context) {
 		if m := newMirror(ctx, c.Client); m != nil {
 			newLeader(c, m).run(ctx)
 		}
