@@ -313,3 +313,15 @@ nodes: [{name: a, capacity: {cpu: 2}}, {name: b, capacity: {cpu: 2}}, {name: c, 
 network: {default: {cost: 1}}
 queries: [{name: q, operators: [{name: x, parallelism: 3, demand: {cpu: 1}}]}]`), model.Options{})
 }
+
+func TestQueriesAreRejectedSoThatTheRestSurvive(t *testing.T) {
+	p := parse(t, "nodes: [{name: a, count: 10, capacity: {cpu: 4}}, {name: b, count: 10, capacity: {cpu: 4}}]\n"+byZone+"\nqueries: [{name: q, operators: [{name: x}]}]")
+	for i := range 80 {
+		p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint("q", i), Value: new(model.Quantity(i + 1)), Operators: []model.Operator{
+			{Name: "x", Demand: map[string]model.Figure{"cpu": {Value: 1}}},
+		}})
+	}
+	if plan := place(t, p, model.Options{Effort: 100}); len(plan.Rejected) != 40 || plan.Cost != 40*41/2 || *plan.Gap > 1e-4 {
+		t.Errorf("got %+v", plan)
+	}
+}

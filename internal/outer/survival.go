@@ -1,11 +1,8 @@
 package outer
 
 import (
-	"cmp"
 	"context"
-	"iter"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
@@ -141,7 +138,10 @@ func (p *planner) placeSurviving(ctx context.Context, b budget, z *sizing, t tas
 	if s.best == nil && !s.impossible() && !b.late(ctx) {
 		s.offer(ctx, b, p.evened(ctx, b, plain.best), failover.Protection{})
 	}
-	if more() && len(prepaid) == 0 && s.best != nil { // the first solve had only a part of the budget
+	if s.best == nil && !s.impossible() {
+		s.shed(ctx, b, plain.best)
+	}
+	if more() && len(prepaid) == 0 && s.failure.Cause == "" && s.best != nil { // the first solve had only a part of the budget
 		t.warm = s.best
 		last := p.solve(ctx, b.part(lastShare), z, t, nil)
 		s.bound = max(s.bound, last.bound)
@@ -225,152 +225,4 @@ func nodesOf(fleet fluid.Fleet, c *candidate, standby []int32) (nodes []int32) {
 		nodes = append(nodes, ranked[:order.Count]...)
 	}
 	return nodes
-}
-
-// enumerable reports whether there are few enough assignments, and sets of nodes, to try them all.
-func (s *survivalSearch) enumerable() bool {
-	const mostAssignments, mostNodes = 20_000, 8
-	in, count := s.z.in, 1
-	for replica := 0; replica < in.Replicas() && count <= mostAssignments; replica++ {
-		count *= max(1, len(in.Operator(int32(replica)).Domain.Nodes))
-	}
-	return count <= mostAssignments && len(in.Nodes) <= mostNodes && in.Replicas() <= smallReplicas
-}
-
-// enumerate protects every assignment that could beat the best plan, cheapest first. If it gets
-// through them, the best plan is optimal, or there is none.
-func (s *survivalSearch) enumerate(ctx context.Context, b budget) {
-	const mostEffort, mostTried = 300, 60_000 // it gets these whatever effort is left, as nothing else gives a proof
-	var all []*candidate
-	tried := 0
-	for a := range assignments(s.z.in) {
-		if tried++; tried > mostTried || tried%256 == 0 && b.late(ctx) {
-			return
-		}
-		if c := s.z.judge(a); c.meets(s.level) && (s.best == nil || c.cost() < s.best.cost()) {
-			c.assignment = slices.Clone(a)
-			all = append(all, c)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(a.cost(), b.cost()), a.evaluation.Moves-b.evaluation.Moves)
-	})
-	failovers := s.failoversOf(s.z, s.level.Failover)
-	if failovers == nil {
-		return
-	}
-	least, before := math.Inf(1), failovers.Effort()
-	defer func() { b.charge(failovers.Effort() - before + tried*s.z.in.Replicas()/replicasPerEffort) }()
-	for _, c := range all {
-		if s.best != nil {
-			least = s.best.cost()
-		}
-		if s.bound = max(s.bound, min(least, c.cost())); s.settled(s.task, &s.outcome) || failovers.Effort() > before+mostEffort || b.late(ctx) {
-			return
-		}
-		s.add(c.with(failovers.Cheapest(c.assignment, least-c.cost()), s.level.Failover))
-	}
-	if s.bound = math.Inf(1); s.best != nil {
-		s.bound = s.best.cost()
-	}
-}
-
-// assignments yields, in one reused slice, each way to run every operator whole or, if it may, not at all.
-func assignments(in *instance.Instance) iter.Seq[instance.Assignment] {
-	return func(yield func(instance.Assignment) bool) {
-		a := in.Empty()
-		var extend func(replica int32) bool
-		extend = func(replica int32) bool {
-			if int(replica) == len(a) {
-				return yield(a)
-			}
-			op := in.Operator(replica)
-			for _, a[replica] = range op.Domain.Nodes {
-				if !extend(replica + 1) {
-					return false
-				}
-			}
-			a[replica] = instance.None
-			return replica > op.Replicas.First || !op.Optional && !in.Queries[op.Query].Optional || extend(op.Replicas.End)
-		}
-		extend(0)
-	}
-}
-
-// wander is a random walk over placements, which takes any step that fails no more losses and costs
-// no more. It is for the problems in which a placement can rule out a failover, by a latency limit,
-// a rule, or replicas that hold the room that others need.
-func (s *survivalSearch) wander(ctx context.Context, b budget) {
-	const stepsPerReplica = 60 // that gain nothing, before it gives up
-	current, failure := s.nearest, s.failure
-	if s.best != nil {
-		current, failure = s.best, failover.Failure{}
-	}
-	if current == nil {
-		return
-	}
-	random, replicas := rand.New(rand.NewPCG(s.options.Seed, 0x77616c6b)), s.z.in.Replicas()
-	evaluated := 0
-	for stalled := 0; stalled < stepsPerReplica*replicas && !s.done(ctx, b) && !s.settled(s.task, &s.outcome); stalled++ {
-		evaluated += replicas + len(s.z.in.Nodes)
-		b.charge(evaluated / replicasPerEffort)
-		evaluated %= replicasPerEffort
-		next := s.z.judge(neighbour(random, current, failure.Involved))
-		if !next.meets(s.level) || failure.Losses == 0 && next.cost() > current.cost() {
-			continue
-		}
-		var start failover.Protection
-		if current.protection != nil {
-			start.Standby = current.paidNodes()
-		}
-		switch protected, nextFailure := s.offer(ctx, b, next, start); {
-		case protected == nil && nextFailure.Losses <= failure.Losses:
-			if nextFailure.Losses < failure.Losses {
-				stalled = 0
-			}
-			current, failure = next, nextFailure
-		case protected != nil && (failure.Losses > 0 || compareCosts(protected.cost(), current.cost()) <= 0):
-			if failure.Losses > 0 || compareCosts(protected.cost(), current.cost()) < 0 {
-				stalled = 0
-			}
-			current, failure = protected, nextFailure
-		}
-	}
-}
-
-// neighbour returns a plan's assignment with a random change, most often to one of some replicas:
-// it moves, or swaps with another, or takes its query or its node's other replicas along.
-func neighbour(random *rand.Rand, c *candidate, involved []int32) instance.Assignment {
-	const (
-		move = iota
-		swap
-		wholeNode
-		wholeQuery
-		stop
-		kinds
-	)
-	in, a := c.in, slices.Clone(c.assignment)
-	replica, kind := int32(random.IntN(len(a))), random.IntN(kinds)
-	if len(involved) > 0 && random.IntN(4) > 0 {
-		replica = involved[random.IntN(len(involved))]
-	}
-	op := in.Operator(replica)
-	if a[replica] == instance.None {
-		return a
-	}
-	from, to := a[replica], op.Domain.Nodes[random.IntN(len(op.Domain.Nodes))]
-	a[replica] = to
-	for i, start := 0, random.IntN(len(a)); i < len(a); i++ {
-		other := int32((start + i) % len(a))
-		switch peer, node := in.Operator(other), c.assignment[other]; {
-		case kind == stop && (op.Optional && peer == op || !op.Optional && in.Queries[op.Query].Optional && peer.Query == op.Query):
-			a[other] = instance.None
-		case kind == swap && node == to && peer.Domain.Has(from):
-			a[other] = from
-			return a
-		case (kind == wholeNode && node == from || kind == wholeQuery && peer.Query == op.Query && node != instance.None) && peer.Domain.Has(to):
-			a[other] = to
-		}
-	}
-	return a
 }

@@ -105,13 +105,13 @@ func (x *Relaxation) addClasses(widest []int, losses [][]int32) {
 		}
 		return widest[op]
 	}
-	survives := survivors(in, width, losses)
+	survives, lost := survivors(in, width, losses), lostValues(in)
 	known, shared := map[string]int{}, map[string]bool{}
 	amounts := make([]float64, 2*resources)
 	var key []byte
 	for id := range int32(len(in.Operators)) {
 		op := &in.Operators[id]
-		c := class{op: op, copies: 1, widest: width(id), lost: lostValue(in, op), survives: survives(id)}
+		c := class{op: op, copies: 1, widest: width(id), lost: lost[id], survives: survives(id)}
 		clear(amounts)
 		// All the operators with one share key may take no more than one of them.
 		if share := in.OperatorSpec(id).Share; share == "" || !shared[share] && c.mustRun() {
@@ -187,15 +187,37 @@ func leastOwnCost(op *instance.Operator) float64 {
 	return cost - utility
 }
 
-// lostValue divides the value of a query among its operators.
-func lostValue(in *instance.Instance, op *instance.Operator) float64 {
-	switch query := &in.Queries[op.Query]; {
-	case op.Optional:
-		return op.Value
-	case query.Optional:
-		return query.Value / float64(query.Operators.Len())
+// lostValues returns, by operator, at most what is lost if it does not run; +Inf if it must. A query's
+// value is divided among its operators by their size, so that a part of it is worth no more than the whole.
+func lostValues(in *instance.Instance) []float64 {
+	const leastSize = 1e-9
+	totals := make([]float64, len(in.Resources))
+	for cell, capacity := range in.Capacity {
+		totals[cell%len(totals)] += capacity
 	}
-	return math.Inf(1)
+	lost := slices.Repeat([]float64{math.Inf(1)}, len(in.Operators))
+	for q := range in.Queries {
+		query, sum := &in.Queries[q], 0.0
+		for id := range query.Operators.All() {
+			if op := &in.Operators[id]; query.Optional && !op.Optional {
+				lost[id] = leastSize
+				for r, total := range totals {
+					if fixed, load := Split(op, r); total > 0 {
+						lost[id] += (float64(op.Replicas.Len())*fixed + load) / total
+					}
+				}
+				sum += lost[id]
+			}
+		}
+		for id := range query.Operators.All() {
+			if op := &in.Operators[id]; op.Optional {
+				lost[id] = op.Value
+			} else if query.Optional {
+				lost[id] *= query.Value / sum
+			}
+		}
+	}
+	return lost
 }
 
 func leastRuleCost(rule *instance.Rule) (least float64) {

@@ -23,6 +23,13 @@ type program struct {
 	*Relaxation
 	level       Level
 	paidColumns map[int]int // by kind
+	// idle lists the classes that need not run, each with the column of its share that does not.
+	idle []idleClass
+}
+
+type idleClass struct {
+	*class
+	column int
 }
 
 func (x *Relaxation) program(level Level) *program {
@@ -75,6 +82,7 @@ func (p *program) addShares() {
 		var idle []lp.Term
 		if !c.mustRun() {
 			idle = []lp.Term{{Column: p.AddColumn(lp.Column{Cost: c.copies * c.lost, Upper: 1}), Value: 1}}
+			p.idle = append(p.idle, idleClass{c, idle[0].Column})
 		}
 		least, _ := c.parts()
 		for _, piece := range c.pieces(p.level) {
@@ -147,11 +155,16 @@ func (p *program) addLeastCosts() {
 	}
 }
 
+// use returns the least that a class takes of a resource when loads grow by a factor.
+func (c *class) use(level Level, factor float64, r int) float64 {
+	return c.copies * (c.replicas(level)*c.fixed[r] + factor*c.load[r])
+}
+
 // need returns what a region's classes use of a resource when loads grow by a factor: all of
 // them, and those that no loss excuses.
 func (region *region) need(level Level, factor float64, r int) (all, surviving float64) {
 	for _, c := range region.classes {
-		use := c.copies * (c.replicas(level)*c.fixed[r] + factor*c.load[r])
+		use := c.use(level, factor, r)
 		if all += use; c.survives {
 			surviving += use
 		}
@@ -190,16 +203,25 @@ func (p *program) addTotals(region *region, r int) {
 		}
 	}
 	_, need := region.need(p.level, p.level.Failover, r)
-	if need *= (1 - slack) / unit; need == 0 || !p.anyNode {
+	need *= (1 - slack) / unit
+	if need > 0 && p.anyNode { // so some node is paid for, and may be lost
+		p.atLeast(need+least/unit, total)
+	}
+	var spared []lp.Term // what the classes that do not run take off the need
+	for _, c := range p.idle {
+		if use := c.use(p.level, p.level.Failover, r) * (1 - slack) / unit; use > 0 && c.survives && region.domain == nil {
+			need, spared = need+use, append(spared, lp.Term{Column: c.column, Value: use})
+		}
+	}
+	if need == 0 {
 		return
 	}
 	for _, kinds := range p.losses {
-		p.atLeast(need, less(kinds)...)
+		p.atLeast(need, append(less(kinds), spared...)...)
 	}
-	p.atLeast(need+least/unit, total)
 	for _, k := range region.kinds {
-		if capacity := p.kinds[k].capacity[r]; capacity > least && len(p.kinds) <= fewKinds {
-			p.atLeast(need, total, lp.Term{Column: p.anyPaid(k), Value: -capacity / unit})
+		if capacity := p.kinds[k].capacity[r]; (capacity > least || spared != nil && capacity > 0) && len(p.kinds) <= fewKinds {
+			p.atLeast(need, append([]lp.Term{total, {Column: p.anyPaid(k), Value: -capacity / unit}}, spared...)...)
 		}
 	}
 }
