@@ -150,7 +150,11 @@ const (
 // small replicas that fill the gaps, then smaller replicas throughout, and then single groups.
 func (w *widthSearch) search(ctx context.Context, b budget) {
 	const searchShare, ladderShare, narrowShare, patience = 0.75, 0.15, 0.6, 2
-	w.try(ctx, b.part(startShare), w.start)
+	first := b.part(startShare)
+	if b.byDefault && !b.timed() { // all that a plain solve gets, so that choosing does no worse than DS2's rule
+		first = b.part(1.0 / planSolves)
+	}
+	w.try(ctx, first, w.start)
 	trials := b.part(searchShare)
 	more := func() bool { return !w.done(ctx, trials) && !w.settled(w.task, &w.outcome) }
 	least := w.raise(slices.Clone(w.floor), w.level, false)
