@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -68,37 +67,6 @@ func (s *StreamTerm) Feature() Features {
 
 // Operators implements Term.
 func (s *StreamTerm) Operators() []int32 { return slices.Compact([]int32{s.From, s.To}) }
-
-// AllStreams yields every stream of a query, of the core or a term, with its place among
-// those that the problem gives, and its traffic between running replicas. The nodes of a
-// flow may stand for others of their cliques, and what stays on a node may be left out.
-func (in *Instance) AllStreams(q int32, a Assignment) iter.Seq2[int32, iter.Seq[Flow]] {
-	return func(yield func(int32, iter.Seq[Flow]) bool) {
-		query := &in.Queries[q]
-		core, terms := query.Streams.First, query.StreamTerms.First
-		for index := range int32(query.Streams.Len() + query.StreamTerms.Len()) {
-			var flows iter.Seq[Flow]
-			if terms < query.StreamTerms.End && in.StreamTerms[terms].Index == index {
-				var list flowList
-				in.StreamTerms[terms].Evaluate(a, &list)
-				flows = slices.Values(list)
-				terms++
-			} else {
-				flows = in.CliqueFlows(&in.Streams[core], a)
-				core++
-			}
-			if !yield(index, flows) {
-				return
-			}
-		}
-	}
-}
-
-// flowList collects the traffic of a stream.
-type flowList []Flow
-
-func (l *flowList) Penalize(float64)         {}
-func (l *flowList) Carry(flow Flow, _ int64) { *l = append(*l, flow) }
 
 // whole is an operator's whole stream in units of share. Shares are integers, so that sums
 // of them do not drift as replicas come and go.
