@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"image/color"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -298,6 +299,34 @@ failover: {east: {q/read: b-1, q/score#0: b-2, q/score#1: b-1}, west: {q/score#2
 	tab.Reads("#failover", "^Without east .* b-1 4 / 8 b-2 ?standby 4 / 8 .* q/score#0 moves a-1 b-2")
 	if painted(tab, "#failover .map", green) < 400 || len(browser.Colours(tab.Screen(), tab.Box("#failover .lost", "", false).Inset(3))) < 2 {
 		t.Error("the failover is not drawn")
+	}
+}
+
+func TestHeadroomBeforeALossIsNotDrawnOnTheFrontier(t *testing.T) {
+	tab := open(t, Page{
+		Problem:  problemOf(sized + "survive: [{by: site}]"),
+		Plan:     planOf("placement: {q/read: a-1, q/score#0: a-1, q/score#1: a-1, q/score#2: b-1}\nstandby: [b-2]"),
+		Frontier: &model.Frontier{Points: []model.FrontierPoint{{Headroom: 1, Cost: 10}, {Headroom: 1.2, Cost: 500, Bound: new(500.0)}}},
+	})
+	tab.Reads("#growth", "hold after each loss too")
+	tab.Expect(`document.querySelectorAll("#frontier .point").length === 2`)
+}
+
+func TestNoLineCrossesARate(t *testing.T) {
+	tab := open(t, Page{Plan: planOf("placement: {q/a: n, q/b: n, q/c: n}"), Problem: problemOf(`
+nodes: [{name: n}]
+queries:
+- name: q
+  operators: [{name: a}, {name: b}, {name: c}]
+  streams: [{from: a, to: c, rate: 3000}, {from: a, to: b, rate: 1}, {from: b, to: c, rate: 2}]`)})
+	label := tab.Box(".rate", "3,000", true)
+	with := browser.Colours(tab.Screen(), label.Inset(1))
+	tab.Expect(`document.querySelectorAll(".stream").forEach((line) => line.remove()) ?? true`)
+	if without := browser.Colours(tab.Screen(), label.Inset(1)); !maps.Equal(with, without) {
+		t.Error("a stream shows through its rate")
+	}
+	if graph := tab.Box("svg:has(.rate)", "", false); !label.In(graph) {
+		t.Errorf("the rate at %v is cut off by its graph at %v", label, graph)
 	}
 }
 

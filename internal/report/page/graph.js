@@ -79,7 +79,7 @@ function arrangeLayers(layers, axis, gap, margin) {
     }
     along += depth + gap;
   }
-  const size = [along - gap + 2, broadest + margin + 2];
+  const size = [along - gap + 2, broadest + margin + 8]; // the last stream's label hangs below it
   return axis ? size.reverse() : size;
 }
 
@@ -107,15 +107,23 @@ function streamCourse({ route }, a, b, axis) {
   return { path, neck: turn(b.at[axis] - head, middle(b, other)), tip: turn(b.at[axis], middle(b, other)), label };
 }
 
-function streamShape(stream, a, b, axis, labelled) {
-  const { path, neck, tip, label } = streamCourse(stream, a, b, axis);
+function streamShape(stream, a, b, axis) {
+  const { path, neck, tip } = streamCourse(stream, a, b, axis);
   const [dx, dy] = [0, 1].map((k) => (2 * (tip[k] - neck[k])) / 3);
-  const place = label && (axis ? { x: label[0] + 6, y: label[1] + 5 } : { x: label[0], y: label[1] - 6, "text-anchor": "middle" });
   return svg("g", {},
     svg("title", {}, `${a.operator.name} → ${b.operator.name}: ${stream.partitioning ?? "shuffle"}, rate ${number(stream.rate)}`),
     svg("path", { class: stream.critical ? "stream critical" : "stream", d: path }),
-    svg("path", { class: "head", d: `M${tip} L${neck[0] - dy},${neck[1] + dx} L${neck[0] + dy},${neck[1] - dx} z` }),
-    labelled && place && svg("text", { class: "soft rate", ...place }, rateText(stream.rate)));
+    svg("path", { class: "head", d: `M${tip} L${neck[0] - dy},${neck[1] + dx} L${neck[0] + dy},${neck[1] - dx} z` }));
+}
+
+// rateLabel hides the lines behind it, since one through 3,000 makes it read as 3.000.
+function rateLabel(stream, a, b, axis) {
+  const { label } = streamCourse(stream, a, b, axis);
+  if (!label) return false;
+  const text = rateText(stream.rate);
+  const width = textWidth(text);
+  const [x, y] = axis ? [label[0] + 6, label[1] + 5] : [label[0] - width / 2, label[1] - 6];
+  return svg("g", { class: "rate" }, svg("rect", { x: x - 1, y: y - 10, width: width + 2, height: 13 }), svg("text", { class: "soft", x, y }, text));
 }
 
 // boxShape is striped by site, in proportion to the replicas there.
@@ -150,6 +158,7 @@ function queryGraph(query, room) {
   const [width, height] = arrangeLayers(layers, axis, gaps[axis], margin);
   const label = `${query.name}: ` + boxes.map(({ operator, lines }) => `${operator.name}, ${lines.join(" ")}`).join("; ");
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": label, "--least": leastScale * width + "px" },
-    streams.map((stream) => streamShape(stream, boxes[stream.from], boxes[stream.to], axis, labelled)),
+    streams.map((stream) => streamShape(stream, boxes[stream.from], boxes[stream.to], axis)),
+    labelled && streams.map((stream) => rateLabel(stream, boxes[stream.from], boxes[stream.to], axis)),
     boxes.map(boxShape));
 }

@@ -12,7 +12,8 @@ function ticks(least, most) {
 
 // frontierChart is a staircase, since a point's cost buys any headroom up to its own.
 function frontierChart(points) {
-  const own = plan.headroom === undefined ? [] : [plan];
+  // A point keeps its headroom after each loss. The plan's is that before any, so the two do not compare.
+  const own = plan.headroom === undefined || data.losses.length ? [] : [plan];
   const all = [...points, ...own];
   const across = ticks(Math.min(...all.map((p) => p.headroom)), Math.max(...all.map((p) => p.headroom)));
   const up = ticks(Math.min(0, ...all.map((p) => p.cost)), Math.max(...all.map((p) => p.cost)));
@@ -51,7 +52,7 @@ function drawFrontier(points) {
   return html("div", {},
     html("h3", {}, "What would more headroom cost?"),
     frontierChart(points),
-    note("The ring is this plan. No plan costs less than the dashes."),
+    note(`${data.losses.length ? "These headrooms hold after each loss too." : "The ring is this plan."} No plan costs less than the dashes.`),
     html("details", {}, html("summary", { class: "soft" }, "The figures"), rows.content));
 }
 
@@ -68,7 +69,8 @@ function growthTable(limits) {
 
 function growthVerdict(headroom) {
   if (headroom < 1 - noise) return `The plan cannot keep up: it carries ${factor(headroom)} the stated rates.`;
-  return factor(headroom) === factor(1) ? "The plan carries the stated rates, with nothing to spare." : `Every rate and load can grow to ${factor(headroom)} the stated ones.`;
+  if (factor(headroom) === factor(1)) return "The plan carries the stated rates, with nothing to spare.";
+  return `Every rate and load can grow to ${factor(headroom)} the stated ones${data.losses.length ? ", while no node is lost" : ""}.`;
 }
 
 function drawGrowth() {
