@@ -77,6 +77,12 @@ func Explain(ctx context.Context, problem *model.Problem, q Question, options mo
 			return explainFailure(ctx, in, q.Plan, options)
 		}
 	}
+	if err := problem.Validate(); err != nil {
+		return nil, err
+	}
+	if len(q.Without) == 0 { // a loss may name any node
+		problem = trimCatalogue(problem, q.Plan, options.From)
+	}
 	x, err := Examine(problem, q.Plan, options)
 	if err != nil {
 		return nil, err

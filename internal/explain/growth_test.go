@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -66,6 +67,18 @@ queries:
 				t.Errorf("at scale %v: %+v, want %+v and a headroom of %v", scale, got, want, headrooms[i])
 			}
 		}
+	}
+}
+
+func TestALargeCatalogueHidesNoGain(t *testing.T) {
+	q := about(t, `nodes: [{name: n, count: 100000, capacity: {cpu: 4}, fixed_cost: 5}]
+queries: [{name: q, operators: [{name: x, parallelism: 20, load: {cpu: 4}}]}]`, "")
+	q.Plan = &model.Plan{Placement: map[string]string{}}
+	for i := range 20 {
+		q.Plan.Placement[fmt.Sprint("q/x#", i)] = "n-30"
+	}
+	if gain := ask(t, q).Growth.Gains[1]; gain.Kind != AddNode || !testkit.Close(gain.Headroom, 2) {
+		t.Errorf("got %+v, want a headroom of 2 from one more node", gain)
 	}
 }
 

@@ -5,10 +5,30 @@ import (
 	"slices"
 
 	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/model"
 )
 
 // This file makes the changed problems that answers solve.
+
+// trimCatalogue lowers each count to the nodes that some plans, which may be nil, name, and those
+// that another plan could use. The short solves of an answer would spend their effort on the rest.
+func trimCatalogue(problem *model.Problem, plans ...*model.Plan) *model.Problem {
+	var named []string
+	for _, plan := range plans {
+		if plan == nil {
+			continue
+		}
+		named = slices.AppendSeq(append(named, plan.Standby...), maps.Values(plan.Placement))
+		for lost, moves := range plan.Failover {
+			named = slices.AppendSeq(append(named, lost), maps.Values(moves))
+		}
+		for _, move := range slices.Concat(plan.Moves, plan.ForcedMoves) {
+			named = append(named, move.From)
+		}
+	}
+	return lower.TrimCounts(problem, &model.Plan{Standby: named})
+}
 
 // needed reports whether an operator runs, or is one that the plan wrongly leaves out.
 func (s *subject) needed(op *instance.Operator) bool {
