@@ -94,7 +94,7 @@ func clearCell(ctx context.Context, cell *Cell, options model.Options) (*Outcome
 	if !cell.Alone {
 		return clearByVCG(ctx, cell, options)
 	}
-	choice, err := demand.Choose(ctx, cell.Priced, cell.Supply, options)
+	choice, err := demand.Choose(ctx, cell.Priced, cell.Supply, options.Threads)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package market
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -21,6 +22,7 @@ import (
 type Turns struct {
 	in      *instance.Instance
 	options model.MarketOptions
+	effort  int // of each tenant
 	// cells lists the tenants of each cell, in turn. queries lists each tenant's.
 	cells, queries [][]int32
 	// rulesOf lists, for each operator, the rules across queries that name it.
@@ -42,12 +44,16 @@ type closedCell struct {
 	hosting float64
 }
 
+// A tenant may spend tenantEffort on its choice, or less if all would together pass marketEffort.
+const tenantEffort, marketEffort = 200, 60_000
+
 // NewTurns deals the tenants into cells, by a lot that the options' seed draws.
 func NewTurns(in *instance.Instance, options model.Options) *Turns {
 	t := &Turns{
 		in: in, options: options.Market, queries: make([][]int32, len(in.Tenants)), rulesOf: map[int32][]int{},
 		usage: newUsage(in), learner: newLearner(in, in.Network.CliqueOf), held: make([]float64, len(in.Capacity)),
 	}
+	t.effort = cmp.Or(options.Effort, min(tenantEffort, max(marketEffort/max(len(in.Tenants), 1), 1)))
 	for q := range in.Queries {
 		tenant := in.Queries[q].Tenant
 		t.queries[tenant] = append(t.queries[tenant], int32(q))
@@ -138,7 +144,7 @@ func (t *Turns) supplyFor(replicas []int32) *supply.Supply {
 	in, u := t.in, t.usage
 	s := &supply.Supply{
 		Taken: make([]float64, len(in.Capacity)), Price: t.learner.price, LinkLoad: slices.Clone(u.linkLoad), Rented: slices.Clone(u.rented),
-		Shared: map[string]map[int32][]float64{}, Barred: map[string][]float64{}, Surcharge: map[string][]float64{},
+		Effort: t.effort, Shared: map[string]map[int32][]float64{}, Barred: map[string][]float64{}, Surcharge: map[string][]float64{},
 	}
 	if t.learner.sampling() && len(t.closed)+1 < len(t.cells) {
 		s.Pool = t.learner.pool

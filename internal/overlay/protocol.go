@@ -134,9 +134,8 @@ type community struct {
 // turn tells a tenant what earlier cells have left for its own.
 type turn struct {
 	Supply *supply.Supply `json:"supply"`
-	// Alone says that the tenant is the whole cell, and chooses for itself with Effort.
-	Alone  bool `json:"alone,omitzero"`
-	Effort int  `json:"effort,omitzero"`
+	// Alone says that the tenant is the whole cell, and chooses for itself.
+	Alone bool `json:"alone,omitzero"`
 }
 
 // answer has a Choice if the tenant is alone, and otherwise the Shape of its bid for that supply.

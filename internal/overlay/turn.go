@@ -12,7 +12,6 @@ import (
 	"github.com/berth-placement/berth/internal/market/demand"
 	"github.com/berth-placement/berth/internal/market/mdpop"
 	"github.com/berth-placement/berth/internal/overlay/party"
-	"github.com/berth-placement/berth/model"
 )
 
 // clearCells gives each cell its turn, and returns the new plan.
@@ -65,10 +64,10 @@ func (r *round) offerTurn(ctx context.Context, cell *market.Cell, tenants int) (
 	var ids []party.ID
 	for _, name := range cell.Tenants {
 		ids = append(ids, party.Named(party.Tenant, name))
-		r.tell(ids[len(ids)-1], r.id, turn{cell.Supply, cell.Alone, r.options.Market.Effort})
+		r.tell(ids[len(ids)-1], r.id, turn{cell.Supply, cell.Alone})
 	}
 	answers, mostValue := map[string]answer{}, factor.Millionths.Amount(dcop.Limit/8)/float64(tenants)
-	patience := r.options.Timeout + effortTime*time.Duration(cmp.Or(r.options.Market.Effort, demand.DefaultEffort))
+	patience := r.options.Timeout + effortTime*time.Duration(cell.Supply.Effort)
 	late, err := gather(ctx, r, ids, patience, func(id party.ID, m answer) error {
 		if cell.CheckMenus(m.Menus) != nil || m.Choice.Value > mostValue {
 			return blame(market.ErrBadChoice.Error(), id)
@@ -113,7 +112,7 @@ func (a *agent) takeTurn(ctx context.Context, m turn) error {
 	var reply answer
 	var err error
 	if in := m.Supply.Apply(a.instance); m.Alone {
-		reply.Choice, err = demand.Choose(ctx, in, m.Supply, model.Options{Effort: m.Effort})
+		reply.Choice, err = demand.Choose(ctx, in, m.Supply, 0)
 	} else if err = a.makeBid(ctx, in); err == nil {
 		reply.Shape = a.bid.Declaration.Shape
 	}

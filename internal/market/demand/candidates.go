@@ -10,7 +10,8 @@ import (
 // candidate is a node that a best plan may need.
 type candidate struct {
 	node int32
-	// cost is that of one replica of each operator here, without a move; +Inf if it cannot run here.
+	// cost is that of one replica of each operator here, without a move; +Inf if it cannot run here. It
+	// includes the least share of the node's fixed cost, which is that with the whole query here.
 	cost []float64
 	// room is what the node has of each resource, up to what the query could use.
 	room []float64
@@ -105,7 +106,7 @@ func (c *candidate) describe(in *instance.Instance, node int32, need []float64) 
 	for i := range in.Operators {
 		c.cost[i] = math.Inf(1)
 		if op := &in.Operators[i]; op.Domain.Has(node) && in.FitsAlone(op, node) {
-			c.cost[i] = op.Cost.On(node) - op.Utility.On(node) + in.PriceOn(op, node)
+			c.cost[i] = op.Cost.On(node) - op.Utility.On(node) + in.PriceOn(op, node) + in.Nodes[node].FixedCost/float64(in.Replicas())
 			usable = true
 		}
 	}

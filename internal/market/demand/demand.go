@@ -32,11 +32,8 @@ type Choice struct {
 }
 
 const (
-	// DefaultEffort is the work, of about a millisecond a unit, after which a tenant takes the best
-	// choice that it has found.
-	DefaultEffort = 200
-	// searchWork is what the search may do first: about ten milliseconds.
-	searchWork = 2_000_000
+	// searchWork is what the search may do for each unit of effort, up to searchEffort units.
+	searchWork, searchEffort = 100_000, 20
 	// maxSearched is the most replicas for which the search finds a good plan in that time.
 	maxSearched = 64
 	// unknownRegret stands for a regret without a bound, in a number that sums and JSON can hold.
@@ -45,24 +42,28 @@ const (
 
 // Choose returns the best plan for an instance of one tenant, to which the supply s has been applied.
 // A tenant stays where it is unless another plan is better. The result depends on no clock.
-func Choose(ctx context.Context, in *instance.Instance, s *supply.Supply, options model.Options) (Choice, error) {
-	runCtx, run := solve.Start(ctx, in, model.Options{Effort: cmp.Or(options.Effort, DefaultEffort), Threads: options.Threads})
+func Choose(ctx context.Context, in *instance.Instance, s *supply.Supply, threads int) (Choice, error) {
+	runCtx, run := solve.Start(ctx, in, model.Options{Effort: s.Effort, Threads: threads})
 	defer run.Stop()
 	if in.Home.Runs(instance.Span{End: int32(in.Replicas())}) {
 		run.Offer(in.Home)
 	}
 	run.Offer(in.Empty())
+	methods := []solve.Method{quickProof, auto.Solve}
 	if len(in.Queries) == 1 && in.Replicas() <= maxSearched {
 		_, cost := run.Best()
-		best, least := bestPlan(in, scarceResources(s, len(in.Nodes)), cost, searchWork)
+		best, least := bestPlan(in, scarceResources(s, len(in.Nodes)), cost, searchWork*min(s.Effort, searchEffort))
 		if best != nil {
 			run.Offer(best)
 		}
 		if searchSupport.Models(in) {
 			run.Raise(least)
+			if s.Effort <= searchEffort && best != nil {
+				methods = nil
+			}
 		}
 	}
-	for _, method := range []solve.Method{quickProof, auto.Solve} {
+	for _, method := range methods {
 		if run.Settled() {
 			break
 		}

@@ -72,8 +72,8 @@ func TestTheSearchMatchesBruteForce(t *testing.T) {
 	}
 }
 
-func nothingTaken(in *instance.Instance) *supply.Supply {
-	return &supply.Supply{Taken: make([]float64, len(in.Capacity)), Price: make([]float64, len(in.Capacity))}
+func nothingTaken(in *instance.Instance, effort int) *supply.Supply {
+	return &supply.Supply{Effort: effort, Taken: make([]float64, len(in.Capacity)), Price: make([]float64, len(in.Capacity))}
 }
 
 func TestRegretCoversWhatAChoiceMisses(t *testing.T) {
@@ -82,9 +82,9 @@ func TestRegretCoversWhatAChoiceMisses(t *testing.T) {
 		c.MaxMoves = nil
 		in := c.Instance(t)
 		_, want := testkit.BruteForce(in)
-		for _, effort := range []int{1, 0} {
-			choice, err := Choose(t.Context(), in, nothingTaken(in), model.Options{Effort: effort, Threads: 1})
-			if e := in.Evaluate(choice.Nodes); err != nil || !e.Feasible() || e.Cost-choice.Regret > want+1e-9 || effort == 0 && choice.Regret > 0 {
+		for _, effort := range []int{1, 200} {
+			choice, err := Choose(t.Context(), in, nothingTaken(in, effort), 1)
+			if e := in.Evaluate(choice.Nodes); err != nil || !e.Feasible() || e.Cost-choice.Regret > want+1e-9 || effort > 1 && choice.Regret > 0 {
 				t.Fatalf("seed %d, effort %d: %+v costs %v, and the best %v; error %v\n%v", seed, effort, choice, e.Cost, want, err, c)
 			}
 		}
@@ -100,7 +100,7 @@ func TestATenantStaysUnlessItGains(t *testing.T) {
 		From: &model.Plan{Placement: map[string]string{"q/o#0": "c", "q/o#1": "b"}},
 	}
 	in := c.Instance(t)
-	if choice, err := Choose(t.Context(), in, nothingTaken(in), model.Options{}); err != nil || !slices.Equal(choice.Nodes, in.Home) {
+	if choice, err := Choose(t.Context(), in, nothingTaken(in, 200), 1); err != nil || !slices.Equal(choice.Nodes, in.Home) {
 		t.Errorf("got %+v, %v", choice, err)
 	}
 }
@@ -111,7 +111,7 @@ func TestATenantThatRunsNothingHasNoValue(t *testing.T) {
 		p.Queries = append(p.Queries, model.Query{Name: fmt.Sprint(i), Tenant: "t", Value: &value, Operators: []model.Operator{{Name: "o"}}})
 	}
 	in := testkit.Case{Problem: p}.Instance(t)
-	if choice, err := Choose(t.Context(), in, nothingTaken(in), model.Options{}); err != nil || choice.Value != 0 {
+	if choice, err := Choose(t.Context(), in, nothingTaken(in, 200), 1); err != nil || choice.Value != 0 {
 		t.Errorf("got %+v, %v", choice, err)
 	}
 }

@@ -213,7 +213,17 @@ func (s *search) placeOperator(step int, bound float64) {
 		} else if options[i] = s.options(replicas.First + int32(i)); len(options[i]) == 0 {
 			return
 		}
-		bound += options[i][0].cost
+		bound += slices.MinFunc(options[i], func(a, b option) int { return cmp.Compare(a.cost, b.cost) }).cost
+	}
+	if s.hopeless(bound) {
+		return
+	}
+	for i := range options {
+		if o.alike && i > 0 {
+			options[i] = options[0]
+		} else {
+			options[i] = s.rank(replicas.First+int32(i), options[i], s.cutoff-bound)
+		}
 	}
 	s.placeReplica(step, replicas.First, options, 0, bound)
 }
@@ -221,8 +231,7 @@ func (s *search) placeOperator(step int, bound float64) {
 // evaluationWork is the time to evaluate a replica, or to check its limits, in look-ups of a cost.
 const evaluationWork = 10
 
-// options returns a replica's options, the cheapest first. Among equals its home comes first,
-// and then the candidates in order.
+// options returns the candidates that have room for a replica.
 func (s *search) options(replica int32) []option {
 	in, op := s.in, s.in.OperatorOf[replica]
 	share := 1 / float64(in.Operators[op].Replicas.Len())
@@ -247,7 +256,16 @@ func (s *search) options(replica int32) []option {
 			options = append(options, option{c, cost})
 		}
 	}
-	s.work -= len(s.candidates) + evaluationWork*len(options)
+	s.work -= len(s.candidates)
+	return options
+}
+
+// rank sorts the options that are within some slack of the cheapest. Among equals a replica's home comes first, and
+// then the candidates in order.
+func (s *search) rank(replica int32, options []option, slack float64) []option {
+	in, least := s.in, slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.cost, b.cost) }).cost
+	options = slices.DeleteFunc(options, func(o option) bool { return o.cost-least > slack })
+	s.work -= evaluationWork * len(options)
 	rank := func(o option) int {
 		if s.candidates[o.candidate].node == in.Home[replica] {
 			return -1
@@ -281,15 +299,26 @@ func (s *search) placeReplica(step int, replica int32, options [][]option, from 
 		if !s.fits(op, c) || twin >= 0 && s.hosted[twin] == 0 {
 			continue
 		}
-		if s.hosted[c] == 0 {
-			extra += s.in.Nodes[s.candidates[c].node].FixedCost
-		}
 		s.set(replica, c, 1)
-		if s.withinLimits() {
+		if !s.hopeless(bound+extra+s.fixedCostsLeft()) && s.withinLimits() {
 			s.placeReplica(step, replica+1, options[1:], next, bound+extra)
 		}
 		s.set(replica, c, -1)
 	}
+}
+
+// fixedCostsLeft returns the part of the fixed costs of the nodes in use that no replica's share can cover.
+func (s *search) fixedCostsLeft() float64 {
+	left, greatest, unplaced := 0.0, 0.0, len(s.a)
+	for replica, node := range s.a {
+		if node != instance.None {
+			cost := s.in.Nodes[node].FixedCost
+			left += cost * (1/float64(s.hosted[s.at[replica]]) - 1/float64(len(s.a)))
+			greatest = max(greatest, cost)
+			unplaced--
+		}
+	}
+	return max(left-greatest*float64(unplaced)/float64(len(s.a)), 0)
 }
 
 // fits reports whether a candidate has room for one more replica of an operator.

@@ -26,6 +26,9 @@ type Supply struct {
 	Barred map[string][]float64 `json:"barred,omitempty"`
 	// Surcharge is what a replica of a running operator pays on each node, on top of the prices.
 	Surcharge map[string][]float64 `json:"surcharge,omitempty"`
+	// Effort is the work, of about a millisecond a unit, after which a tenant that is alone takes the best
+	// choice that it has found.
+	Effort int `json:"effort"`
 	// Pool numbers the sets of nodes that have the same learned prices. It is nil once the market
 	// has seen enough bids to learn from.
 	Pool []int32 `json:"pool,omitzero"`
