@@ -41,7 +41,7 @@ type solver struct {
 }
 
 var builtIn = map[string]solver{
-	"auto":     {support: auto.Support, solve: auto.Solve, firstPlan: search.FirstPlan, loops: true},
+	"auto":     {support: auto.Support, solve: auto.Solve, firstPlan: auto.FirstPlan, loops: true},
 	"search":   {support: search.Support, solve: search.Solve, firstPlan: search.FirstPlan, loops: true},
 	"exact":    {support: exact.Support, solve: exact.Solve, loops: true},
 	"anneal":   {support: anneal.Support, solve: anneal.Solve},

@@ -13,8 +13,8 @@ const (
 	fewReplicas = 120
 	// From manyReplicas a search of the whole problem is a wait, and would move many of them.
 	manyReplicas = 5000
-	// grace is how long past the deadline a first plan is still better than none.
-	grace = 250 * time.Millisecond
+	// Grace is how long past the deadline a first plan is still better than none.
+	Grace = 250 * time.Millisecond
 )
 
 // FirstPlan gives a run its first plan, before anything is spent on prices or bounds: the old
@@ -27,7 +27,7 @@ func FirstPlan(ctx context.Context, run *solve.Run) (enough bool) {
 	}
 	if run.Timed() {
 		var release context.CancelFunc
-		ctx, release = context.WithDeadline(ctx, run.Deadline.Add(grace))
+		ctx, release = context.WithDeadline(ctx, run.Deadline.Add(Grace))
 		defer release()
 	}
 	// setUp is how many times as long as the first plan a search must have, to gain anything.
