@@ -21,6 +21,15 @@ type kubeBench struct {
 	cluster *kubetest.Cluster
 }
 
+// startKube starts a control plane with its files in a new folder. The caller must stop it.
+func startKube(b *bench, folder string) (kubeBench, error) {
+	if err := os.Mkdir(b.scratch(folder), 0o700); err != nil {
+		return kubeBench{}, err
+	}
+	cluster, err := kubetest.Start(b.ctx, b.scratch(folder), "deploy")
+	return kubeBench{b, cluster}, err
+}
+
 const (
 	kubeNodes, kubeJobs, kubeSeeds = 30, 40, 5
 	// kubeBaselines is how many of a seed's outcomes come before berth's.
@@ -33,10 +42,11 @@ func runKubernetes(b *bench, s *section) error {
 		"multiplies it by 1/3 to 2. The figures are the rates that cross zones, from where the scheduler bound the pods; an unbound "+
 		"pod adds none.", kubeNodes, kubeJobs)
 	s.textf("*Affinity* prefers the zone of the job's other pods; *and endpoint* also prefers that of its busier endpoint. " +
-		"`berth kube` runs with the shipped RBAC. *Together*, it finds all jobs waiting; with seed 1 it also gets SIGKILL while a job " +
+		"`berth kube` runs at its defaults, with the shipped RBAC. *Together*, it finds all jobs waiting; with seed 1 it also gets SIGKILL while a job " +
 		"is partly released, and is restarted. *One by one*, each job is bound before the next is submitted, and nothing is moved.")
 	results := make([][]kubetest.Outcome, kubeSeeds+1)
-	var group errgroup.Group // nothing is timed, so seeds run side by side
+	var group errgroup.Group
+	group.SetLimit(2) // the controller's solves are timed, but it mostly waits
 	for seed := 1; seed <= kubeSeeds; seed++ {
 		if b.wants(strconv.Itoa(seed)) {
 			group.Go(func() (err error) {
@@ -79,19 +89,15 @@ func runKubernetes(b *bench, s *section) error {
 
 // runKubeSeed places one workload in each way, on a control plane of its own.
 func runKubeSeed(b *bench, seed int) (outcomes []kubetest.Outcome, err error) {
-	dir, w := b.scratch(fmt.Sprint("kubernetes-", seed)), kubetest.NewWorkload(kubeNodes, kubeJobs, uint64(seed))
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
-	}
-	cluster, err := kubetest.Start(b.ctx, dir, "deploy")
+	k, err := startKube(b, fmt.Sprint("kubernetes-", seed))
 	if err != nil {
 		return nil, err
 	}
-	defer cluster.Stop()
-	if err := kubetest.Create(b.ctx, cluster, w.Nodes...); err != nil {
+	defer k.cluster.Stop()
+	w := kubetest.NewWorkload(kubeNodes, kubeJobs, uint64(seed))
+	if err := kubetest.Create(b.ctx, k.cluster, w.Nodes...); err != nil {
 		return nil, err
 	}
-	k := kubeBench{b, cluster}
 	together := k.together
 	if seed == 1 {
 		together = k.killed
@@ -135,7 +141,7 @@ func (k kubeBench) stock(hint kubetest.Hint) func(*kubetest.Workload) error {
 
 // controlled runs the controller during work, and then sends it a signal.
 func (k kubeBench) controlled(signal os.Signal, work func() error) error {
-	cmd := exec.CommandContext(k.ctx, k.scratch("berth"), "kube", "--kubeconfig", k.cluster.Berth, "--settle", "20ms", "--time", "1m")
+	cmd := exec.CommandContext(k.ctx, k.scratch("berth"), "kube", "--kubeconfig", k.cluster.Berth)
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -62,6 +62,9 @@ var sets = []set{
 	{"flink-rescale", "Flink: a rate that doubles", runFlinkRescale},
 	{"flink-faults", "Flink: faults", runFlinkFaults},
 	{"kubernetes", "Kubernetes", runKubernetes},
+	{"kube-saving", "Kubernetes: from an audit to a saving", runKubeSaving},
+	{"kube-scenarios", "Kubernetes: the controller against the stock scheduler", runKubeScenarios},
+	{"kube-scale", "Kubernetes: large clusters", runKubeScale},
 	{"service", "The HTTP service", runService},
 	{"report", "The HTML report", runReport},
 }

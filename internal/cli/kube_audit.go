@@ -44,7 +44,7 @@ func newKubeAudit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := savePlacements(cmd, imported, audit.Plan(imported), *current, best, page); err != nil {
+			if err := savePlacements(cmd, imported, audit, *current, best, page); err != nil {
 				return err
 			}
 		}
@@ -55,8 +55,8 @@ func newKubeAudit() *cobra.Command {
 }
 
 // savePlacements writes those of an audit's further outputs that have a path.
-func savePlacements(cmd *cobra.Command, imported *kube.Imported, plan *model.Plan, current, best, page outputPath) error {
-	plan, err := berth.Check(cmd.Context(), imported.Problem, plan, model.Options{})
+func savePlacements(cmd *cobra.Command, imported *kube.Imported, audit *kube.Audit, current, best, page outputPath) error {
+	plan, err := berth.Check(cmd.Context(), imported.Problem, audit.Plan(imported), model.Options{})
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func savePlacements(cmd *cobra.Command, imported *kube.Imported, plan *model.Pla
 		return err
 	}
 	return format.WriteFile(string(page), func(w io.Writer) error {
-		return report.Write(w, report.Page{Title: "Audit of a Kubernetes cluster", Problem: imported.Problem, Plan: plan, Options: model.Options{From: imported.Current}})
+		return report.Write(w, report.Page{Title: "Audit of a Kubernetes cluster", Problem: imported.Problem, Plan: plan, Options: model.Options{From: audit.Before(imported)}})
 	})
 }
 

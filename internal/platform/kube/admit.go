@@ -104,7 +104,15 @@ func (j *job) awaited() error {
 
 // placeAll plans the pods that fit, the most urgent first, and then lets go of the others.
 func (r *round) placeAll(ctx context.Context, pods []*pod) {
+	unreserve := func() {}
+	if !slices.ContainsFunc(pods, wantsEveryZone) {
+		unreserve = r.reserve()
+	}
 	left := r.placeGreedily(pods, slack)
+	if len(left) > 0 { // a pod that is here comes before one that may come
+		unreserve()
+		left = r.placeGreedily(left, slack)
+	}
 	for _, relation := range r.relations {
 		if relation.kind == spreads && !relation.soft {
 			relation.full = relation.least() + relation.skew
@@ -114,14 +122,14 @@ func (r *round) placeAll(ctx context.Context, pods []*pod) {
 	for _, p := range fitting {
 		p.moveTo(nil)
 	}
-	r.contested = r.contested || len(left) > 0 || r.cluster.contested()
 	r.steer(fitting)
 
 	causes := map[*pod]error{}
 	solving, cancel := context.WithTimeout(ctx, r.Time*3/2) // leaves time for the halves if the whole fails
 	defer cancel()
 	r.plan(solving, fitting, causes)
-	r.contested = r.contested || len(causes) > 0
+	unreserve()
+	r.contested = r.contested || len(left) > 0 || len(causes) > 0 || r.cluster.contested()
 	for _, p := range inTurn(where(fitting, (*pod).located)) {
 		r.release(ctx, p)
 	}

@@ -31,8 +31,9 @@ type Audit struct {
 	Unmatched []Unmatched `json:"unmatched"`
 	Warnings  []string    `json:"warnings,omitempty"`
 
-	// hosts has, by NAMESPACE/NAME, the best node of each pod that has traffic or has no node yet.
-	hosts map[string]string
+	// By NAMESPACE/NAME, assumed has the node taken for each pod that has none yet, and
+	// hosts the best node of each pod that may move.
+	assumed, hosts map[string]string
 }
 
 // Bill is traffic between zones and its cost.
@@ -78,8 +79,11 @@ func NewAudit(ctx context.Context, s *Snapshot, settings Settings) (*Audit, erro
 	if err != nil {
 		return nil, err
 	}
-	a := &Audit{Version: model.Version, Flows: []AuditedFlow{}, Moves: []ZoneMove{}, hosts: map[string]string{}}
+	a := &Audit{Version: model.Version, Flows: []AuditedFlow{}, Moves: []ZoneMove{}, assumed: map[string]string{}, hosts: map[string]string{}}
 	a.Warnings = append(slices.Clone(s.Warnings), c.assumeHosts()...)
+	for _, p := range where(c.pods, func(p *pod) bool { return p.assumed }) {
+		a.assumed[p.String()] = p.host.Name
+	}
 	flows, unmatched, err := c.flows(settings)
 	if err != nil {
 		return nil, err
@@ -170,11 +174,6 @@ func (a *Audit) record(z *zoning) {
 	for i, f := range z.flows {
 		a.Flows[i].Best = z.bill(f, f.routedClose())
 	}
-	for _, p := range z.pods {
-		if p.assumed {
-			a.hosts[p.String()] = p.host.Name
-		}
-	}
 	for _, m := range z.movers {
 		move := ZoneMove{Workload: m.String(), From: map[string]int{}, To: map[string]int{}}
 		for i, p := range m.pods {
@@ -190,9 +189,19 @@ func (a *Audit) record(z *zoning) {
 
 // Plan returns the best placement as a plan for the import of the same snapshot and settings.
 func (a *Audit) Plan(imported *Imported) *model.Plan {
-	plan := &model.Plan{Version: model.Version, Placement: maps.Clone(imported.Current.Placement)}
-	for name, host := range a.hosts {
-		if id, ok := imported.replicas[name]; ok {
+	return imported.with(a.Before(imported), a.hosts)
+}
+
+// Before is like Plan, for the placement that Now costs.
+func (a *Audit) Before(imported *Imported) *model.Plan {
+	return imported.with(imported.Current, a.assumed)
+}
+
+// with returns a copy of a placement in which some pods have other hosts.
+func (i *Imported) with(base *model.Plan, hosts map[string]string) *model.Plan {
+	plan := &model.Plan{Version: model.Version, Placement: maps.Clone(base.Placement)}
+	for name, host := range hosts {
+		if id, ok := i.replicas[name]; ok {
 			plan.Placement[id] = host
 		}
 	}

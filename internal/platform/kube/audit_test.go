@@ -121,6 +121,10 @@ func TestAnAuditLeavesWhatItMustNotMove(t *testing.T) {
 		"a volume": func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: p.Name}}}}
 		},
+		"a host path": func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}}}
+		},
+		"do not disrupt":  func(p *corev1.Pod) { p.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"} },
 		"a DaemonSet":     func(p *corev1.Pod) { p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "DaemonSet", "web" },
 		"a latency limit": func(p *corev1.Pod) { p.Annotations = map[string]string{kube.KeyMaxLatency: "5ms"} },
 	} {
@@ -131,6 +135,40 @@ func TestAnAuditLeavesWhatItMustNotMove(t *testing.T) {
 		a, err := kube.NewAudit(t.Context(), s, kube.Settings{SingleZone: true, Traffic: []traffic.Flow{{From: "web", To: "db", Rate: 900}}})
 		if must(t, err); len(a.Moves) > 0 || !near(a.Best.Cost, 600) {
 			t.Errorf("%s: %+v", name, a)
+		}
+	}
+}
+
+func TestAnAuditLeavesTrafficThatAMoveCouldHarm(t *testing.T) {
+	local := service("db", false)
+	local.Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
+	toDB := traffic.Flow{From: "web", To: "db", Rate: 10}
+	for name, c := range map[string]struct {
+		services []*corev1.Service
+		flows    []traffic.Flow
+	}{
+		"within a node":  {[]*corev1.Service{local}, []traffic.Flow{toDB, {From: "web", To: "far", Rate: 500}, {From: "db", To: "far", Rate: 500}}},
+		"mostly unknown": {nil, []traffic.Flow{{From: "web", To: "far", Rate: 10}, {From: "web", To: "rds.example.com", Rate: 9000}}},
+	} {
+		s := running(t, "web b1", "db b1", "far a1")
+		s.Services, s.Pods[2].Spec.NodeSelector = c.services, map[string]string{corev1.LabelTopologyZone: "a"}
+		a, err := kube.NewAudit(t.Context(), s, kube.Settings{Traffic: c.flows})
+		if must(t, err); len(a.Moves) > 0 {
+			t.Errorf("%s: %+v", name, a.Moves)
+		}
+	}
+}
+
+func TestNoPatchCostsAFlinkJobItsState(t *testing.T) {
+	const deployment = "{kind: FlinkDeployment, metadata: {name: orders}, spec: {job: {upgradeMode: %s}}, status: {lifecycleState: STABLE}}"
+	for mode, want := range map[string]string{"savepoint": "", "stateless": "with empty state", "no operator": "kubernetes.pod-template-file"} {
+		s := read(t, "nodes.yaml", "taskmanagers.yaml", "- "+fmt.Sprintf(deployment, mode))
+		if mode == "no operator" {
+			s.Flink = nil
+		}
+		patches, warnings, err := kube.Export(s, &model.Plan{Placement: map[string]string{"default.orders/orders-taskmanager#0": "a1"}})
+		if must(t, err); (len(patches) == 1) != (want == "") || !strings.Contains(fmt.Sprint(warnings), want) {
+			t.Errorf("%s: %d patches, %q", mode, len(patches), warnings)
 		}
 	}
 }
@@ -157,7 +195,7 @@ spec: {taskManager: {replicas: 2}}`
 	s.Deployments, s.Flink = more.Deployments, more.Flink
 	patches, warnings, err := kube.Export(s, &model.Plan{Placement: map[string]string{
 		"default.web/web#0": "a1", "default.web/web#1": "b1", "default.web/web#2": "b2", "default.web/db": "a1", "default.web/kafka:0": "zone:a",
-		"default.web/data/orders-taskmanager#0": "b1", "default.web/data/orders-taskmanager#1": "b2", "default.web/gone": "a1",
+		"default.web/data/orders-taskmanager#0": "b1", "default.web/data/orders-taskmanager#1": "b2", "default.web/web-canary": "a1",
 	}})
 	must(t, err)
 	term := func(weight int, key, value string) string {
@@ -172,7 +210,7 @@ spec: {taskManager: {replicas: 2}}`
 		template("a,b", term(5, "disk", "ssd"), term(88, zone, "a"), term(100, zone, "b")) + `}},` +
 		`{"apiVersion":"flink.apache.org/v1beta1","kind":"FlinkDeployment","metadata":{"name":"orders","namespace":"data"},"spec":{"taskManager":{"podTemplate":` +
 		template("b", term(100, zone, "b")) + `}}}]`
-	if got, _ := json.Marshal(patches); string(got) != want || len(warnings) != 1 || !strings.Contains(warnings[0], "default.web/gone") {
+	if got, _ := json.Marshal(patches); string(got) != want || len(warnings) != 1 || !strings.Contains(warnings[0], "default.web/web-canary") {
 		t.Errorf("%s\nwant\n%s\nwarnings %q", got, want, warnings)
 	}
 }

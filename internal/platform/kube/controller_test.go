@@ -52,6 +52,8 @@ func TestControlPlane(t *testing.T) {
 		{"rebalances within a budget", live.rebalance},
 		{"swaps two pods", live.swap},
 		{"evicts a pod that is stuck", live.stuck},
+		{"binds what the stock scheduler binds", live.scenarios},
+		{"an audit's saving comes true", live.saving},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			must(t, cluster.DeletePods(t.Context()))
@@ -265,7 +267,7 @@ func (l live) rebalance() {
 	l.kubectl("create", "poddisruptionbudget", "filter", "--selector=app=filter", "--max-unavailable=1")
 	markReady := func() {
 		for _, pod := range l.settled(false) {
-			must(l, l.MarkReady(l.Context(), pod.Name))
+			must(l, l.MarkReady(l.Context(), &pod))
 		}
 	}
 	var evictions, rounds atomic.Int32

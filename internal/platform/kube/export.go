@@ -71,6 +71,10 @@ func Export(s *Snapshot, plan *model.Plan) (patches []Patch, warnings []string, 
 			unowned = append(unowned, w.String())
 			continue
 		}
+		if risk := w.patchRisk(); risk != "" {
+			warnings = append(warnings, fmt.Sprintf("%v gets no patch: %s", w, risk))
+			continue
+		}
 		if sorted := slices.Sorted(maps.Values(counts)); sorted[len(sorted)-1]-sorted[0] > 1 {
 			uneven = append(uneven, w.String())
 		}
@@ -106,7 +110,7 @@ func (c *cluster) plannedZones(plan *model.Plan) (planned map[*workload]map[stri
 		if namespace, _, _ := strings.Cut(query, "."); !strings.Contains(name, "/") {
 			name = namespace + "/" + name
 		}
-		w, n := cmp.Or(c.named[name], c.findFormer(name)), c.node[plan.Placement[id]]
+		w, n := cmp.Or(c.named[name], c.findFormer(name), c.findUnmade(name)), c.node[plan.Placement[id]]
 		switch {
 		case w == nil:
 			unknown = append(unknown, id)
@@ -122,6 +126,16 @@ func (c *cluster) plannedZones(plan *model.Plan) (planned map[*workload]map[stri
 		return nil, nil, &model.InputError{Cause: "the plan places no workload of this cluster; make one with kube audit --best, or from import kube"}
 	}
 	return planned, unknown, nil
+}
+
+// findUnmade returns the workload of an annotated pod that was planned before it was made, and
+// was then called NAME-0, NAME-1 and so on; or nil.
+func (c *cluster) findUnmade(name string) *workload {
+	stem, numbered := strings.CutSuffix(strings.TrimRight(name, "0123456789"), "-")
+	if w := c.named[stem]; numbered && w != nil && w.String() == stem && w.pods[0].job.annotated {
+		return w
+	}
+	return nil
 }
 
 // changesTo reports whether a workload's pods lie otherwise than a plan's counts say. A plan

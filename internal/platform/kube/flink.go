@@ -30,6 +30,7 @@ type FlinkDeployment struct {
 		Job *struct {
 			Parallelism int    `json:"parallelism"`
 			State       string `json:"state"`
+			UpgradeMode string `json:"upgradeMode"`
 		} `json:"job"`
 		PodTemplate jsontext.Value `json:"podTemplate"`
 		TaskManager struct {
@@ -95,6 +96,21 @@ func (f *FlinkDeployment) taskManagers() (template *corev1.PodTemplateSpec, repl
 		replicas = int32(min(maxReplicas+1, divideUp(max(1, job.Parallelism), max(1, f.Spec.Configuration.Slots.IntValue()))))
 	}
 	return template, replicas, nil
+}
+
+// patchRisk says why the TaskManagers of a workload must not be patched, or is "".
+func (w *workload) patchRisk() string {
+	if w.kind != kindFlink {
+		return ""
+	}
+	if w.flink == nil {
+		return "its FlinkDeployment was not read; without the Flink Kubernetes Operator, put the affinity in kubernetes.pod-template-file"
+	}
+	deployed := w.flink.Status.State != "" || slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.unmade })
+	if mode := orZero(w.flink.Spec.Job).UpgradeMode; deployed && mode != "savepoint" && mode != "last-state" {
+		return "the Operator would restart it with empty state; set spec.job.upgradeMode to savepoint or last-state"
+	}
+	return ""
 }
 
 // flinkMemory reads a size as Flink writes it: 2048m, 2 gb and 2Gi are the same.

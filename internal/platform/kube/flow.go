@@ -253,17 +253,32 @@ func (c *cluster) measuredFlows(measurements []traffic.Flow) (flows []*flow, unm
 		byPair[key].byReporter[m.Reporter] += m.Rate
 	}
 	merged, apart := map[[2]*workload]*flow{}, map[*job]*job{}
+	known := map[*workload]float64{} // by how much its matched traffic exceeds the rest
 	for _, t := range tallies {
 		from, to := t.workloads[0], t.workloads[1]
+		if from != nil && to != nil {
+			known[from] += t.rate()
+			known[to] += t.rate()
+		}
 		switch {
 		case from == nil || to == nil:
+			known[cmp.Or(from, to)] -= t.rate()
 			unmatched = append(unmatched, Unmatched{t.from, t.to, t.rate()})
 		case merged[t.workloads] != nil:
 			merged[t.workloads].rate += t.rate()
 		default:
+			if to.routesWithinNode() && !to.tiedToNodes() { // a move could part a client from its only server
+				from.anchor()
+				to.anchor()
+			}
 			j := c.jobForTraffic(from.pods[0].job, apart)
 			merged[t.workloads] = &flow{from: endOf(from).seenFrom(j), to: endOf(to).seenFrom(j), rate: t.rate(), measured: true, job: j}
 			flows = append(flows, merged[t.workloads])
+		}
+	}
+	for w, excess := range known {
+		if w != nil && excess < 0 { // a move could cost more than it is seen to save
+			w.anchor()
 		}
 	}
 	slices.SortStableFunc(unmatched, func(a, b Unmatched) int { return cmp.Compare(b.GB, a.GB) })
@@ -336,7 +351,7 @@ func (c *cluster) trafficWarnings(flows []*flow, unmatched []Unmatched, s Settin
 			total += u.GB
 			pairs = append(pairs, u.From+" -> "+u.To)
 		}
-		warnings = append(warnings, fmt.Sprintf("%.6g GB a month of the measured traffic matches no workload and is left out: %s", total, SomeOf(pairs)))
+		warnings = append(warnings, fmt.Sprintf("%.6g GB a month of the measured traffic matches no workload and is left out, and a workload with more of that than of the rest stays: %s", total, SomeOf(pairs)))
 	}
 	if s.Traffic == nil || len(flows) == 0 {
 		return warnings

@@ -79,7 +79,7 @@ func Import(s *Snapshot, settings Settings) (*Imported, error) {
 	var pending []string
 	for _, p := range pods {
 		switch {
-		case p.job.fault != nil || p.located() && (p.anchored || p.workload.tiedToNodes()):
+		case p.job.fault != nil || p.located() && (p.anchored || hasHostPath(p.Pod) || p.workload.tiedToNodes()):
 		case !p.located() && !p.unmade && (refused(p.Pod) || len(p.Spec.SchedulingGates) > 0 && !waits(p.Pod)):
 			pending = append(pending, p.String())
 		default:

@@ -167,6 +167,14 @@ func TestNoPodWaitsForNothing(t *testing.T) {
 			s.replicas(0, "1", append([]string{"xb", "xb"}, slices.Repeat([]string{gated}, 11)...)...)
 		}, "1- 4a 2b 4c"},
 		"no host gets every pod": {func(s *stage) { s.Nodes = s.Nodes[:4]; s.replicas(0, "1", "xb", gated) }, "1a!"},
+		"a spread workload keeps room to grow": {func(s *stage) {
+			s.Nodes = s.Nodes[:4]
+			for _, p := range s.replicas(1, "1", "xa", "xb", "xb", "xb") {
+				p.Spec.NodeSelector["pool"] = "x"
+				p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelTopologyZone}}
+			}
+			s.replicas(0, "1", gated)
+		}, "1a!"},
 		"one that must preempt": {func(s *stage) {
 			s.replicas(1, "1", slices.Repeat([]string{"ya", "yb", "yc"}, 4)...)
 			s.replicas(2, "1", gated)[0].Annotations[KeyPods] = "2"
@@ -324,7 +332,10 @@ func TestOnlyPodsThatMayGoAreMoved(t *testing.T) {
 		"do not disrupt":  {change: annotated("karpenter.sh/do-not-disrupt", "true")},
 		"not for a while": {change: annotated("karpenter.sh/do-not-disrupt", "3h")},
 		"the while is up": {change: annotated("karpenter.sh/do-not-disrupt", "1h30m"), moves: 1},
-		"unknown volume":  {change: claiming("pending")},
+		"data on the node": {change: func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		}},
+		"unknown volume": {change: claiming("pending")},
 	} {
 		s := newStage(t, misplaced)
 		if c.change != nil {

@@ -65,7 +65,7 @@ func (z *zoning) findMovers() {
 // holdsZone reports whether a pod must stay in its zone, as far as an audit can tell. That
 // knows neither latency nor how strongly an owner prefers some nodes.
 func (c *cluster) holdsZone(p *pod) bool {
-	return !p.located() || p.anchored || p.job.fault != nil || p.job.maxLatency != nil ||
+	return !p.located() || p.anchored || p.job.fault != nil || p.job.maxLatency != nil || hasHostPath(p.Pod) || shielded(p.Pod) ||
 		len(ownPreferences(&p.ObjectMeta, &p.Spec)) > 0 || len(p.Spec.ResourceClaims) > 0 ||
 		slices.ContainsFunc(claims(p.Pod), func(claim string) bool {
 			reach, bound := c.volumes[claim]

@@ -32,7 +32,7 @@ type pod struct {
 	moveCost *model.Quantity
 
 	carries, selectedBy []*relation
-	// anchored says that other pods are planned around this one, so it keeps its host.
+	// anchored says that the pod keeps its host, as when other pods are planned around it.
 	anchored bool
 	// single says that the pod must be an operator of its own, not one of several replicas.
 	single bool
@@ -97,6 +97,10 @@ func claims(p *corev1.Pod) (names []string) {
 		}
 	}
 	return names
+}
+
+func hasHostPath(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(volume corev1.Volume) bool { return volume.HostPath != nil })
 }
 
 // hostPorts returns the ports that a pod takes on its node.

@@ -82,7 +82,17 @@ func shielded(p *corev1.Pod) bool {
 	if duration, err := time.ParseDuration(value); err == nil && (p.Status.StartTime == nil || time.Since(p.Status.StartTime.Time) < duration) {
 		return true
 	}
-	return value == "true" || p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+	return value == "true" || p.Annotations[keySafeToEvict] == "false"
+}
+
+const keySafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+// losesData reports whether a pod has data on its node's disk, and has not said that it can do without.
+func losesData(p *corev1.Pod) bool {
+	onDisk := func(volume corev1.Volume) bool {
+		return volume.EmptyDir != nil && volume.EmptyDir.Medium != corev1.StorageMediumMemory
+	}
+	return p.Annotations[keySafeToEvict] != "true" && (hasHostPath(p) || slices.ContainsFunc(p.Spec.Volumes, onDisk))
 }
 
 // move is a pod to evict, and the node for its replacement.
@@ -181,7 +191,9 @@ func (r *round) assess(ctx context.Context, free []*pod) (*builder, *model.Plan,
 func (r *round) movable(ctx context.Context) (pods []*pod) {
 	for _, j := range r.jobs {
 		if j.absent == nil && !slices.ContainsFunc(j.pods, func(p *pod) bool { return r.node[p.Spec.NodeName] == nil }) {
-			pods = append(pods, where(j.pods, func(p *pod) bool { return replaceable(p.Pod) && !shielded(p.Pod) && r.pinRisk(p) == "" })...)
+			pods = append(pods, where(j.pods, func(p *pod) bool {
+				return replaceable(p.Pod) && !shielded(p.Pod) && !losesData(p.Pod) && r.pinRisk(p) == ""
+			})...)
 		}
 	}
 	wanted := map[*pod]bool{}

@@ -291,7 +291,7 @@ func trim(object metav1.Object) {
 			}
 		}
 		object.Spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(object.Spec.Volumes, func(volume corev1.Volume) bool {
-			return volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil
+			return volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil && volume.HostPath == nil && volume.EmptyDir == nil
 		})...)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +39,7 @@ type workload struct {
 	pods  []*pod
 	// template is nil if the snapshot does not have the owner.
 	template *corev1.PodTemplateSpec
+	flink    *FlinkDeployment // if that is the owner
 	// zones are those that hold its pods, or lately held some.
 	zones    map[string]bool
 	services []*corev1.Service // those with a cluster IP that select it
@@ -56,9 +59,21 @@ func (o owner) tiedToNodes() bool { return o.kind == "DaemonSet" || o.kind == "N
 // routesClose reports whether a Service sends a client's traffic for the workload to the
 // client's own zone, if the workload has a pod there.
 func (w *workload) routesClose() bool {
+	return w.routesWithinNode() || slices.ContainsFunc(w.services, func(s *corev1.Service) bool { return orZero(s.Spec.TrafficDistribution) != "" })
+}
+
+// routesWithinNode reports whether a Service drops the traffic of a client on whose node the workload has no pod.
+func (w *workload) routesWithinNode() bool {
 	return slices.ContainsFunc(w.services, func(s *corev1.Service) bool {
-		return orZero(s.Spec.TrafficDistribution) != "" || orZero(s.Spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal
+		return orZero(s.Spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal
 	})
+}
+
+// anchor keeps the workload's running pods where they are.
+func (w *workload) anchor() {
+	for _, p := range w.pods {
+		p.anchored = true
+	}
 }
 
 // ownerOf returns the owner that a pod's own metadata shows. A Deployment names each
@@ -89,6 +104,7 @@ type manifest struct {
 	replicas int
 	selector *metav1.LabelSelector
 	template *corev1.PodTemplateSpec
+	flink    *FlinkDeployment
 	claims   []corev1.PersistentVolumeClaim // each replica has its own of each
 }
 
@@ -113,7 +129,7 @@ func manifests(s *Snapshot) (list []manifest, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %s/%s: %w", kindFlink, f.Namespace, f.Name, err)
 		}
-		add(kindFlink, &f.ObjectMeta, &replicas, manifest{template: template})
+		add(kindFlink, &f.ObjectMeta, &replicas, manifest{template: template, flink: f})
 	}
 	return list, nil
 }
@@ -183,7 +199,7 @@ const (
 
 // complete adds the pods that a workload lacks.
 func (c *cluster) complete(w *workload, m manifest) error {
-	w.template = m.template
+	w.template, w.flink = m.template, m.flink
 	switch {
 	case m.replicas < 0 || m.replicas > maxReplicas:
 		return fmt.Errorf("replicas must be from 0 to %d", maxReplicas)
@@ -300,12 +316,25 @@ func (c *cluster) find(name, near string) (*workload, error) {
 	}
 }
 
-// findFormer returns the workload of a pod that may be gone, such as shop/web-5d8f7-x2k9q,
-// whose name is its owner's with up to two more parts.
+// podSuffix matches what an owner of a kind adds to its name for that of a pod. Kubernetes
+// writes hashes and random parts without vowels, and without 0, 1 and 3.
+var podSuffix = sync.OnceValue(func() map[string]*regexp.Regexp {
+	const letter = `[bcdfghjklmnpqrstvwxz24-9]`
+	return map[string]*regexp.Regexp{
+		kindDeployment:  regexp.MustCompile(`^-` + letter + `{1,10}-` + letter + `{5}$`),
+		kindStatefulSet: regexp.MustCompile(`^-\d+$`),
+		kindFlink:       regexp.MustCompile(`^-(\d+-\d+|` + letter + `{1,10}-` + letter + `{5})$`),
+		kindReplicaSet:  regexp.MustCompile(`^-` + letter + `{5}$`),
+		"DaemonSet":     regexp.MustCompile(`^-` + letter + `{5}$`),
+	}
+})
+
+// findFormer returns the workload of a pod that may be gone, such as shop/web-5d8f7-x2k9q, or nil.
 func (c *cluster) findFormer(name string) *workload {
+	stem := name
 	for range 2 {
-		name = name[:max(0, strings.LastIndex(name, "-"))]
-		if w := c.named[name]; w != nil && w.kind != "" {
+		stem = stem[:max(0, strings.LastIndex(stem, "-"))]
+		if w := c.named[stem]; w != nil && w.String() == stem && podSuffix()[w.kind] != nil && podSuffix()[w.kind].MatchString(name[len(stem):]) {
 			return w
 		}
 	}

@@ -182,6 +182,7 @@ func TestMeasurementsFindTheirWorkloads(t *testing.T) {
 		"rows add up":   {[]traffic.Flow{{From: "web", To: "store", Rate: 5}, {From: "default/web", To: "db", Rate: 2}}, "7"},
 		"two reporters": {[]traffic.Flow{{From: "web", To: "store", Rate: 5, Reporter: "1"}, {From: "default/web", To: "db", Rate: 5, Reporter: "2"}}, "5"},
 		"a stranger":    {[]traffic.Flow{{From: "default/web", To: "web-api", Rate: 5}}, "5 GB a month of the measured traffic matches no workload"},
+		"a namesake":    {[]traffic.Flow{{From: "default/web-canary", To: "default/db", Rate: 5, Names: traffic.Pods}}, "matches no workload"},
 		"ambiguous":     {[]traffic.Flow{{From: "web", To: "db", Rate: 5}}, `"web" is in several namespaces`},
 	} {
 		s, more := running(t, "web a1", "db b1"), read(t, others)

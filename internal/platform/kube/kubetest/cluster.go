@@ -1,6 +1,6 @@
 // Package kubetest runs a real Kubernetes control plane on loopback, for tests
 // and benchmarks. It has no kubelet: nodes are plain objects, and pods are bound
-// but never started.
+// and may be marked ready, but never start.
 package kubetest
 
 import (
@@ -9,7 +9,6 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -22,9 +21,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/rest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -33,7 +32,7 @@ import (
 )
 
 // Programs lists what a Cluster needs on PATH.
-var Programs = []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"}
+var Programs = []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "prometheus"}
 
 const loopback = "127.0.0.1"
 
@@ -44,7 +43,7 @@ type Cluster struct {
 	Admin, Berth string
 
 	dir, server string
-	core        *rest.RESTClient
+	api         *kubernetes.Clientset
 	processes   []*exec.Cmd
 }
 
@@ -149,22 +148,16 @@ func (c *Cluster) writeConfig(path, token, namespace string) error {
 
 // connect waits for the API server to write its certificate and become ready.
 func (c *Cluster) connect(ctx context.Context) error {
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
-		return err
-	}
 	err := Await(ctx, func() error {
 		config, _, err := kube.Target{Kubeconfig: c.Admin}.Config()
 		if err != nil {
 			return err
 		}
-		config.APIPath, config.GroupVersion, config.QPS, config.Timeout = "/api", &corev1.SchemeGroupVersion, -1, 5*time.Minute
-		config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-		config.ContentType = runtime.ContentTypeProtobuf
-		if c.core, err = rest.RESTClientFor(config); err != nil {
+		config.QPS = -1
+		if c.api, err = kubernetes.NewForConfig(config); err != nil {
 			return err
 		}
-		return c.core.Get().AbsPath("/readyz").Do(ctx).Error()
+		return c.api.CoreV1().RESTClient().Get().AbsPath("/readyz").Timeout(time.Minute).Do(ctx).Error()
 	})
 	if err != nil {
 		log, _ := os.ReadFile(c.path("kube-apiserver.log"))
@@ -184,10 +177,13 @@ func (c *Cluster) addAccount(ctx context.Context, deploy string) error {
 	return c.writeConfig(c.Berth, strings.TrimSpace(token), "berth-system")
 }
 
+// patienceLimit is the longest wait for anything.
+const patienceLimit = 2 * time.Minute
+
 // Await calls check until it returns nil, and gives up with its last error after
-// two minutes.
+// patienceLimit.
 func Await(ctx context.Context, check func() error) error {
-	limit := time.Now().Add(2 * time.Minute)
+	limit := time.Now().Add(patienceLimit)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		if err := check(); err == nil || ctx.Err() != nil || time.Now().After(limit) {
 			return err
@@ -215,7 +211,7 @@ func Create[T *corev1.Node | *corev1.Pod](ctx context.Context, c *Cluster, objec
 		if _, isPod := any(object).(*corev1.Pod); isPod {
 			path = "namespaces/default/pods"
 		}
-		if err := c.core.Post().Suffix(path).Body(object).Do(ctx).Error(); err != nil {
+		if err := c.api.CoreV1().RESTClient().Post().Suffix(path).Body(object).Do(ctx).Error(); err != nil {
 			return err
 		}
 	}
@@ -224,8 +220,7 @@ func Create[T *corev1.Node | *corev1.Pod](ctx context.Context, c *Cluster, objec
 
 // Pods lists the pods of the namespace default that a field selector matches.
 func (c *Cluster) Pods(ctx context.Context, fields string) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	err := c.core.Get().Namespace(corev1.NamespaceDefault).Resource("pods").Param("fieldSelector", fields).Do(ctx).Into(&list)
+	list, err := c.api.CoreV1().Pods(corev1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: fields})
 	return list.Items, err
 }
 
@@ -245,18 +240,15 @@ func (c *Cluster) AwaitBound(ctx context.Context, refusals bool) error {
 }
 
 // MarkReady reports of a pod what its kubelet would.
-func (c *Cluster) MarkReady(ctx context.Context, pod string) error {
-	patch, err := json.Marshal(map[string]corev1.PodStatus{"status": {
-		Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-	}})
-	if err != nil {
-		return err
-	}
-	return c.core.Patch("application/merge-patch+json").Namespace(corev1.NamespaceDefault).Resource("pods").Name(pod).
-		SubResource("status").Body(patch).Do(ctx).Error()
+func (c *Cluster) MarkReady(ctx context.Context, pod *corev1.Pod) error {
+	const patch = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+	_, err := c.api.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+	return err
 }
+
+var atOnce = metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 
 // DeletePods empties the namespace default.
 func (c *Cluster) DeletePods(ctx context.Context) error {
-	return c.core.Delete().Namespace(corev1.NamespaceDefault).Resource("pods").Param("gracePeriodSeconds", "0").Do(ctx).Error()
+	return c.api.CoreV1().Pods(corev1.NamespaceDefault).DeleteCollection(ctx, atOnce, metav1.ListOptions{})
 }

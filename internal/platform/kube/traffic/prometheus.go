@@ -122,8 +122,8 @@ func (p Prometheus) Measure(ctx context.Context) (flows []Flow, warnings []strin
 func (s *session) measure(ctx context.Context) ([]Flow, error) {
 	if s.Query != "" {
 		flows, err := s.flows(ctx, ownQuery, s.Query, time.Time{})
-		if err == nil && len(flows) == 0 {
-			err = errors.New("the query gives no series")
+		if err == nil && silent(flows) {
+			err = errors.New("the query gives no series, or only zeros")
 		}
 		return flows, err
 	}
@@ -132,12 +132,18 @@ func (s *session) measure(ctx context.Context) ([]Flow, error) {
 		if s.Preset != "" && s.Preset != p.name {
 			continue
 		}
-		if flows, err := s.measurePreset(ctx, p); err != nil || len(flows) > 0 {
+		if flows, err := s.measurePreset(ctx, p); err != nil || !silent(flows) {
 			return flows, err
 		}
+		s.warnings = nil
 		tried = append(tried, fmt.Sprintf("%s (%s)", p.name, p.metrics[0][0]))
 	}
 	return nil, fmt.Errorf("no traffic in the last %v from %s; a rate needs two scrapes", prom.Duration(s.Window), strings.Join(tried, ", "))
+}
+
+// silent reports whether flows carry nothing, as when an exporter is stuck.
+func silent(flows []Flow) bool {
+	return !slices.ContainsFunc(flows, func(f Flow) bool { return f.Rate > 0 })
 }
 
 func (s *session) measurePreset(ctx context.Context, p preset) (flows []Flow, err error) {
@@ -260,6 +266,8 @@ func (s *session) query(ctx context.Context, query string, at time.Time) (prom.V
 		return nil, fmt.Errorf("no result within %v; raise --timeout, or shorten --window", s.Timeout)
 	case failure != nil && failure.Type == promapi.ErrBadData && s.Query != "":
 		return nil, &model.InputError{Cause: "the query is refused: " + failure.Msg}
+	case failure != nil && (failure.Type == promapi.ErrClient || failure.Type == promapi.ErrBadResponse):
+		return nil, fmt.Errorf("this is not its API, or it wants credentials (give user:password in the URL, or use kubectl port-forward): %w", err)
 	case err != nil:
 		return nil, err
 	case value == nil:
