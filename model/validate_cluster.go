@@ -91,7 +91,33 @@ func (v *validator) checkSurvive() {
 				v.fail(here.Key("by"), "node %q has no label %q%s", node.Name, loss.By, suggest.Hint(loss.By, maps.Keys(node.Labels)))
 			}
 		}
+		switch value, only := v.problem.onlyLoss(loss.By); {
+		case only && loss.By == "":
+			v.fail(here, "there is only one node, so no plan can survive its loss")
+		case only:
+			v.fail(here.Key("by"), "every node has the %s %q, so no plan can survive its loss", loss.By, value)
+		}
 	})
+}
+
+// onlyLoss reports whether there are nodes, and all have one value of a label, which it returns.
+// With no label, it reports whether there is one node.
+func (p *Problem) onlyLoss(label string) (value string, only bool) {
+	for i := range p.Nodes {
+		node, count := &p.Nodes[i], 1
+		if node.Count != nil {
+			count = *node.Count
+		}
+		if count == 0 {
+			continue
+		}
+		own, _ := node.Label(label)
+		if label == "" && (only || count > 1) || only && own != value {
+			return "", false
+		}
+		value, only = own, true
+	}
+	return value, only
 }
 
 func (v *validator) checkResources(key string, amounts map[string]Quantity) {

@@ -39,6 +39,9 @@ func tinyCase(seed int, elastic, survive bool) testkit.Case {
 	}
 	if survive {
 		c.Problem.Survive = [][]model.Survival{{{}}, {{By: "zone"}}, {{By: "site"}}, {{By: "os"}, {}}}[random.IntN(4)]
+		if c.Problem.Validate() != nil { // one loss would take every node
+			c.Problem.Survive = []model.Survival{{}}
+		}
 	}
 	extra := 2
 	for _, q := range c.Problem.Queries {

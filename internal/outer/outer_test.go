@@ -273,6 +273,25 @@ func TestCheckNamesWhatIsWrongWithAFailover(t *testing.T) {
 	}
 }
 
+func TestAPlanSaysWhichReplicasStop(t *testing.T) {
+	plan := place(t, parse(t, threeNodes), model.Options{})
+	if want := "these replicas stop, as no node left may host them: q/fixed after the loss of node a"; !slices.Contains(plan.Notes, want) {
+		t.Errorf("got %q", plan.Notes)
+	}
+}
+
+func TestALossOfEveryNodeIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"nodes: [{name: w, count: 4}, {name: v, count: 0}]\n" + byZone: `:2: every node has the site "w", so no plan can survive its loss`,
+		"nodes: [{name: w}]\nsurvive: [{}]":                            ":2: there is only one node",
+	} {
+		_, err := outer.Place(t.Context(), parse(t, text+"\nqueries: [{name: q, operators: [{name: x}]}]"), model.Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestTooSmallAFleetIsProvedInfeasible(t *testing.T) {
 	plan, err := outer.Place(t.Context(), parse(t, fmt.Sprintf(fleet, 1, byZone)), model.Options{Effort: 40})
 	if err != nil || plan.Status != model.Infeasible || !strings.Contains(strings.Join(plan.Causes, ""), "the loss of site") {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/pointer"
@@ -186,11 +187,15 @@ func Read(in *instance.Instance, losses []Loss, plan *model.Plan, a instance.Ass
 	return stated, fault
 }
 
-// Write names a protection in a plan. It leaves out the single nodes that host nothing.
+// Write names a protection in a plan. It leaves out the single nodes that host nothing, and adds
+// a note on the replicas that are excused.
 func (r *Protection) Write(in *instance.Instance, losses []Loss, plan *model.Plan) {
 	for _, node := range r.Standby {
 		plan.Standby = append(plan.Standby, in.Nodes[node].Name)
 	}
+	const named = 3
+	var stops []string
+	excused := 0
 	plan.Failover = map[string]map[string]string{}
 	for i, moves := range r.Moves {
 		if moves == nil || len(moves) == 0 && losses[i].Single {
@@ -200,9 +205,17 @@ func (r *Protection) Write(in *instance.Instance, losses []Loss, plan *model.Pla
 		for _, move := range moves {
 			if move.Node != none {
 				nodes[in.ReplicaName(move.Replica)] = in.Nodes[move.Node].Name
+			} else if excused++; excused <= named {
+				stops = append(stops, in.ReplicaName(move.Replica)+" after "+losses[i].Words)
 			}
 		}
 		plan.Failover[losses[i].Name] = nodes
+	}
+	if excused > named {
+		stops = append(stops, fmt.Sprintf("and %d more", excused-named))
+	}
+	if excused > 0 {
+		plan.Notes = append(plan.Notes, "these replicas stop, as no node left may host them: "+strings.Join(stops, "; "))
 	}
 }
 
