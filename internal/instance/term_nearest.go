@@ -6,18 +6,24 @@ import (
 )
 
 // nearest has each receiver take its part from the sender that is cheapest to reach. One on
-// its own node comes first. Other ties go to the lower latency, and then to the clique that
-// the problem names first. Of several senders that are still equal, the last to finish sets
-// the latency.
+// its own node comes first. Other ties go to the lower latency, then to the receiver's clique,
+// and then to the clique that the problem names first. Of several senders that are still equal,
+// the last to finish sets the latency.
 type nearest struct{ *StreamTerm }
 
 // source returns the clique that serves the receivers of a clique that share no node with a sender.
 func (s nearest) source(senders *distribution, clique int32) int32 {
 	network := s.in.Network
+	rank := func(x cliqueTally) int {
+		if x.clique == clique {
+			return 0
+		}
+		return 1
+	}
 	return slices.MinFunc(senders.cliques, func(x, y cliqueTally) int {
 		a, b := network.cliqueFlow(x.clique, clique, 0), network.cliqueFlow(y.clique, clique, 0)
 		return cmp.Or(cmp.Compare(network.Cost(a.From, a.To), network.Cost(b.From, b.To)),
-			cmp.Compare(network.Latency(a.From, a.To), network.Latency(b.From, b.To)))
+			cmp.Compare(network.Latency(a.From, a.To), network.Latency(b.From, b.To)), rank(x)-rank(y))
 	}).clique
 }
 

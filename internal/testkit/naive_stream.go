@@ -89,9 +89,15 @@ func (n *naive) nearest(senders []end, y end) []end {
 	if beside := onNode(senders, y.node); len(beside) > 0 {
 		return beside
 	}
+	rank := func(x end) int {
+		if n.siteRank(x.node) == n.siteRank(y.node) {
+			return -1
+		}
+		return n.siteRank(x.node)
+	}
 	order := func(a, b end) int {
 		from, other := n.trip(a.node, y.node), n.trip(b.node, y.node)
-		return cmp.Or(cmp.Compare(from.cost, other.cost), cmp.Compare(from.latency, other.latency), n.siteRank(a.node)-n.siteRank(b.node))
+		return cmp.Or(cmp.Compare(from.cost, other.cost), cmp.Compare(from.latency, other.latency), rank(a)-rank(b))
 	}
 	best := slices.MinFunc(senders, order)
 	return keep(senders, func(x end) bool { return order(x, best) == 0 })
