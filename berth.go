@@ -16,7 +16,6 @@ import (
 	"os"
 
 	"github.com/berth-placement/berth/internal/format"
-	"github.com/berth-placement/berth/internal/instance"
 	"github.com/berth-placement/berth/internal/outer"
 	"github.com/berth-placement/berth/internal/solve/registry"
 	"github.com/berth-placement/berth/model"
@@ -64,15 +63,6 @@ func Check(ctx context.Context, problem *model.Problem, plan *model.Plan, option
 		return nil, err
 	}
 	return outer.Check(problem, plan, options)
-}
-
-// compile runs the estimator and builds the instance.
-func compile(ctx context.Context, problem *model.Problem, options model.Options) (*instance.Instance, error) {
-	problem, err := estimate(ctx, problem, options)
-	if err != nil {
-		return nil, err
-	}
-	return instance.Prepare(problem, options)
 }
 
 // estimate returns the problem as the options' estimator, if any, fills it in.

@@ -1,8 +1,11 @@
 package berth
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/berth-placement/berth/internal/instance"
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/internal/market"
 	"github.com/berth-placement/berth/model"
 )
@@ -16,7 +19,18 @@ import (
 // the market is too wide. None is too wide with options.Market.Cells set to
 // model.EachTenant.
 func Market(ctx context.Context, problem *model.Problem, options model.Options) (*model.Plan, error) {
-	in, err := compile(ctx, problem, options)
+	problem, err := estimate(ctx, problem, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(options.Validate(), problem.Validate()); err != nil {
+		return nil, err
+	}
+	// With cells, one tenant's replicas must not decide how many nodes another sees.
+	if options.Market.Cells <= 1 {
+		problem = lower.TrimCounts(problem, options.From)
+	}
+	in, err := instance.PrepareValid(problem, options)
 	if err != nil {
 		return nil, err
 	}

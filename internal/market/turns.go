@@ -167,7 +167,14 @@ func (t *Turns) supplyFor(replicas []int32) *supply.Supply {
 	}
 	for i, load := range u.load {
 		// Tenants that share an operator each hold its load, but none keeps another from its own.
-		s.Taken[i] = load + max(min(t.held[i], in.Capacity[i]-load-own[i]), 0)
+		held := max(min(t.held[i], in.Capacity[i]-load-own[i]), 0)
+		s.Taken[i] = load + held
+		if held > 0 {
+			if s.Held == nil {
+				s.Held = make([]float64, len(s.Taken))
+			}
+			s.Held[i] = held
+		}
 	}
 	return s
 }

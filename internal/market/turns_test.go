@@ -138,6 +138,22 @@ func TestANewOrderMovesNobodyForNothing(t *testing.T) {
 	}
 }
 
+func TestHigherBiddersPriceOutATenantThatHoldsRoom(t *testing.T) {
+	c := testkit.Case{Problem: parse(t, `
+nodes: [{name: gpu, capacity: {operators: 1}}]
+queries:
+  - {name: old, value: 1, operators: [{name: o}]}
+  - {name: a, value: 900, operators: [{name: o}]}
+  - {name: b, value: 800, operators: [{name: o}]}
+  - {name: c, value: 700, operators: [{name: o}]}`).Problem, From: &model.Plan{Placement: map[string]string{"old/o": "gpu"}}}
+	for seed := range 20 {
+		c.From = mustClear(t, c.Instance(t), each(seed), "")
+	}
+	if c.From.Welfare < 700 {
+		t.Errorf("after twenty orders the plan is %v", c.From.Placement)
+	}
+}
+
 func TestNoBidStopsAnothersResult(t *testing.T) {
 	c := contested(3, 12)
 	for i := range c.Problem.Nodes {

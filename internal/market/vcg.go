@@ -28,6 +28,8 @@ const (
 	// DPOP goes first if one economy's joins have at most easyWork cells, plus easyWorkEach for each
 	// replica: a fraction of a second, or time in proportion to the market.
 	easyWork, easyWorkEach = 2e7, 1e5
+	// farWork is the cells of dense joins from which another variant of DPOP seldom fits the default limits.
+	farWork = 10 * dcop.DefaultWork
 	// proofEffort is the work, of about a millisecond a unit, that the default lets each central
 	// method spend on the main economy.
 	proofEffort = 2000
@@ -59,8 +61,12 @@ func clearByVCG(ctx context.Context, cell *Cell, options model.Options) (*Outcom
 	easy := options
 	easy.Work = easyWork + easyWorkEach*float64(cell.Priced.Replicas())
 	if byDPOP {
-		if outcome, err := runAgents(ctx, cell, easy); !unsuited(err) {
+		outcome, err := runAgents(ctx, cell, easy)
+		if !unsuited(err) {
 			return outcome, err
+		}
+		if large, ok := errors.AsType[*dcop.TooLargeError](err); ok && large.Work > farWork {
+			byDPOP = false
 		}
 	}
 	provers := []prover{{"exact", branchAndBound}}

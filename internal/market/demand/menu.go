@@ -44,6 +44,14 @@ const (
 // Menus returns a menu for each of a tenant's queries, or nil if the supply asks for none. in has those
 // queries, and the supply has not been applied to it.
 func Menus(ctx context.Context, in *instance.Instance, queries []model.Query, s *supply.Supply) (menus []Menu, err error) {
+	// A menu may want room that is held for others. That raises its price, until they give it up.
+	if s.Held != nil {
+		s = new(*s)
+		s.Taken = slices.Clone(s.Taken)
+		for i, held := range s.Held {
+			s.Taken[i] -= held
+		}
+	}
 	for q := 0; s.Pool != nil && q < min(len(queries), MaxMenus); q++ {
 		query, err := in.Subset(queries[q:q+1], nil)
 		if err != nil {

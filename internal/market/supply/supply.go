@@ -15,6 +15,8 @@ type Supply struct {
 	// top of the node's own. Both are indexed like Instance.Capacity.
 	Taken []float64 `json:"taken"`
 	Price []float64 `json:"price"`
+	// Held is the part of Taken that is only kept for tenants still to come; nil if there is none.
+	Held []float64 `json:"held,omitzero"`
 	// LinkLoad is the rate that crosses each link already, if links are limited.
 	LinkLoad []float64 `json:"link_load,omitzero"`
 	// Rented says of each node whether an earlier cell has paid its fixed cost.
