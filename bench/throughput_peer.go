@@ -109,8 +109,7 @@ func (b *bench) cpsatHeadroom(c skewedCase) (string, error) {
 		if _, err := fmt.Sscanf(string(match), "x%d %d", &column, &count); err != nil {
 			return "", err
 		}
-		column-- // their names count from 1
-		for ; column > 0 && count > 0; count-- {
+		for ; 0 < column && column < len(program.Columns) && count > 0; count-- {
 			class := &program.classes[(column-1)/len(in.Nodes)]
 			placement[in.ReplicaName(class.First)] = in.Nodes[(column-1)%len(in.Nodes)].Name
 			class.First++
