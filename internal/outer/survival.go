@@ -1,6 +1,7 @@
 package outer
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -210,18 +211,29 @@ func (p *planner) oldProtection(z *sizing) failover.Protection {
 }
 
 // nodesOf names the nodes of a fleet. It prefers those that a plan uses, and then those on standby.
+// The rest go to the sites in proportion to the plan's replicas, since rules and traffic put them there.
 func nodesOf(fleet fluid.Fleet, c *candidate, standby []int32) (nodes []int32) {
-	worth := make([]int, len(c.in.Nodes))
+	siteOf := c.in.Network.SiteOf
+	worth, hosted := make([]int, len(c.in.Nodes)), make([]float64, len(c.in.Network.Sites))
 	for _, node := range standby {
 		worth[node] = 1
 	}
 	for _, node := range c.assignment {
 		if node != instance.None {
 			worth[node] += 2
+			hosted[siteOf[node]]++
 		}
 	}
+	// quotient is that of the Sainte-Laguë method of apportionment.
+	quotient := make([]float64, len(c.in.Nodes))
 	for _, order := range fleet {
 		ranked := slices.SortedStableFunc(slices.Values(order.Nodes), func(a, b int32) int { return worth[b] - worth[a] })
+		before := map[int32]float64{}
+		for _, node := range ranked {
+			quotient[node] = hosted[siteOf[node]] / (2*before[siteOf[node]] + 1)
+			before[siteOf[node]]++
+		}
+		slices.SortStableFunc(ranked, func(a, b int32) int { return cmp.Or(worth[b]-worth[a], cmp.Compare(quotient[b], quotient[a])) })
 		nodes = append(nodes, ranked[:order.Count]...)
 	}
 	return nodes

@@ -127,10 +127,13 @@ func (p *program) branch(ctx context.Context) (bound float64, counts []int) {
 			return next.bound, counts
 		}
 		bound := max(next.bound, solver.Bound())
-		if rounded, extra := p.roundUp(solver); bound+extra < cheapest {
-			cheapest, counts = bound+extra, rounded
-		}
 		column := p.mostFractional(solver)
+		// Until it is settled which kinds are paid for at all, a rounded fleet may not survive the loss of its largest node.
+		if rounded, extra := p.roundUp(solver); column < len(p.kinds) && bound+extra < cheapest {
+			cheapest, counts = bound+extra, rounded
+		} else if math.IsInf(cheapest, 1) {
+			counts = rounded
+		}
 		if column < 0 {
 			open.Push(box{bound: bound, limits: applied, whole: true})
 			continue
