@@ -15,7 +15,6 @@ const (
 	unequalNodes          = 64
 )
 
-
 // skewedJobs returns pipelines of a source, a parser, two keyed operators and a sink. The keyed
 // operators' weights follow Zipf's law. With state, they also load the disk.
 func skewedJobs(seed uint64, jobs int, state bool) (queries []model.Query) {
