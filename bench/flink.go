@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/berth-placement/berth/internal/platform/flink"
 	"github.com/berth-placement/berth/internal/platform/flink/flinktest"
 )
 
-var flinkRepeats = flag.Int("flink-repeats", 5, "run each Flink job `N` times; other than 5, it needs -n or -only")
+var (
+	flinkRepeats = flag.Int("flink-repeats", 5, "run each Flink job `N` times; the tables say how many")
+	flinkModes   = flag.String("flink-modes", "tasks,slots", "the `values` of taskmanager.load-balance.mode to compare with, beside stock Flink")
+)
 
 // Every Flink measurement is of one window, after a job has run for as long.
 const flinkWindow = 8 * time.Second
@@ -30,8 +34,8 @@ type flinkRun struct {
 
 // onFlink starts a cluster, with the agent if config.Agent is set to anything, and stops it after use.
 func (b *bench) onFlink(config flinktest.Config, use func(*flinkRun)) (err error) {
-	if *flinkRepeats < 1 || *flinkRepeats != 5 && b.record {
-		return errors.New("-flink-repeats must be 1 or more, and the recorded tables take 5; add -n")
+	if *flinkRepeats < 1 {
+		return errors.New("-flink-repeats must be 1 or more")
 	}
 	if config.Library, err = flinktest.Library("2.2"); err != nil {
 		return err
@@ -111,38 +115,44 @@ func (r *flinkRun) steer(id string) flink.Step {
 
 // flinkResult has a figure for each repeat of one job on one cluster.
 type flinkResult struct {
-	stock, tasks, slots, steered, predictedGain []float64
-	moves                                       int
+	byMode                 map[string][]float64
+	steered, predictedGain []float64
+	moves                  int
 }
+
+// stockMode is the default of taskmanager.load-balance.mode.
+const stockMode = "none"
 
 func runFlink(b *bench, s *section) error {
 	s.textf("Flink 2.2 on loopback, with four TaskManagers of %v cores each, fixed by control groups (which takes root). "+
 		"The jobs are those of [Jobs.java](../internal/platform/flink/flinktest/Jobs.java), with an input that never runs out and a heavy "+
 		"function of 0.5 ms a record. `narrow` has 4 heavy subtasks between vertices of 8; `skewed` has 8, with keys by Zipf's law; `sql` has 4 behind "+
 		"a scan of 8; `even` has 8 everywhere. With 2 slots a TaskManager none is spare. `berth flink steer` runs once on the stock placement, "+
-		"with windows of %v and no other flag. Figures are records a second, read without berth; medians of %d. `tasks` and `slots` are values of "+
-		"`taskmanager.load-balance.mode`.", flinkCores, flinkWindow, *flinkRepeats)
+		"with windows of %v and no other flag. Figures are records a second, read without berth; medians of %d. Each other column is Flink by itself, under a "+
+		"`taskmanager.load-balance.mode`, with berth's gain on it; `none` is the stock setting.", flinkCores, flinkWindow, *flinkRepeats)
+	modes := append([]string{stockMode}, strings.FieldsFunc(*flinkModes, func(r rune) bool { return r == ',' })...)
 	var rows [][]string
 	for _, slots := range []int{4, 2} {
 		var jobs []string
 		results := map[string]*flinkResult{}
 		for _, job := range []string{"narrow", "skewed", "sql", "even"} {
 			if b.wants(fmt.Sprintf("%s-%d", job, slots)) && (job != "even" || slots == 2) {
-				jobs, results[job] = append(jobs, job), &flinkResult{}
+				jobs, results[job] = append(jobs, job), &flinkResult{byMode: map[string][]float64{}}
 			}
 		}
 		if len(jobs) == 0 {
 			continue
 		}
-		if err := b.measureFlinkJobs(slots, jobs, results); err != nil {
+		if err := b.measureFlinkJobs(slots, modes, jobs, results); err != nil {
 			return err
 		}
-		var gains [3][]float64
+		gains := make([][]float64, len(modes))
 		for _, job := range jobs {
 			r := results[job]
 			steered := median(r.steered)
 			row := []string{job, fmt.Sprint(slots), fmt.Sprintf("%.0f", steered), fmt.Sprint(r.moves, " of ", *flinkRepeats)}
-			for i, baseline := range [][]float64{r.stock, r.tasks, r.slots} {
+			for i, mode := range modes {
+				baseline := r.byMode[mode]
 				row = append(row, fmt.Sprintf("%.0f (%.2f×)", median(baseline), steered/median(baseline)))
 				if job != "even" {
 					gains[i] = append(gains[i], steered/median(baseline))
@@ -158,20 +168,14 @@ func runFlink(b *bench, s *section) error {
 			rows = append(rows, append(row, ""))
 		}
 	}
-	s.table("Job | Slots | Steered | Moved | Stock (gain) | `tasks` (gain) | `slots` (gain) | Predicted gain on stock", rows)
+	s.table("Job | Slots | Steered | Moved | `"+strings.Join(modes, "` | `")+"` | Predicted gain on `none`", rows)
 	return nil
 }
 
-func (b *bench) measureFlinkJobs(slots int, jobs []string, results map[string]*flinkResult) error {
-	for _, mode := range []string{"none", "tasks", "slots"} {
-		if mode == "slots" && slots == 2 { // with every slot taken, it is the stock placement
-			for _, result := range results {
-				result.slots = result.stock
-			}
-			continue
-		}
+func (b *bench) measureFlinkJobs(slots int, modes, jobs []string, results map[string]*flinkResult) error {
+	for _, mode := range modes {
 		config := flinktest.Config{TaskManagers: 4, Slots: slots, Cores: flinkCores, Settings: []string{"taskmanager.load-balance.mode: " + mode}}
-		if mode == "none" {
+		if mode == stockMode {
 			config.Agent = agentJar
 		}
 		if err := b.onFlink(config, func(r *flinkRun) {
@@ -192,21 +196,17 @@ func (r *flinkRun) measureJob(job, mode string, result *flinkResult) {
 	defer r.cancel(id)
 	records := r.measure(id).Records
 	fmt.Fprintf(os.Stderr, "%s under mode %s: %.0f records a second\n", job, mode, records)
-	switch mode {
-	case "tasks":
-		result.tasks = append(result.tasks, records)
-	case "slots":
-		result.slots = append(result.slots, records)
-	default:
-		step, gain := r.steer(id), 1.0
-		if step.Action != flink.Kept && step.Planned != nil {
-			gain = step.Planned.Headroom / step.Before.Headroom
-			result.moves++
-		}
-		steered := r.measure(id).Records
-		fmt.Fprintf(os.Stderr, "%s steered: %.0f records a second\n", job, steered)
-		result.stock = append(result.stock, records)
-		result.steered = append(result.steered, steered)
-		result.predictedGain = append(result.predictedGain, gain)
+	result.byMode[mode] = append(result.byMode[mode], records)
+	if mode != stockMode {
+		return
 	}
+	step, gain := r.steer(id), 1.0
+	if step.Action != flink.Kept && step.Planned != nil {
+		gain = step.Planned.Headroom / step.Before.Headroom
+		result.moves++
+	}
+	steered := r.measure(id).Records
+	fmt.Fprintf(os.Stderr, "%s steered: %.0f records a second\n", job, steered)
+	result.steered = append(result.steered, steered)
+	result.predictedGain = append(result.predictedGain, gain)
 }

@@ -136,10 +136,11 @@ func (f realFlink) failOpen(name, id string, others ...string) {
 		f.t.Errorf("the job went from %v to %v", before, after)
 	}
 
+	earlier := len(f.Log())
 	f.Kill("tm-c")
 	for _, id := range append(others, id) {
 		f.running(id, func(p flinktest.Placement) bool { return !p.Uses("tm-c") })
-		if lines := strings.Count(f.Log(), id+" as it would: the job lost its slots on TaskManager tm-c"); lines != 1 {
+		if lines := strings.Count(f.Log()[earlier:], id+" as it would"); lines != 1 {
 			f.t.Errorf("the agent logged the loss %d times", lines)
 		}
 	}

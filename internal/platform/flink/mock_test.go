@@ -56,6 +56,7 @@ type mockJob struct {
 	offered     float64 // the rate of its input; 1 if 0
 	// restartAt is the refresh at which it restarts by itself.
 	restartAt int
+	stateSize float64
 
 	attempt  int
 	counters map[[2]int]*counters
@@ -290,6 +291,9 @@ func (m *mockFlink) handler() http.Handler {
 				return fmt.Sprintf(`[{"value":"ignored %s %s"}]`, m.jobs[job].plan, m.refusal)
 			}
 			return fmt.Sprintf(`[{"value":"placed %s"}]`, m.jobs[job].plan)
+		},
+		"/jobs/{job}/checkpoints": func(job, _ string) string {
+			return fmt.Sprintf(`{"latest":{"completed":{"state_size":%g}}}`, m.jobs[job].stateSize)
 		},
 		"/taskmanagers": func(_, _ string) string {
 			return `{"taskmanagers":` + list(m.managers(), func(_ int, id string) string { return m.manager(id) }) + "}"

@@ -109,14 +109,19 @@ func (c *Client) subtasks(ctx context.Context, jobID, vertexID string) ([]subtas
 	return answer.Subtasks, err
 }
 
+func (c *Client) listTaskManagers(ctx context.Context) ([]taskManager, error) {
+	answer, err := get[struct{ TaskManagers []taskManager }](ctx, c, nil, "taskmanagers")
+	return answer.TaskManagers, err
+}
+
 // taskManagers returns them by id, each with the slots that jobs hold.
 func (c *Client) taskManagers(ctx context.Context) ([]taskManager, error) {
-	answer, err := get[struct{ TaskManagers []taskManager }](ctx, c, nil, "taskmanagers")
+	managers, err := c.listTaskManagers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(answer.TaskManagers, func(a, b taskManager) int { return strings.Compare(a.ID, b.ID) })
-	return each(ctx, answer.TaskManagers, func(ctx context.Context, m taskManager) (taskManager, error) {
+	slices.SortFunc(managers, func(a, b taskManager) int { return strings.Compare(a.ID, b.ID) })
+	return each(ctx, managers, func(ctx context.Context, m taskManager) (taskManager, error) {
 		return get[taskManager](ctx, c, nil, "taskmanagers", m.ID)
 	})
 }
@@ -128,6 +133,18 @@ func (c *Client) agentStatus(ctx context.Context, jobID string) (agent.Status, e
 		return agent.Status{}, err
 	}
 	return agent.ParseStatus(answer[0].Value), err
+}
+
+// stateSize returns the bytes of a job's last checkpoint; 0 if it has none, which Flink may answer with an error.
+func (c *Client) stateSize(ctx context.Context, jobID string) float64 {
+	answer, _ := get[struct {
+		Latest struct {
+			Completed struct {
+				Size float64 `json:"state_size"`
+			}
+		}
+	}](ctx, c, nil, "jobs", jobID, "checkpoints")
+	return answer.Latest.Completed.Size
 }
 
 // isAdaptive reports whether the JobManager's settings name the adaptive scheduler. A

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/berth-placement/berth/internal/platform/flink/agent"
-	"github.com/berth-placement/berth/model"
 )
 
 // Steering moves running jobs to better plans, through the agent. It moves one job at
@@ -177,6 +174,9 @@ func (s *Steering) step(ctx context.Context, m *measurement, j *job) (Step, *mea
 // the deploying, and the first seconds of code that is not compiled yet.
 const leastDowntime = 5 * time.Second
 
+// restoreSpeed is the bytes a second at which a TaskManager is taken to load state: a gigabit link's.
+const restoreSpeed = 100e6
+
 // decide returns the plan to move to, if one repays the restart, and says why in the
 // step. forSpeed says that the plan should raise the job's throughput.
 func (s *Steering) decide(ctx context.Context, im *Import, step *Step) (target *outcome, forSpeed bool, err error) {
@@ -216,7 +216,9 @@ func (s *Steering) decide(ctx context.Context, im *Import, step *Step) (target *
 	}
 	step.Planned = &planned
 	gain, saving := target.headroom()/a.now.headroom()-1, a.now.cost()-target.cost()
-	downtime := leastDowntime + j.startTime
+	hosts := len(slices.Compact(slices.Sorted(maps.Values(target.plan.Placement))))
+	restore := time.Duration(s.Client.stateSize(ctx, j.id) / restoreSpeed / float64(hosts) * float64(time.Second))
+	downtime := leastDowntime + max(j.startTime, restore) // the last start may have had no state
 	switch {
 	case a.limited && gain > s.Aims.MinGain && gain*s.Payback.Seconds() > downtime.Seconds():
 		step.Reason = fmt.Sprintf("%s holds it back, and the plan carries %.2f times as much", step.Before.Bottleneck, 1+gain)
@@ -240,12 +242,13 @@ func (s *Steering) try(ctx context.Context, im *Import, target *outcome, step *S
 	goBack := func(action Action, reason string) error {
 		step.Action, step.Reason = action, reason
 		s.Progress(fmt.Sprintf("%s: going back, because %s", j.name, reason))
-		if err := s.move(ctx, j, im, im.Current); err != nil {
+		if _, err := s.move(ctx, j, im, im.Current); err != nil {
 			step.Action, step.Reason = Failed, reason+"; going back: "+err.Error()
 		}
 		return ctx.Err()
 	}
-	if err := s.move(ctx, j, target.of, target.plan); err != nil {
+	placed, err := s.move(ctx, j, target.of, target.plan)
+	if err != nil {
 		if ctx.Err() != nil {
 			return nil, false, ctx.Err()
 		}
@@ -266,6 +269,9 @@ func (s *Steering) try(ctx context.Context, im *Import, target *outcome, step *S
 		}
 		step.Action, step.Reason = Failed, "it moved, but could not be measured again: "+err.Error()
 		return nil, false, nil
+	}
+	if now, err := s.Client.census(ctx, j.id); err == nil && now.lastStart() != placed.lastStart() {
+		return nil, false, goBack(Undone, "it did not keep running on the plan")
 	}
 	step.RecordsAfter = after.job(j.id).throughput
 	for _, old := range im.source.measurement.jobs {
@@ -288,70 +294,4 @@ func (m *measurement) isHeldBack(j *job) bool {
 		}
 	}
 	return j.backPressure() > backPressureLimit
-}
-
-// move hands a plan to the agent, and waits until the job runs as it says.
-func (s *Steering) move(ctx context.Context, j *job, im *Import, plan *model.Plan) error {
-	handed, err := agentPlan(&im.Problem.Queries[0], plan)
-	if err != nil {
-		return err
-	}
-	planned, err := plannedCensus(plan)
-	if err != nil {
-		return err
-	}
-	key, err := s.fileKey(ctx, j)
-	if err != nil {
-		return err
-	}
-	path, err := handed.Write(s.Plans, key)
-	if err != nil {
-		return err
-	}
-	// A Kubernetes ConfigMap takes up to about a minute to reach the JobManager.
-	const noticeTime = 90 * time.Second
-	for start := time.Now(); ; {
-		actual, err := s.Client.census(ctx, j.id)
-		if err == nil && actual.matches(planned[j.name]) {
-			return nil
-		}
-		status, _ := s.Client.agentStatus(ctx, j.id) // a job that restarts may not answer
-		switch waited := time.Since(start); {
-		case status.PlanID == handed.ID && status.Ignored():
-			return fmt.Errorf("the agent did not use the plan: %s", status.Reason)
-		case status.PlanID != handed.ID && waited > min(noticeTime, s.MoveTimeout):
-			return fmt.Errorf("the agent has not read %s; is that the folder in the JobManager's -javaagent option?", path)
-		case waited > s.MoveTimeout:
-			return fmt.Errorf("the job is not in place after %v (--move-timeout); the agent says: %s %s", s.MoveTimeout, status.State, status.Reason)
-		}
-		if err := pause(ctx, 2*s.Client.poll); err != nil {
-			return err
-		}
-	}
-}
-
-// fileKey returns what a job's plan file is named after: its name, so that the plan
-// outlives a resubmission, unless a namesake would take it too or it has a file by id already.
-func (s *Steering) fileKey(ctx context.Context, j *job) (string, error) {
-	entries, err := s.Client.jobs(ctx, j.id)
-	if err != nil {
-		return "", err
-	}
-	name := flinkName(j.name)
-	_, err = os.Stat(filepath.Join(s.Plans, agent.FileName(j.id)))
-	if err == nil || slices.ContainsFunc(entries, func(e jobEntry) bool { return e.ID != j.id && e.Name == name && !hasEnded(e.State) }) {
-		return j.id, nil
-	}
-	return name, nil
-}
-
-// matches reports whether every subtask is up, and where a plan has it.
-func (c census) matches(planned census) bool {
-	for operator, want := range planned {
-		have := c[operator]
-		if len(have) != len(want) || misplaced(want, have) > 0 || slices.ContainsFunc(have, func(p position) bool { return !isUp(p.status) }) {
-			return false
-		}
-	}
-	return true
 }

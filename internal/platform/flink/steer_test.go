@@ -2,6 +2,8 @@ package flink
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +38,8 @@ func TestSteer(t *testing.T) {
 		{name: "no time to repay", mock: &mockFlink{jobs: only(crowded())}, change: func(s *Steering) { s.Payback = time.Second }, action: Kept, reason: "does not repay"},
 		{name: "slower than declared", mock: &mockFlink{jobs: only(crowded()), trueCores: map[string]float64{"tm-b": 0.1}}, action: Undone, reason: "fell from", moves: 2},
 		{name: "it restarts after the move", mock: &mockFlink{jobs: changed(crowded(), func(j *mockJob) { j.restartAt = 4 })}, action: Undone, reason: "did not keep running", moves: 2},
+		{name: "it restarts while it settles", mock: &mockFlink{jobs: changed(crowded(), func(j *mockJob) { j.restartAt = 3 })}, action: Undone, reason: "did not keep running", moves: 2},
+		{name: "too much state", mock: &mockFlink{jobs: changed(crowded(), func(j *mockJob) { j.stateSize = 1e12 })}, action: Kept, reason: "does not repay"},
 		{name: "the agent refuses", mock: &mockFlink{jobs: only(crowded()), refusal: "no checkpoints"}, action: Failed, reason: "no checkpoints"},
 		{name: "the wrong folder", mock: &mockFlink{jobs: only(crowded())}, change: func(s *Steering) { s.Plans, s.MoveTimeout = t.TempDir(), time.Nanosecond }, action: Failed, reason: "has not read"},
 		{name: "too narrow", mock: &mockFlink{jobs: changed(crowded(), waits), scheduler: "adaptive"}, action: Moved, reason: "the thread of", moves: 1, gain: 2},
@@ -67,6 +71,23 @@ func TestSteer(t *testing.T) {
 				t.Errorf("the job moved %d times; the second round gave %+v", job.moves, again)
 			}
 		})
+	}
+}
+
+func TestSteerWithdrawsAPlanWhoseTaskManagerHasGone(t *testing.T) {
+	mock := &mockFlink{jobs: only(crowded()), zones: "aa", cores: 1, refusal: "no slots"}
+	s := mock.steering(t)
+	s.Progress = func(line string) {
+		mock.mutex.Lock()
+		defer mock.mutex.Unlock()
+		if strings.Contains(line, "moving") {
+			mock.zones = "a"
+		}
+	}
+	step := must(s.Round(t.Context()))[0]
+	plan, _ := os.ReadFile(filepath.Join(s.Plans, "j.json"))
+	if step.Action != Failed || step.Reason != `TaskManager "tm-b" has gone` || strings.Contains(string(plan), "tm-b") {
+		t.Errorf("got %+v, and the plan %s", step, plan)
 	}
 }
 

@@ -34,6 +34,7 @@ type position struct {
 	index  int
 	place  string
 	status string // empty in a plan
+	start  int64
 }
 
 // census lists subtasks by operator, since chains form anew when groups change.
@@ -279,7 +280,7 @@ func (c *Client) census(ctx context.Context, jobID string) (census, error) {
 	actual := census{}
 	for i, v := range details.Vertices {
 		for _, s := range subtasks[i] {
-			actual.add(v.Name, position{s.Index, s.TaskManager, s.Status})
+			actual.add(v.Name, position{s.Index, s.TaskManager, s.Status, s.Start})
 		}
 	}
 	return actual, err

@@ -151,9 +151,10 @@ func (c *Cluster) start(ctx context.Context, config Config) error {
 		if err := c.serve(ctx, "tm-"+letter, args...); err != nil {
 			return err
 		}
-	}
-	if err := c.awaitTaskManagers(ctx, config.TaskManagers); err != nil {
-		return err
+		// One at a time: on a busy machine, several at once time out as they start.
+		if err := c.awaitTaskManagers(ctx, i+1); err != nil {
+			return err
+		}
 	}
 	for name, server := range c.servers {
 		if config.Cores > 0 && name != "jobmanager" {

@@ -40,6 +40,9 @@ public abstract class JobPlacer {
     private static final int CHECKPOINT_TRIES = 3;
     private static final long CHECKPOINT_PAUSE_NANOS = TimeUnit.SECONDS.toNanos(5);
 
+    /** For this long after a job is placed, a failure is put down to the plan. */
+    private static final long PROBATION_NANOS = TimeUnit.MINUTES.toNanos(5);
+
     /** The first word of the job's metric berthAgent. */
     private enum State {
         /** There is no plan. */
@@ -71,6 +74,7 @@ public abstract class JobPlacer {
 
     private int failedCheckpoints;
     private long nextCheckpoint;
+    private long probationEnd;
 
     protected JobPlacer(SchedulerNG scheduler, JobGraph job, DeclarativeSlotPool pool, ComponentMainThreadExecutor mainThread) {
         this.scheduler = scheduler;
@@ -178,6 +182,7 @@ public abstract class JobPlacer {
         layout = null;
         failedCheckpoints = 0;
         nextCheckpoint = System.nanoTime();
+        probationEnd = System.nanoTime();
         stopGathering();
         if (plan == Plan.NONE) {
             enter(State.IDLE, "");
@@ -262,6 +267,12 @@ public abstract class JobPlacer {
     protected final Optional<Layout> choose(Collection<? extends SlotInfo> available, Predicate<Layout> acceptable) {
         stopGathering();
         if (layout != null && layout.fitsIn(available) && acceptable.test(layout)) {
+            if (dropIfOnProbation()) {
+                return Optional.empty();
+            }
+            if (state != State.PLACED) {
+                probationEnd = System.nanoTime() + PROBATION_NANOS;
+            }
             enter(State.PLACED, "");
             return Optional.of(layout);
         }
@@ -271,6 +282,19 @@ public abstract class JobPlacer {
             enter(State.WAITING, "");
         }
         return Optional.empty();
+    }
+
+    /**
+     * Is called when a job restarts unasked. A plan that is new may be the cause, say by overfilling a
+     * TaskManager's memory, and would then use up every restart attempt. So it is dropped.
+     */
+    protected final boolean dropIfOnProbation() {
+        if (state != State.PLACED || System.nanoTime() - probationEnd >= 0) {
+            return false;
+        }
+        layout = null;
+        giveUp("the job failed soon after it was placed");
+        return true;
     }
 
     /** Returns how many slots the job should hold for its plan's sake; 0 if none. */

@@ -52,6 +52,9 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
     /** The layout that the current allocator is bound to; null for Flink's own. */
     private Layout bound;
 
+    /** Whether that happened since the last step. Flink asks for one region's slots after another's. */
+    private boolean justBound;
+
     /** The requests that are held back during the grace period; null after it. */
     private Map<ExecutionAttemptID, CompletableFuture<LogicalSlot>> deferred = new LinkedHashMap<>();
 
@@ -101,8 +104,7 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
         requireSlots(0); // the allocator requires each slot that it takes
         if (isIdle()) {
             choose(pool.getAllSlotsInformation(), layout -> true).ifPresent(this::bind);
-        } else if (bound != null && !bound.fitsIn(pool.getAllSlotsInformation())) {
-            // Only some regions failed. The layout may take more slots than are left, so all must start anew.
+        } else if (bound != null && !justBound && mustLeaveLayout()) {
             Layout broken = bound;
             mainThread.execute(() -> guarded(() -> {
                 if (bound == broken && scheduler.requestJobStatus() == JobStatus.RUNNING) {
@@ -110,6 +112,14 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
                 }
             }));
         }
+    }
+
+    /**
+     * Is called when only some regions have failed. To leave the layout, the others must restart too. That
+     * cannot be helped if it has lost slots, since it may take more than are left.
+     */
+    private boolean mustLeaveLayout() {
+        return !bound.fitsIn(pool.getAllSlotsInformation()) || job.isCheckpointingEnabled() && dropIfOnProbation();
     }
 
     private boolean isIdle() {
@@ -150,6 +160,7 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
                 Members.get(stock, "allocationTimeout"),
                 subtask -> ResourceProfile.UNKNOWN);
         bound = layout;
+        justBound = true;
     }
 
     @Override
@@ -163,6 +174,7 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
 
     @Override
     protected void stepped(boolean waiting) {
+        justBound = false;
         if (deferred == null || waiting && System.nanoTime() - created < GRACE_NANOS) {
             return;
         }

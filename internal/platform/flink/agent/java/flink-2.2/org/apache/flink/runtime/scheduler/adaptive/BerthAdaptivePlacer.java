@@ -6,7 +6,9 @@ import berth.agent.Members;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.apache.flink.configuration.SchedulerExecutionMode;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
@@ -14,6 +16,7 @@ import org.apache.flink.runtime.executiongraph.ExecutionGraph;
 import org.apache.flink.runtime.jobgraph.JobEdge;
 import org.apache.flink.runtime.jobgraph.JobResourceRequirements;
 import org.apache.flink.runtime.jobgraph.JobVertex;
+import org.apache.flink.runtime.jobgraph.JobVertexID;
 import org.apache.flink.runtime.jobmaster.SlotInfo;
 import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlot;
 import org.apache.flink.runtime.scheduler.adaptive.allocator.JobAllocationsInformation;
@@ -32,6 +35,8 @@ import org.apache.flink.runtime.util.ResourceCounter;
 public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocator {
     private final AdaptiveScheduler scheduler;
     private final SlotAllocator stock;
+    private final Map<JobVertexID, Integer> boundsFound = new HashMap<>();
+    private final Map<JobVertexID, Integer> boundsSet = new HashMap<>();
     private boolean starting = true;
     private int required;
 
@@ -99,8 +104,8 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
             if (parallelism > bounds.getMaxParallelism()) {
                 throw new Layout.Unusable("the plan exceeds the maximum parallelism of " + vertex.getName());
             }
-            if (starting && parallelism < bounds.getParallelism()) { // the plan is of an earlier, smaller run
-                throw new Layout.Unusable("the job was submitted with more subtasks of " + vertex.getName() + " than the plan has");
+            if (parallelism < askedFor(bounds)) {
+                throw new Layout.Unusable("the job asks for more subtasks of " + vertex.getName() + " than the plan has");
             }
             for (JobEdge input : vertex.getInputs()) {
                 if (input.isForward() && parallelism != layout.parallelism(input.getSource().getProducer().getID())) {
@@ -108,6 +113,14 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
                 }
             }
         }
+    }
+
+    /** Returns the last upper bound that was not the agent's. A plan must not cap a job below it. */
+    private int askedFor(JobInformation.VertexInformation vertex) {
+        if (vertex.getParallelism() != boundsSet.getOrDefault(vertex.getJobVertexID(), 0)) {
+            boundsFound.put(vertex.getJobVertexID(), vertex.getParallelism());
+        }
+        return boundsFound.get(vertex.getJobVertexID());
     }
 
     private JobInformation information() {
@@ -153,6 +166,7 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
         JobResourceRequirements.Builder bounds = JobResourceRequirements.newBuilder();
         for (JobInformation.VertexInformation vertex : information().getVertices()) {
             int parallelism = layout.parallelism(vertex.getJobVertexID());
+            boundsSet.put(vertex.getJobVertexID(), parallelism);
             bounds.setParallelismForJobVertex(vertex.getJobVertexID(), Math.min(vertex.getMinParallelism(), parallelism), parallelism);
         }
         scheduler.updateJobResourceRequirements(bounds.build());
