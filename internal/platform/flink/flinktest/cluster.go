@@ -105,13 +105,13 @@ type Cluster struct {
 
 	port           int
 	dir, classpath string
-	servers        map[string]*exec.Cmd
+	servers        map[string]server
 	cgroups        []string
 }
 
 // Start returns a cluster that keeps its files in dir. The caller must stop it.
 func Start(ctx context.Context, dir string, config Config) (*Cluster, error) {
-	c := &Cluster{dir: dir, Plans: filepath.Join(dir, "plans"), servers: map[string]*exec.Cmd{}}
+	c := &Cluster{dir: dir, Plans: filepath.Join(dir, "plans"), servers: map[string]server{}}
 	if err := c.start(ctx, config); err != nil {
 		c.Stop()
 		return nil, err
@@ -136,10 +136,10 @@ func (c *Cluster) start(ctx context.Context, config Config) error {
 	if config.Agent != "" {
 		options = append(options, "-javaagent:"+config.Agent+"="+c.Plans)
 	}
-	if err := c.serve(ctx, "jobmanager", append(options, "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint")...); err != nil {
+	if err := c.serve(ctx, "jobmanager", 0, append(options, "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint")...); err != nil {
 		return err
 	}
-	if err := errors.Join(c.Compile(ctx, "Clicks.java", "Jobs.java"), c.awaitTaskManagers(ctx, 0)); err != nil {
+	if err := c.Compile(ctx, "Clicks.java", "Jobs.java"); err != nil {
 		return err
 	}
 	for i := range config.TaskManagers {
@@ -148,17 +148,13 @@ func (c *Cluster) start(ctx context.Context, config Config) error {
 		if config.Zoned {
 			args = append(args, "-Dexternal-resources=zone-"+letter, "-Dexternal-resource.zone-"+letter+".amount=1000")
 		}
-		if err := c.serve(ctx, "tm-"+letter, args...); err != nil {
-			return err
-		}
-		// One at a time: on a busy machine, several at once time out as they start.
-		if err := c.awaitTaskManagers(ctx, i+1); err != nil {
+		if err := c.serve(ctx, "tm-"+letter, i+1, args...); err != nil {
 			return err
 		}
 	}
 	for name, server := range c.servers {
 		if config.Cores > 0 && name != "jobmanager" {
-			if err := c.limit(server.Process.Pid, config.Cores); err != nil {
+			if err := c.limit(server.Pid, config.Cores); err != nil {
 				return fmt.Errorf("cannot give a TaskManager a fixed share of the CPU: %w", err)
 			}
 		}
@@ -200,28 +196,57 @@ func (c *Cluster) java(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "java", slices.Concat([]string{"-cp", c.classpath, "-Djava.io.tmpdir=" + c.dir}, smallJVM, args)...)
 }
 
-func (c *Cluster) serve(ctx context.Context, name string, args ...string) error {
-	log, err := os.Create(c.File(name + ".log"))
-	if err != nil {
-		return err
+// server is a JobManager's or a TaskManager's process.
+type server struct {
+	*os.Process
+	ended chan struct{}
+}
+
+// serve starts a server, and waits until the cluster has a number of TaskManagers. It tries
+// again if the server ends, as one does that a busy machine holds up for 20 s at its start.
+func (c *Cluster) serve(ctx context.Context, name string, taskManagers int, args ...string) error {
+	const tries = 3
+	for range tries {
+		log, err := os.Create(c.File(name + ".log"))
+		if err != nil {
+			return err
+		}
+		cmd := c.java(ctx, slices.Concat([]string{"-Dorg.apache.logging.log4j.level=INFO"}, args, []string{"--configDir", c.dir})...)
+		cmd.Stdout, cmd.Stderr = log, log
+		if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+			return err
+		}
+		s := server{cmd.Process, make(chan struct{})}
+		c.servers[name] = s
+		alive, end := context.WithCancel(ctx)
+		go func() {
+			_ = cmd.Wait() // it is killed in the end
+			end()
+			close(s.ended)
+		}()
+		if err = c.awaitTaskManagers(alive, taskManagers); alive.Err() == nil || ctx.Err() != nil {
+			return err
+		}
 	}
-	defer log.Close()
-	server := c.java(ctx, slices.Concat([]string{"-Dorg.apache.logging.log4j.level=INFO"}, args, []string{"--configDir", c.dir})...)
-	server.Stdout, server.Stderr = log, log
-	if err := server.Start(); err != nil {
-		return err
-	}
-	c.servers[name] = server
-	return nil
+	return fmt.Errorf("%s ended %d times as it started%s", name, tries, c.lastWords())
 }
 
 // Kill ends a TaskManager without warning.
 func (c *Cluster) Kill(taskManager string) {
-	if server := c.servers[taskManager]; server != nil {
-		_ = server.Process.Kill() // it may have ended
-		_ = server.Wait()
+	if s, ok := c.servers[taskManager]; ok {
+		_ = s.Kill() // it may have ended
+		<-s.ended
 		delete(c.servers, taskManager)
 	}
+}
+
+// lastWords returns the end of each server's log.
+func (c *Cluster) lastWords() (said string) {
+	for name := range c.servers {
+		log, _ := os.ReadFile(c.File(name + ".log")) // it may have none
+		said += fmt.Sprintf("\n%s said last: %s", name, log[max(0, len(log)-1500):])
+	}
+	return said
 }
 
 // Stop ends every process.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -40,12 +39,7 @@ func (c *Cluster) Await(ctx context.Context, what string, done func() bool) erro
 		select {
 		case <-ticks:
 		case <-ctx.Done():
-			said := ""
-			for name := range c.servers {
-				log, _ := os.ReadFile(c.File(name + ".log")) // it may have none
-				said += fmt.Sprintf("\n%s said last: %s", name, log[max(0, len(log)-1500):])
-			}
-			return fmt.Errorf("gave up waiting for %s%s", what, said)
+			return fmt.Errorf("gave up waiting for %s%s", what, c.lastWords())
 		}
 	}
 	return nil
