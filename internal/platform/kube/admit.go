@@ -57,7 +57,7 @@ func (l *leader) newRound() (*round, error) {
 // admit lifts the gate of every pod that waiting will not help, with a plan if there is one.
 func (r *round) admit(ctx context.Context) {
 	r.forget()
-	waiting := where(r.cluster.pods, func(p *pod) bool { return waits(p.Pod) })
+	waiting := where(r.pods, func(p *pod) bool { return waits(p.Pod) })
 	slices.SortStableFunc(waiting, func(a, b *pod) int { return cmp.Compare(orZero(b.Spec.Priority), orZero(a.Spec.Priority)) })
 	r.relate(waiting)
 	talks := talking(r.flows)
@@ -83,7 +83,7 @@ func (r *round) admit(ctx context.Context) {
 	if len(ready) > 0 {
 		r.placeAll(ctx, ready)
 	}
-	for _, p := range r.cluster.pods {
+	for _, p := range r.pods {
 		if r.stuck(p.Pod) {
 			r.warnOnce(p.Pod, reasonStuck, "the scheduler finds no room where the pod was planned; once deleted, it is planned afresh")
 		}

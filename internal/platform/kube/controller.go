@@ -229,7 +229,7 @@ func (l *leader) warnOnce(p *corev1.Pod, reason, message string) {
 // forget drops the warnings of pods that no longer wait.
 func (r *round) forget() {
 	waiting := map[types.UID]bool{}
-	for _, p := range r.cluster.pods {
+	for _, p := range r.pods {
 		if unbound(p.Pod) {
 			waiting[p.UID] = true
 		}

@@ -127,10 +127,10 @@ func (l live) submit(hint kubetest.Hint) {
 	}
 }
 
-// settled returns the pods once each is bound or, if refusals is set, refused.
-func (l live) settled(refusals bool) []corev1.Pod {
+// settled returns the pods once each is bound.
+func (l live) settled() []corev1.Pod {
 	l.Helper()
-	must(l, l.AwaitBound(l.Context(), refusals))
+	must(l, l.AwaitBound(l.Context(), false))
 	pods, err := l.Pods(l.Context(), "")
 	must(l, err)
 	return pods
@@ -169,7 +169,7 @@ func (l live) follows() {
 	plan, err := berth.Place(l.Context(), l.imported().Problem, model.Options{Effort: 500})
 	must(l, err)
 	l.control(nil)
-	got := l.workload.Measure(l.settled(false))
+	got := l.workload.Measure(l.settled())
 	if got != (kubetest.Outcome{CrossZone: got.CrossZone}) || got.CrossZone > 1.1*plan.Cost {
 		l.Errorf("%+v, where a plan costs %v", got, plan.Cost)
 	}
@@ -200,7 +200,7 @@ func (l live) failOver() {
 	kill()
 	start := time.Now()
 	l.control(nil)
-	if got := l.workload.Measure(l.settled(false)); got != (kubetest.Outcome{CrossZone: got.CrossZone}) {
+	if got := l.workload.Measure(l.settled()); got != (kubetest.Outcome{CrossZone: got.CrossZone}) {
 		l.Errorf("%+v", got)
 	}
 	if waited := time.Since(start); waited < 5*time.Second {
@@ -224,7 +224,7 @@ func (l live) deadline() {
 		kubetest.Pod("lost", "lost", 100, kube.KeyEndpoints, "{broker: {zone: z}}"),
 		kubetest.Pod("fine", "fine", 100),
 	)
-	for _, pod := range l.settled(false) {
+	for _, pod := range l.settled() {
 		got, want := pod.Annotations[kube.KeyUnplanned], causes[pod.Name]
 		if !strings.Contains(got, want) || want != "" && pod.Spec.Affinity != nil {
 			l.Errorf("%s: unplanned because %q, want %q; affinity %v", pod.Name, got, want, pod.Spec.Affinity)
@@ -238,7 +238,7 @@ func (l live) exactNode() {
 	pod := kubetest.Pod("own", "own", 100, kube.KeyEndpoints, "{broker: {node: node-4}}", kube.KeyStreams, "[{from: broker, rate: 1}]")
 	pod.Spec.Affinity = requireHosts([]string{"node-0"}, []string{"node-2", "node-7"})
 	l.create(pod)
-	if got := l.settled(false)[0]; got.Spec.NodeName != "node-7" || got.Annotations[kube.KeyNode] != "node-7" {
+	if got := l.settled()[0]; got.Spec.NodeName != "node-7" || got.Annotations[kube.KeyNode] != "node-7" {
 		l.Errorf("bound to %s with %v, want node-7: the one allowed node in the broker's zone", got.Spec.NodeName, got.Annotations)
 	}
 }
@@ -266,7 +266,7 @@ func (l live) rebalance() {
 	l.allowEvictions()
 	l.kubectl("create", "poddisruptionbudget", "filter", "--selector=app=filter", "--max-unavailable=1")
 	markReady := func() {
-		for _, pod := range l.settled(false) {
+		for _, pod := range l.settled() {
 			must(l, l.MarkReady(l.Context(), &pod))
 		}
 	}
@@ -288,7 +288,7 @@ func (l live) rebalance() {
 		defer stop()
 		enough := int32(0)
 		must(l, kubetest.Await(l.Context(), func() error {
-			if pods, cost := l.settled(false), l.costNow(); len(pods) != 3 || cost != want {
+			if pods, cost := l.settled(), l.costNow(); len(pods) != 3 || cost != want {
 				return fmt.Errorf("%d pods cost %v, want %v", len(pods), cost, want)
 			}
 			if enough == 0 {
@@ -347,10 +347,10 @@ func (l live) swap() {
 			pod.Spec.Affinity = requireHosts([]string{"node-0", "node-1"})
 			l.create(pod)
 			if i == 0 {
-				l.settled(false)
+				l.settled()
 			}
 		}
-		if pods := l.settled(false); len(pods) == 2 && pods[0].Name == "heavy" && pods[0].Spec.NodeName == "node-0" {
+		if pods := l.settled(); len(pods) == 2 && pods[0].Name == "heavy" && pods[0].Spec.NodeName == "node-0" {
 			return
 		}
 		l.awaitEmpty()

@@ -107,9 +107,9 @@ func (l *leader) rebalance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(r.cluster.pods, func(p *pod) bool { return l.stuck(p.Pod) && replaceable(p.Pod) }); i >= 0 && l.MaxMoves > 0 {
-		l.event(r.cluster.pods[i].Pod, corev1.EventTypeNormal, reasonRebalancing, "evicting the pod, which has no room where it was planned")
-		return l.evict(ctx, r.cluster.pods[i].Pod, nil)
+	if i := slices.IndexFunc(r.pods, func(p *pod) bool { return l.stuck(p.Pod) && replaceable(p.Pod) }); i >= 0 && l.MaxMoves > 0 {
+		l.event(r.pods[i].Pod, corev1.EventTypeNormal, reasonRebalancing, "evicting the pod, which has no room where it was planned")
+		return l.evict(ctx, r.pods[i].Pod, nil)
 	}
 	budgets, err := list[*policyv1.PodDisruptionBudget](ctx, l.Client.budgets())
 	if err != nil {

@@ -114,8 +114,11 @@ func (r *reader) readJSON() (documents int, err error) {
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return 0, r.file.Errorf(r.file.LineAt(int(syntax.ByteOffset)), "%v", syntax.Err)
 		}
-		if err != nil { // the end of the file
+		if errors.Is(err, io.EOF) {
 			return documents, nil
+		}
+		if err != nil {
+			return 0, r.file.Errorf(0, "%v", err)
 		}
 		if offset, err := r.readDocument(document); err != nil {
 			return 0, r.file.Errorf(r.file.LineAt(int(decoder.InputOffset())-len(document)+offset), "%v", err)

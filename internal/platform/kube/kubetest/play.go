@@ -69,6 +69,8 @@ func (s *Scenario) Play(ctx context.Context, c *Cluster, name string, gated bool
 				return -1
 			case finished(pods, apps):
 				return 0
+			case !slices.ContainsFunc(pods, refused): // nothing holds the rollout up, however slow it is
+				return -1
 			case rival != nil && result.behind(rival.steps[i]):
 				return longLull
 			}
