@@ -288,10 +288,10 @@ func (c *Client) census(ctx context.Context, jobID string) (census, error) {
 
 // agentSays words the agent's status, for a job that is not where its plan says.
 func (c *Client) agentSays(ctx context.Context, entry jobEntry) string {
-	switch status, _ := c.agentStatus(ctx, entry.ID); { // without an answer there is no status
-	case status.State == "":
+	switch status, _ := c.agentStatus(ctx, entry.ID); status.State { // without an answer there is no status
+	case "":
 		return fmt.Sprintf("no word from the agent on job %q: the JobManager has none, or its cache of metrics is not filled yet", entry.Name)
-	case status.State == "idle":
+	case "idle":
 		return fmt.Sprintf("the agent last said that it finds no plan for job %q in its folder", entry.Name)
 	default:
 		return strings.TrimSuffix(fmt.Sprintf("the agent last said of job %q: %s: %s", entry.Name, status.State, status.Reason), ": ")
