@@ -38,7 +38,6 @@ var (
 // step turns x, which holds elements of the row, into the new value of dst.
 type step func(a arithmetic, x reg.Register, dst Mem, constants []reg.Register)
 
-
 func minPlusScaled(a arithmetic, x reg.Register, dst Mem, c []reg.Register) {
 	a.mul(c[0], x, x)
 	a.add(c[1], x, x)

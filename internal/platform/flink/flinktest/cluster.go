@@ -25,7 +25,8 @@ var smallJVM = []string{"-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1
 	"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED"}
 
 // settings spells out every size, since no start script works them out. A dead
-// TaskManager is noticed by its refused heartbeats, never by a slow one.
+// TaskManager is noticed by its refused heartbeats, never by a slow one. Flink fetches no
+// metrics while it waits for a dead one to answer, so the other timeouts stay short.
 const settings = `jobmanager.rpc.address: 127.0.0.1
 jobmanager.bind-host: 127.0.0.1
 jobmanager.rpc.port: %d
@@ -37,9 +38,10 @@ web.tmpdir: %[3]q
 metrics.fetcher.update-interval: 1s
 heartbeat.interval: 1s
 heartbeat.timeout: 5min
-pekko.ask.timeout: 2min
-pekko.lookup.timeout: 2min
-pekko.tcp.timeout: 2min
+web.timeout: 30000
+pekko.ask.timeout: 30s
+pekko.lookup.timeout: 30s
+pekko.tcp.timeout: 30s
 pekko.startup-timeout: 2min
 pekko.logger-startup-timeout: 2min
 restart-strategy.type: fixed-delay
