@@ -1,13 +1,12 @@
 package instance
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/berth-placement/berth/internal/lower"
 	"github.com/berth-placement/berth/internal/names"
 	"github.com/berth-placement/berth/internal/parallel"
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
 )
@@ -26,7 +25,7 @@ func (in *Instance) Assignment(plan *model.Plan) (Assignment, error) {
 		node, ok := in.NodeIndex(nodeName)
 		if !ok {
 			hint := suggest.Hint(nodeName, slices.Values(in.nodeIndex.List()))
-			return nil, planFault(plan, string(name), fmt.Sprintf("the plan puts %q on unknown node %q%s", name, nodeName, hint))
+			return nil, lower.PlanErrorf(plan, "placement", string(name), "the plan puts %q on unknown node %q%s", name, nodeName, hint)
 		}
 		a[replica] = node
 		found++
@@ -44,15 +43,7 @@ func (in *Instance) unknownReplica(plan *model.Plan) error {
 	}
 	names := slices.Sorted(maps.Keys(plan.Placement))
 	name := names[slices.IndexFunc(names, func(name string) bool { return !known[name] })]
-	return planFault(plan, name, fmt.Sprintf("the plan places unknown operator %q%s", name, suggest.Hint(name, maps.Keys(known))))
-}
-
-func planFault(plan *model.Plan, replica, cause string) error {
-	err := &model.InputError{Cause: cause}
-	if plan.Source != nil {
-		err.Position = plan.Source.Locate(string(pointer.Root.Key("placement").Key(replica)))
-	}
-	return err
+	return lower.PlanErrorf(plan, "placement", name, "the plan places unknown operator %q%s", name, suggest.Hint(name, maps.Keys(known)))
 }
 
 // Plan evaluates an assignment and names it. Its status is Feasible or Violated.

@@ -117,3 +117,12 @@ func ForwardGroups(query *model.Query) (groups [][]int) {
 func faultAt(p *model.Problem, at pointer.Pointer, format string, args ...any) error {
 	return &model.InputError{Position: p.Locate(string(at)), Cause: fmt.Sprintf(format, args...)}
 }
+
+// PlanErrorf describes a fault at an entry of one of a plan's maps, such as its placement.
+func PlanErrorf(plan *model.Plan, field, key, format string, args ...any) error {
+	err := &model.InputError{Cause: fmt.Sprintf(format, args...)}
+	if plan.Source != nil {
+		err.Position = plan.Source.Locate(string(pointer.Root.Key(field).Key(key)))
+	}
+	return err
+}

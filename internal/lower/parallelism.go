@@ -2,12 +2,10 @@ package lower
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
-	"github.com/berth-placement/berth/internal/pointer"
 	"github.com/berth-placement/berth/internal/suggest"
 	"github.com/berth-placement/berth/model"
 )
@@ -76,10 +74,10 @@ func CheckParallelism(p *model.Problem, plan *model.Plan) error {
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
 		op := operators[name]
 		if op == nil {
-			return planFault(plan, name, "the plan gives a parallelism to unknown operator %q%s", name, suggest.Hint(name, maps.Keys(operators)))
+			return PlanErrorf(plan, "parallelism", name, "the plan gives a parallelism to unknown operator %q%s", name, suggest.Hint(name, maps.Keys(operators)))
 		}
 		if most := max(op.Replicas(), op.MaxParallelism); chosen[name] < op.Replicas() || chosen[name] > most {
-			return planFault(plan, name, "the plan gives %q a parallelism of %d, outside its range of %d to %d", name, chosen[name], op.Replicas(), most)
+			return PlanErrorf(plan, "parallelism", name, "the plan gives %q a parallelism of %d, outside its range of %d to %d", name, chosen[name], op.Replicas(), most)
 		}
 	}
 	for _, query := range p.Queries {
@@ -87,17 +85,9 @@ func CheckParallelism(p *model.Problem, plan *model.Plan) error {
 			from, to := query.Name+"/"+stream.From, query.Name+"/"+stream.To
 			senders, receivers := cmp.Or(chosen[from], operators[from].Replicas()), cmp.Or(chosen[to], operators[to].Replicas())
 			if stream.Partitioning == model.Forward && senders != receivers {
-				return planFault(plan, to, "a forward stream needs equal parallelism, but the plan gives %q %d and %q %d", from, senders, to, receivers)
+				return PlanErrorf(plan, "parallelism", to, "a forward stream needs equal parallelism, but the plan gives %q %d and %q %d", from, senders, to, receivers)
 			}
 		}
 	}
 	return nil
-}
-
-func planFault(plan *model.Plan, operator, format string, args ...any) error {
-	err := &model.InputError{Cause: fmt.Sprintf(format, args...)}
-	if plan.Source != nil {
-		err.Position = plan.Source.Locate(string(pointer.Root.Key("parallelism").Key(operator)))
-	}
-	return err
 }
