@@ -38,6 +38,7 @@ To see what placement would save, with no controller, run berth kube audit.`,
 	flags.DurationVar(&c.Settle, "settle", 200*time.Millisecond, "plan once no gated pod has arrived for this long")
 	flags.DurationVar(&c.Time, "time", time.Second, "end a solve after this long at most")
 	flags.BoolVar(&c.ExactNode, "exact-node", false, "require the planned node (default: require its zone, and prefer the node)")
+	flags.BoolVar(&c.FillZones, "fill-zones", false, "let a plan fill a zone (default: keep room in each for later pods)")
 	flags.StringVar(&c.Namespace, "lease-namespace", "", "the `namespace` of the leader's Lease (default: the context's, or the pod's own)")
 	flags.DurationVar(&c.Term, "lease-duration", 15*time.Second, "take over from a leader that is silent for this long")
 	flags.BoolVar(&rebalance, "rebalance", false, "evict running pods when the saving repays the moves")

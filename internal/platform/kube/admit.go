@@ -104,31 +104,23 @@ func (j *job) awaited() error {
 
 // placeAll plans the pods that fit, the most urgent first, and then lets go of the others.
 func (r *round) placeAll(ctx context.Context, pods []*pod) {
-	unreserve := func() {}
-	if !slices.ContainsFunc(pods, wantsEveryZone) {
-		unreserve = r.reserve()
-	}
-	left := r.placeGreedily(pods, slack)
-	if len(left) > 0 { // a pod that is here comes before one that may come
-		unreserve()
-		left = r.placeGreedily(left, slack)
-	}
+	left := r.fit(pods)
 	for _, relation := range r.relations {
 		if relation.kind == spreads && !relation.soft {
 			relation.full = relation.least() + relation.skew
 		}
 	}
 	fitting := where(pods, (*pod).located)
-	for _, p := range fitting {
-		p.moveTo(nil)
-	}
+	unplace(fitting)
 	r.steer(fitting)
 
 	causes := map[*pod]error{}
-	solving, cancel := context.WithTimeout(ctx, r.Time*3/2) // leaves time for the halves if the whole fails
+	solving, cancel := context.WithTimeout(ctx, 2*r.Time) // leaves time for a second try
 	defer cancel()
 	r.plan(solving, fitting, causes)
-	unreserve()
+	if !r.FillZones {
+		r.spareReserve(solving, where(fitting, (*pod).located))
+	}
 	r.contested = r.contested || len(left) > 0 || len(causes) > 0 || r.cluster.contested()
 	for _, p := range inTurn(where(fitting, (*pod).located)) {
 		r.release(ctx, p)
@@ -140,22 +132,29 @@ func (r *round) placeAll(ctx context.Context, pods []*pod) {
 	}
 }
 
+// fit places the pods that the scheduler would, or more if they fit when packed tightly, and
+// returns the rest.
+func (c *cluster) fit(pods []*pod) []*pod {
+	left := c.placeGreedily(pods, c.asScheduler(nil))
+	if len(left) == 0 {
+		return nil
+	}
+	loose := unplace(pods)
+	if fewer := c.placeGreedily(pods, tightest); len(fewer) < len(left) {
+		return fewer
+	}
+	loose.restore()
+	return left
+}
+
 // plan gives hosts to pods: all together or, failing that, half of their jobs at a time, so
 // that one job that cannot run holds up no other. It records why a pod has none.
 func (r *round) plan(ctx context.Context, pods []*pod, causes map[*pod]error) {
 	if len(pods) == 0 {
 		return
 	}
-	b, err := r.build(pods, r.flows, r.settings, false)
-	var plan *model.Plan
+	err := r.planTogether(ctx, pods)
 	if err == nil {
-		plan, err = r.solve(ctx, b, model.Options{})
-	}
-	if err == nil {
-		r.Log.Info("planned", "pods", len(pods), "cost", plan.Cost, "seconds", plan.Seconds)
-		for _, p := range pods {
-			p.moveTo(r.node[plan.Placement[b.ids[p]]])
-		}
 		return
 	}
 	turn := map[*job]int{}
@@ -170,6 +169,23 @@ func (r *round) plan(ctx context.Context, pods []*pod, causes map[*pod]error) {
 	}
 	r.plan(ctx, where(pods, func(p *pod) bool { return turn[p.job] <= len(turn)/2 }), causes)
 	r.plan(ctx, where(pods, func(p *pod) bool { return turn[p.job] > len(turn)/2 }), causes)
+}
+
+// planTogether gives hosts to all of some pods, or to none.
+func (r *round) planTogether(ctx context.Context, pods []*pod) error {
+	b, err := r.build(pods, r.flows, r.settings, false)
+	if err != nil {
+		return err
+	}
+	plan, err := r.solve(ctx, b, model.Options{})
+	if err != nil {
+		return err
+	}
+	r.Log.Info("planned", "pods", len(pods), "cost", plan.Cost, "seconds", plan.Seconds)
+	for _, p := range pods {
+		p.moveTo(r.node[plan.Placement[b.ids[p]]])
+	}
+	return nil
 }
 
 // inTurn orders planned pods so that each workload stays as even over zones as it can while

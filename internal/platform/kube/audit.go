@@ -148,7 +148,9 @@ func (c *cluster) assumeHosts() (warnings []string) {
 		for _, p := range where(w.pods, (*pod).located) {
 			count(p)
 		}
-		crowding := func(p *pod, n *node) float64 { return float64(inZone[n.zone]+onHost[n]) + 1/(1+slack(p, n)) }
+		crowding := func(p *pod) func(*node) rank {
+			return func(n *node) rank { return rank{float64(inZone[n.zone] + onHost[n]), -copies(p, n.free)} }
+		}
 		for _, p := range where(w.pods, func(p *pod) bool { return !p.located() }) {
 			if refused(p.Pod) || len(c.placeGreedily([]*pod{p}, crowding)) > 0 {
 				homeless = append(homeless, p.String())

@@ -41,7 +41,8 @@ type node struct {
 	*corev1.Node
 	index int
 	zone  string
-	free  []int64 // by resource: what the pods that it hosts leave
+	size  []int64 // by resource: what is allocatable
+	free  []int64 // what the pods that it hosts leave of that
 }
 
 // newCluster indexes a snapshot. Its error is an *model.InputError.
@@ -59,6 +60,7 @@ func newCluster(s *Snapshot) (*cluster, error) {
 			n.free = append(n.free, make([]int64, len(c.resources)-len(n.free))...)
 			n.free[r.resource] = r.amount
 		}
+		n.size = slices.Clone(n.free)
 	}
 	for _, volume := range s.Volumes {
 		if claim := volume.Spec.ClaimRef; claim != nil && volume.Status.Phase != corev1.VolumeReleased {

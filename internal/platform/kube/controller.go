@@ -42,6 +42,8 @@ type Controller struct {
 	Time time.Duration
 	// ExactNode requires the planned node, rather than its zone.
 	ExactNode bool
+	// FillZones lets a plan take the room that each zone keeps for later pods.
+	FillZones bool
 
 	// Rebalance is the time between rounds of evictions; there are none if it is 0.
 	Rebalance time.Duration

@@ -20,16 +20,21 @@ func (p *pod) occupy(sign int) {
 	if p.host == nil {
 		return
 	}
-	for _, r := range p.requests {
-		if r.resource < len(p.host.free) {
-			p.host.free[r.resource] -= int64(sign) * r.amount
-		}
-	}
+	p.host.take(p, sign)
 	for _, r := range p.carries {
 		r.count(r.ownersIn, p, sign)
 	}
 	for _, r := range p.selectedBy {
 		r.count(r.selectedIn, p, sign)
+	}
+}
+
+// take uses up the resources of so many such pods.
+func (n *node) take(p *pod, count int) {
+	for _, r := range p.requests {
+		if r.resource < len(n.free) {
+			n.free[r.resource] -= int64(count) * r.amount
+		}
 	}
 }
 
@@ -94,15 +99,19 @@ func (r *relation) least() int {
 
 // placeGreedily gives hosts to as many of some pods as the scheduler's filters allow,
 // taking them in order, and returns the rest. Each goes to the node of least rank.
-func (c *cluster) placeGreedily(pods []*pod, rank func(*pod, *node) float64) (left []*pod) {
+func (c *cluster) placeGreedily(pods []*pod, by ranking) (left []*pod) {
 	for { // a pod may become placeable by another that it is attracted to
 		left = nil
 		for _, p := range pods {
-			accepted, least := accepts(p), math.Inf(1)
+			accepted, rankOf := accepts(p), by(p)
 			var best *node
+			var least rank
 			for _, n := range c.eligible(p).nodes {
-				if accepted(n) && rank(p, n) < least {
-					best, least = n, rank(p, n)
+				if !accepted(n) {
+					continue
+				}
+				if r := rankOf(n); best == nil || slices.Compare(r[:], least[:]) < 0 {
+					best, least = n, r
 				}
 			}
 			if p.moveTo(best); best == nil {
@@ -114,13 +123,4 @@ func (c *cluster) placeGreedily(pods []*pod, rank func(*pod, *node) float64) (le
 		}
 		pods = left
 	}
-}
-
-// slack ranks nodes for the tightest packing: it is how many such pods a node has room for.
-func slack(p *pod, n *node) float64 {
-	copies := math.MaxFloat64
-	for _, r := range p.requests {
-		copies = min(copies, float64(n.free[r.resource])/float64(r.amount))
-	}
-	return copies
 }

@@ -167,19 +167,15 @@ func TestNoPodWaitsForNothing(t *testing.T) {
 			s.replicas(0, "1", append([]string{"xb", "xb"}, slices.Repeat([]string{gated}, 11)...)...)
 		}, "1- 4a 2b 4c"},
 		"no host gets every pod": {func(s *stage) { s.Nodes = s.Nodes[:4]; s.replicas(0, "1", "xb", gated) }, "1a!"},
-		"a spread workload keeps room to grow": {func(s *stage) {
-			s.Nodes = s.Nodes[:4]
-			for _, p := range s.replicas(1, "1", "xa", "xb", "xb", "xb") {
-				p.Spec.NodeSelector["pool"] = "x"
-				p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelTopologyZone}}
-			}
-			s.replicas(0, "1", gated)
-		}, "1a!"},
 		"one that must preempt": {func(s *stage) {
 			s.replicas(1, "1", slices.Repeat([]string{"ya", "yb", "yc"}, 4)...)
 			s.replicas(2, "1", gated)[0].Annotations[KeyPods] = "2"
 		}, "1-"},
-		"the last room of a zone is only preferred": {func(s *stage) { s.replicas(1, "1", "xb", "xb", "xb"); s.replicas(0, "1", gated) }, "1b"},
+		"the last room of a zone is only preferred": {func(s *stage) {
+			s.FillZones = true
+			s.replicas(1, "1", "xb", "xb", "xb")
+			s.replicas(0, "1", gated)
+		}, "1b"},
 		"so is room that a stranger may take": {func(s *stage) {
 			s.replicas(0, "1", gated, gated)[1].Spec.SchedulingGates = nil
 		}, "1b"},

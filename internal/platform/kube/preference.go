@@ -4,15 +4,12 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-
 	"github.com/berth-placement/berth/model"
 )
 
-// defaultHostSkew is the maxSkew over hosts that the scheduler gives to the pods of a
-// ReplicaSet or StatefulSet which have no spread of their own.
-const defaultHostSkew = 3
+// The maxSkew over hosts and over zones that the scheduler gives to the pods of a ReplicaSet
+// or StatefulSet which have no spread of their own.
+const defaultHostSkew, defaultZoneSkew = 3, 5
 
 // prefer adds what the pods' owners would like, and what keeps workloads available. Each
 // step against one of these costs more than all the traffic.
@@ -26,7 +23,9 @@ func (b *builder) prefer() error {
 		}
 	}
 	for _, op := range b.operatorsOf(b.free) {
-		preferNodes(op)
+		if p := op.pods[0]; len(ownPreferences(&p.ObjectMeta, &p.Spec)) > 0 {
+			op.dislikes(p.dislikeOfNodes())
+		}
 	}
 	for _, r := range b.relations {
 		if owners := b.freeOf(r.owners); r.soft && len(owners) > 0 {
@@ -84,17 +83,6 @@ func (b *builder) costOfDislike(op *operator) (cost model.Figure) {
 		}
 	}
 	return cost
-}
-
-// preferNodes follows preferred node affinity. The lightest term is one step.
-func preferNodes(op *operator) {
-	own := ownPreferences(&op.pods[0].ObjectMeta, &op.pods[0].Spec)
-	terms, err := nodeaffinity.NewPreferredSchedulingTerms(own)
-	if len(own) == 0 || err != nil { // the API server lets no malformed term through
-		return
-	}
-	lightest := slices.MinFunc(own, func(a, b corev1.PreferredSchedulingTerm) int { return int(a.Weight - b.Weight) })
-	op.dislikes(func(n *node) float64 { return -float64(terms.Score(n.Node)) / float64(max(1, lightest.Weight)) })
 }
 
 func (b *builder) preferRelation(r *relation, owners []*pod) error {

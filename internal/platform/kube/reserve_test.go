@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
+	// resize gives each node so many cores, and a second node to each zone.
+	resize := func(s *stage, cores string) {
+		for _, n := range slices.Clone(s.Nodes) {
+			n.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse(cores)
+			second := n.DeepCopy()
+			second.Name += "2"
+			second.Labels[corev1.LabelHostname] = second.Name
+			s.Nodes = append(s.Nodes, second)
+		}
+	}
+	times := func(n int, nodes ...string) []string { return slices.Repeat(nodes, n) }
+	// The pods of burst are drawn to zone b. Unless resized, each zone has room for four.
+	for name, c := range map[string]struct {
+		prepare func(*stage)
+		want    string
+	}{
+		"the scheduler might have chosen the zone": {func(s *stage) { s.replicas(0, "1", gated) }, "1b!"},
+		"it would not":              {func(s *stage) { s.replicas(1, "1", "xb"); s.replicas(0, "1", gated) }, "1a!"},
+		"small zones fill evenly":   {func(s *stage) { s.replicas(0, "1", times(6, gated)...) }, "2a! 2b! 2c!"},
+		"a zone with room to spare": {func(s *stage) { resize(s, "8"); s.replicas(0, "1", times(6, gated)...) }, "6b!"},
+		"a zone that is far fuller than the rest": {func(s *stage) {
+			resize(s, "16")
+			s.replicas(1, "1", times(11, "xb", "xb2")...)
+			s.replicas(0, "1", gated)
+		}, "1a!"},
+		"--fill-zones": {func(s *stage) { s.FillZones = true; s.replicas(1, "1", "xb"); s.replicas(0, "1", gated) }, "1b!"},
+		"a latency limit comes first": {func(s *stage) {
+			s.replicas(1, "1", "xb")
+			s.replicas(0, "1", gated)[0].Annotations[KeyMaxLatency] = "0.5ms"
+		}, "1b!"},
+		"so does the owner's preference": {func(s *stage) {
+			s.replicas(1, "1", "xc", "xc")
+			s.replicas(0, "1", gated)[0].Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+					{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: oneOf(corev1.LabelTopologyZone, "c")}},
+				},
+			}}
+		}, "1c!"},
+	} {
+		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml")
+		c.prepare(s)
+		if got := s.outcome(); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAPlanFillsNoNodeThatTheSchedulerWouldLeaveOpen(t *testing.T) {
+	s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml")
+	large := s.Nodes[2].DeepCopy()
+	large.Name, large.Status.Allocatable[corev1.ResourceCPU] = "xb2", resource.MustParse("32")
+	s.Nodes = append(s.Nodes, large)
+	s.replicas(1, "1", "xb", "xb", "xb")
+	s.replicas(0, "1", gated, gated)
+	for name, patch := range s.admit() {
+		if node := patch.Annotations[KeyNode]; node == "xb" || node == "" {
+			t.Errorf("%s is planned for %q", name, node)
+		}
+	}
+}
