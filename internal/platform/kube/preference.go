@@ -11,10 +11,13 @@ import (
 // or StatefulSet which have no spread of their own.
 const defaultHostSkew, defaultZoneSkew = 3, 5
 
+// ownersWeight puts a step against an owner's preference well ahead of one against berth's own rules.
+const ownersWeight = 10
+
 // prefer adds what the pods' owners would like, and what keeps workloads available. Each
-// step against one of these costs more than all the traffic.
+// step against one of these costs more than all the traffic, and the owners' come first.
 func (b *builder) prefer() error {
-	b.penalty = 1 + b.mostTraffic()
+	b.penalty = ownersWeight * (1 + b.mostTraffic())
 	byWorkload := map[*workload][]*pod{}
 	for _, p := range b.free {
 		byWorkload[p.workload] = append(byWorkload[p.workload], p)
@@ -210,7 +213,7 @@ func (b *builder) keepAvailable(w *workload, op *operator) {
 	}
 	// These rules are berth's own, so they never count against the placement in force.
 	keep := func(label string, skew int) {
-		b.spreadSoftly(op.query, pods, label, max(skew, skewNow(pods, label, len(op.allowed.by(label)))), b.penalty)
+		b.spreadSoftly(op.query, pods, label, max(skew, skewNow(pods, label, len(op.allowed.by(label)))), b.penalty/ownersWeight)
 	}
 	if spreadByDefault(op.pods[0]) {
 		fewestHosts := len(op.allowed.nodes)

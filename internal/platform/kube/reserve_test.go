@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
@@ -53,6 +54,27 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 		if got := s.outcome(); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAnOwnersSpreadComesBeforeBerthsOwn(t *testing.T) {
+	// Zone b has room for one pod. Both workloads have all of theirs in zone a, and only one asks for a spread.
+	s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml")
+	s.Nodes = []*corev1.Node{s.Nodes[0], s.Nodes[2]}
+	s.Nodes[0].Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("8")
+	s.Nodes[1].Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("1")
+	spread := s.Deployments[0].DeepCopy()
+	spread.Name, spread.Spec.Template.Labels["app"] = "spread", "spread"
+	spread.Spec.Template.Annotations[KeyJob], spread.Spec.Template.Annotations[KeyEndpoints] = "spread", "{db: {zone: a}}"
+	spread.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.ScheduleAnyway,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: spread.Spec.Template.Labels},
+	}}
+	s.Deployments[1] = spread
+	s.replicas(0, "1", "xa", "xa", gated)
+	asking := s.replicas(1, "1", "xa", gated)[1]
+	if node := s.admit()[asking.Name].Annotations[KeyNode]; node != "xb" {
+		t.Errorf("the pod that asks for a spread is planned for %q", node)
 	}
 }
 
