@@ -101,12 +101,17 @@ func (f realFlink) submitPlaced(others ...string) []string {
 	return ids
 }
 
-// steerSQL moves a job that may never restart, so it fails if the move spends an attempt.
+// steerSQL moves a job that may never restart, and makes it fail on its new plan. It ends if either spends an attempt.
 func (f realFlink) steerSQL(id string) {
 	f.steer(id, "--pin", "bids=a", "--pin", "GroupAggregate=b", "--window", "1s", "--settle", "0s")
-	f.running(id, func(p flinktest.Placement) bool {
+	placed := f.running(id, func(p flinktest.Placement) bool {
 		return slices.Equal(p.Vertices[0].TaskManagers, []string{"tm-a"}) && slices.Equal(p.Vertices[2].TaskManagers, []string{"tm-b", "tm-b"})
 	})
+	f.check(os.WriteFile(f.File("fail"), nil, 0o600))
+	f.running(id, func(p flinktest.Placement) bool { return p.Attempt > placed.Attempt })
+	if !strings.Contains(f.Log(), id+" as it would: the job failed soon after it was placed") {
+		f.t.Error("the agent kept a plan on which the job failed")
+	}
 }
 
 // moveByHand follows the guide's steps, which leave the vertex "count" in zone c.

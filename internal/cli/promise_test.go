@@ -59,6 +59,7 @@ func TestResultsFieldsStay(t *testing.T) {
 		promise.JSON[validProblem]("check"), promise.JSON[explain.Answer]("explain"), promise.JSON[dcopAnswer]("dcop"),
 		promise.JSON[wrappedText]("export"), promise.JSON[flink.Enforcement]("export-flink"),
 		promise.JSON[flink.Audit]("flink-audit"), promise.JSON[flink.Verdict]("flink-verify"),
+		promise.JSON[flink.Steps]("flink-steer"), promise.JSON[flink.Handover]("export-flink-plans"),
 		promise.JSON[overlay.Report]("bank"), promise.JSON[ledger.Statement]("bank-statement"), promise.JSON[party.Credentials]("bank-enroll"),
 	))
 }

@@ -200,13 +200,25 @@ public final class Jobs {
         static String submit(StreamExecutionEnvironment env, boolean heavy) {
             env.setParallelism(heavy ? 4 : 2);
             StreamTableEnvironment tables = StreamTableEnvironment.create(env);
-            tables.createTemporarySystemFunction("score", Score.class);
+            tables.createTemporarySystemFunction("score", heavy ? Score.class : Fragile.class);
             tables.executeSql("CREATE TABLE bids (item INT, note STRING) WITH ('connector' = 'datagen', 'fields.item.min' = '0',"
                     + " 'fields.item.max' = '999', 'fields.note.length' = '200', 'rows-per-second' = '" + (heavy ? 1_000_000 : 20)
                     + "', 'scan.parallelism' = '" + (heavy ? 8 : 1) + "')");
             tables.executeSql("CREATE TABLE totals (item INT, total INT) WITH ('connector' = 'blackhole')");
             return tables.executeSql("INSERT INTO totals SELECT item, SUM(score(note)) FROM bids GROUP BY item")
                     .getJobClient().orElseThrow().getJobID().toString();
+        }
+    }
+
+    /** A function that fails once when the cluster's folder, which is also its temporary one, has the file "fail". */
+    public static final class Fragile extends ScalarFunction {
+        private static final long serialVersionUID = 1;
+
+        public Integer eval(String note) throws IOException {
+            if (Files.deleteIfExists(Path.of(System.getProperty("java.io.tmpdir"), "fail"))) {
+                throw new IOException("asked to fail");
+            }
+            return note.length();
         }
     }
 

@@ -289,12 +289,22 @@ public abstract class JobPlacer {
      * TaskManager's memory, and would then use up every restart attempt. So it is dropped.
      */
     protected final boolean dropIfOnProbation() {
-        if (state != State.PLACED || System.nanoTime() - probationEnd >= 0) {
+        if (!isOnProbation()) {
             return false;
         }
         layout = null;
         giveUp("the job failed soon after it was placed");
         return true;
+    }
+
+    private boolean isOnProbation() {
+        return state == State.PLACED && System.nanoTime() - probationEnd < 0;
+    }
+
+    /** Keeps a failure on probation from the restart strategy that an object of the scheduler holds. */
+    protected final void spareRestartAttempts(Object holder) {
+        String field = "restartBackoffTimeStrategy";
+        Members.set(holder, field, new SparingRestarts(Members.get(holder, field), () -> job.isCheckpointingEnabled() && isOnProbation()));
     }
 
     /** Returns how many slots the job should hold for its plan's sake; 0 if none. */

@@ -79,6 +79,7 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
         BerthDefaultPlacer placer = new BerthDefaultPlacer(scheduler, Members.get(provider, "slotPool"));
         Members.set(scheduler, "executionSlotAllocator", placer);
         Members.set(scheduler.executionDeployer, "executionSlotAllocator", placer);
+        placer.guarded(() -> placer.spareRestartAttempts(Members.get(scheduler, "executionFailureHandler")));
         placer.start(plans);
     }
 

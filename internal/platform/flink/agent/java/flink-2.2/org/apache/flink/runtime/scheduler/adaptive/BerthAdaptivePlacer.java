@@ -50,6 +50,7 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
     public static void attach(Object hooked, Path plans) {
         BerthAdaptivePlacer placer = new BerthAdaptivePlacer((AdaptiveScheduler) hooked);
         Members.set(hooked, "slotAllocator", placer);
+        placer.guarded(() -> placer.spareRestartAttempts(hooked));
         placer.start(plans);
     }
 
