@@ -5,8 +5,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,16 +16,13 @@ import (
 	"github.com/berth-placement/berth/internal/platform/flink/flinktest"
 )
 
-var (
-	flinkRepeats = flag.Int("flink-repeats", 5, "run each Flink job `N` times; the tables say how many")
-	flinkModes   = flag.String("flink-modes", "tasks,slots", "the `values` of taskmanager.load-balance.mode to compare with, beside stock Flink")
-)
+var flinkRepeats = flag.Int("flink-repeats", 5, "run each Flink job `N` times; the tables say how many")
 
 // Every Flink measurement is of one window, after a job has run for as long.
 const flinkWindow = 8 * time.Second
 
 // flinkCores is each TaskManager's fixed share of the CPU.
-const flinkCores = 0.2
+const flinkCores = 0.3
 
 // flinkRun is a cluster of Flink 2.2 under a benchmark. Its first fault sticks, and makes each later step do nothing.
 type flinkRun struct {
@@ -115,9 +114,22 @@ func (r *flinkRun) steer(id string) flink.Step {
 
 // flinkResult has a figure for each repeat of one job on one cluster.
 type flinkResult struct {
-	byMode                 map[string][]float64
-	steered, predictedGain []float64
-	moves                  int
+	byMode  map[string][]float64
+	steered []float64
+	// predictedGain and predictionError have one for each repeat in which the job moved.
+	predictedGain, predictionError []float64
+}
+
+func (r *flinkResult) prediction() []string {
+	if len(r.predictedGain) == 0 {
+		return []string{"", ""}
+	}
+	return []string{fmt.Sprintf("%.2f×", median(r.predictedGain)), errorRange(r.predictionError)}
+}
+
+// errorRange gives the median and the greatest size of some relative errors.
+func errorRange(sizes []float64) string {
+	return fmt.Sprintf("%.1f%%, %.1f%%", 100*median(sizes), 100*slices.Max(sizes))
 }
 
 // stockMode is the default of taskmanager.load-balance.mode.
@@ -128,9 +140,9 @@ func runFlink(b *bench, s *section) error {
 		"The jobs are those of [Jobs.java](../internal/platform/flink/flinktest/Jobs.java), with an input that never runs out and a heavy "+
 		"function of 0.5 ms a record. `narrow` has 4 heavy subtasks between vertices of 8; `skewed` has 8, with keys by Zipf's law; `sql` has 4 behind "+
 		"a scan of 8; `even` has 8 everywhere. With 2 slots a TaskManager none is spare. `berth flink steer` runs once on the stock placement, "+
-		"with windows of %v and no other flag. Figures are records a second, read without berth; medians of %d. Each other column is Flink by itself, under a "+
+		"with windows of %v and no other flag. Figures are the records that reach the sink in a second, read without berth; medians of %d. Each other column is Flink by itself, under a "+
 		"`taskmanager.load-balance.mode`, with berth's gain on it; `none` is the stock setting.", flinkCores, flinkWindow, *flinkRepeats)
-	modes := append([]string{stockMode}, strings.FieldsFunc(*flinkModes, func(r rune) bool { return r == ',' })...)
+	modes := []string{stockMode, "tasks"}
 	var rows [][]string
 	for _, slots := range []int{4, 2} {
 		var jobs []string
@@ -150,7 +162,7 @@ func runFlink(b *bench, s *section) error {
 		for _, job := range jobs {
 			r := results[job]
 			steered := median(r.steered)
-			row := []string{job, fmt.Sprint(slots), fmt.Sprintf("%.0f", steered), fmt.Sprint(r.moves, " of ", *flinkRepeats)}
+			row := []string{job, fmt.Sprint(slots), fmt.Sprintf("%.0f", steered), fmt.Sprint(len(r.predictedGain), " of ", *flinkRepeats)}
 			for i, mode := range modes {
 				baseline := r.byMode[mode]
 				row = append(row, fmt.Sprintf("%.0f (%.2f×)", median(baseline), steered/median(baseline)))
@@ -158,17 +170,18 @@ func runFlink(b *bench, s *section) error {
 					gains[i] = append(gains[i], steered/median(baseline))
 				}
 			}
-			rows = append(rows, append(row, fmt.Sprintf("%.2f×", median(r.predictedGain))))
+			rows = append(rows, append(row, r.prediction()...))
 		}
 		if len(gains[0]) > 1 {
 			row := []string{"geometric mean, without `even`", fmt.Sprint(slots), "", ""}
 			for _, gain := range gains {
 				row = append(row, fmt.Sprintf("%.2f×", geometricMean(gain)))
 			}
-			rows = append(rows, append(row, ""))
+			rows = append(rows, append(row, "", ""))
 		}
 	}
-	s.table("Job | Slots | Steered | Moved | `"+strings.Join(modes, "` | `")+"` | Predicted gain on `none`", rows)
+	s.table("Job | Slots | Steered | Moved | `"+strings.Join(modes, "` | `")+"` | Predicted gain | Its error: median, and worst", rows)
+	s.textf("The stock placement differs from run to run. So the last two columns are over the runs that moved, and set each prediction against that run's own gain.")
 	return nil
 }
 
@@ -194,19 +207,19 @@ func (b *bench) measureFlinkJobs(slots int, modes, jobs []string, results map[st
 func (r *flinkRun) measureJob(job, mode string, result *flinkResult) {
 	id := r.submit(job)[0]
 	defer r.cancel(id)
-	records := r.measure(id).Records
+	records := r.measure(id).Stored
 	fmt.Fprintf(os.Stderr, "%s under mode %s: %.0f records a second\n", job, mode, records)
 	result.byMode[mode] = append(result.byMode[mode], records)
 	if mode != stockMode {
 		return
 	}
-	step, gain := r.steer(id), 1.0
-	if step.Action != flink.Kept && step.Planned != nil {
-		gain = step.Planned.Headroom / step.Before.Headroom
-		result.moves++
-	}
-	steered := r.measure(id).Records
+	step := r.steer(id)
+	steered := r.measure(id).Stored
 	fmt.Fprintf(os.Stderr, "%s steered: %.0f records a second\n", job, steered)
 	result.steered = append(result.steered, steered)
-	result.predictedGain = append(result.predictedGain, gain)
+	if step.Action != flink.Kept && step.Planned != nil {
+		gain := step.Planned.Headroom / step.Before.Headroom
+		result.predictedGain = append(result.predictedGain, gain)
+		result.predictionError = append(result.predictionError, math.Abs(gain/(steered/records)-1))
+	}
 }

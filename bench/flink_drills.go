@@ -3,11 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-placement/berth/internal/platform/flink"
 	"github.com/berth-placement/berth/internal/platform/flink/agent"
@@ -31,34 +35,46 @@ func (r *flinkRun) plan(job string, names []string, letters ...string) {
 
 func runFlinkTraffic(b *bench, s *section) error {
 	s.textf("A source sends 100 records a second from each subtask to a sink of 4 subtasks, by each of Flink's ship strategies; the keys of `hash` follow "+
-		"Zipf's law. The agent spreads the job over three TaskManagers. The prediction is the audit's, from a window of %v. The measurement is the "+
-		"growth of `numBytesInRemote` over a later window, read without berth.", flinkWindow)
-	var rows [][]string
-	err := b.onFlink(flinktest.Config{TaskManagers: 3, Slots: 4, Agent: agentJar}, func(r *flinkRun) {
-		for _, strategy := range []string{"forward", "rescale", "rebalance", "shuffle", "hash", "broadcast", "global"} {
-			if !b.wants(strategy) {
-				continue
-			}
+		"Zipf's law. The agent spreads each job over three TaskManagers. The prediction is the audit's, from a window of %v. The measurement is the "+
+		"growth of `numBytesInRemote` over the next window, read without berth. Medians of %d.", flinkWindow, *flinkRepeats)
+	strategies := slices.DeleteFunc([]string{"forward", "rescale", "rebalance", "shuffle", "hash", "broadcast", "global"}, func(name string) bool { return !b.wants(name) })
+	rows := make([][]string, len(strategies))
+	err := b.onFlink(flinktest.Config{TaskManagers: 3, Slots: 2 * len(strategies), Agent: agentJar}, func(r *flinkRun) {
+		for _, strategy := range strategies {
 			sources := "ab"
 			if strategy == "forward" {
 				sources = "abbc"
 			}
 			r.plan(strategy, []string{"Source: events", "store: Writer"}, sources, "aabc")
-			id := r.submit(strategy)[0]
-			var audit flink.Audit
-			r.berth(&audit, "audit", id)
-			const bytesPerSecond = 1e9 / (730 * 3600) // of a GB a month
-			predicted, measured := audit.Remote.Predicted*bytesPerSecond, r.measure(id).RemoteBytes
-			rows = append(rows, []string{strategy, amount(predicted), amount(measured), percent(predicted/measured - 1)})
-			r.cancel(id)
 		}
+		var group errgroup.Group
+		for i, id := range r.submit(strategies...) {
+			own := *r
+			group.Go(func() error {
+				rows[i] = append([]string{strategies[i]}, own.compareTraffic(id)...)
+				return own.err
+			})
+		}
+		r.err = group.Wait()
 	})
-	s.table("Strategy | Predicted bytes/s | Measured bytes/s | Error", rows)
+	s.table("Strategy | Predicted bytes/s | Measured bytes/s | Error: median, and worst", rows)
 	return err
 }
 
+func (r *flinkRun) compareTraffic(id string) []string {
+	const bytesPerSecond = 1e9 / (730 * 3600) // of a GB a month
+	var predicted, measured, misses []float64
+	for i := range *flinkRepeats {
+		var audit flink.Audit
+		r.berth(&audit, "audit", id)
+		predicted, measured = append(predicted, audit.Remote.Predicted*bytesPerSecond), append(measured, r.measure(id).RemoteBytes)
+		misses = append(misses, math.Abs(predicted[i]/measured[i]-1))
+	}
+	return []string{amount(median(predicted)), amount(median(measured)), errorRange(misses)}
+}
+
 func runFlinkRescale(b *bench, s *section) error {
-	const rate, mostSteps = 250, 4
+	const rate, mostSteps = 300, 4
 	s.textf("Under the adaptive scheduler, on four TaskManagers of %v cores, one subtask spends 0.5 ms on each of %d records a second. Then the rate "+
 		"doubles, and `berth flink steer` runs until the job takes 97%% of it. Medians of %d.", flinkCores, rate, *flinkRepeats)
 	var before, behind, after, steps []float64
@@ -71,13 +87,13 @@ func runFlinkRescale(b *bench, s *section) error {
 		for range *flinkRepeats {
 			setRate(rate)
 			id := r.submit("rising")[0]
-			before = append(before, r.measure(id).Records)
+			before = append(before, r.measure(id).Stored)
 			setRate(2 * rate)
-			records, count := r.measure(id).Records, 0.0
+			records, count := r.measure(id).Stored, 0.0
 			behind = append(behind, records)
 			for ; records < 0.97*2*rate && count < mostSteps; count++ {
 				r.steer(id)
-				records = r.measure(id).Records
+				records = r.measure(id).Stored
 			}
 			after, steps = append(after, records), append(steps, count)
 			r.cancel(id)
@@ -85,8 +101,8 @@ func runFlinkRescale(b *bench, s *section) error {
 	}); err != nil {
 		return err
 	}
-	s.table("Records/s at first | Once doubled | Steps | After them", [][]string{{
-		fmt.Sprintf("%.0f", median(before)), fmt.Sprintf("%.0f", median(behind)), fmt.Sprint(median(steps)), fmt.Sprintf("%.0f", median(after))}})
+	s.table("Records/s at first | Once doubled | Steps: median, and most | After them", [][]string{{
+		fmt.Sprintf("%.0f", median(before)), fmt.Sprintf("%.0f", median(behind)), fmt.Sprint(median(steps), ", ", slices.Max(steps)), fmt.Sprintf("%.0f", median(after))}})
 	return nil
 }
 

@@ -59,6 +59,7 @@ type jobState struct {
 		Parallelism      float64
 		Metrics          struct {
 			Records       float64         `json:"write-records"`
+			Read          float64         `json:"read-records"`
 			Busy          json.RawMessage `json:"accumulated-busy-time"`
 			Idle          float64         `json:"accumulated-idle-time"`
 			BackPressured float64         `json:"accumulated-backpressured-time"`
@@ -135,8 +136,9 @@ func (c *Cluster) Checkpoint(ctx context.Context, id string) error {
 
 // Rates are what a job does in a second.
 type Rates struct {
-	// Records are those that its first vertex emits.
-	Records float64
+	// Records are those that its first vertex emits, and Stored those that reach its last.
+	// Under back pressure the first come in bursts, as buffers fill and empty.
+	Records, Stored float64
 	// RemoteBytes is the growth of numBytesInRemote.
 	RemoteBytes float64
 }
@@ -148,9 +150,13 @@ func (c *Cluster) Measure(ctx context.Context, id string, warmUp, window time.Du
 	if err != nil {
 		return Rates{}, err
 	}
+	select { // each reading of metrics costs the TaskManagers some CPU
+	case <-time.After(window - time.Second):
+	case <-ctx.Done():
+	}
 	after, end, err := c.totals(ctx, id, start+window)
 	seconds := (end - start).Seconds()
-	return Rates{(after.Records - before.Records) / seconds, (after.RemoteBytes - before.RemoteBytes) / seconds}, err
+	return Rates{(after.Records - before.Records) / seconds, (after.Stored - before.Stored) / seconds, (after.RemoteBytes - before.RemoteBytes) / seconds}, err
 }
 
 // totals returns the first counters that are newer than the call, and from when the job had run for age.
@@ -175,7 +181,7 @@ func (c *Cluster) totals(ctx context.Context, id string, age time.Duration) (tot
 		if previous = clock; !settled || clock == cached || clock < age {
 			return false
 		}
-		totals, at = Rates{Records: job.Vertices[0].Metrics.Records}, clock
+		totals, at = Rates{Records: job.Vertices[0].Metrics.Records, Stored: job.Vertices[len(job.Vertices)-1].Metrics.Read}, clock
 		for _, v := range job.Vertices {
 			sums, err := call[[]struct{ Sum float64 }](ctx, c, http.MethodGet, "/jobs/"+id+"/vertices/"+v.ID+"/subtasks/metrics?get=Shuffle.Netty.Input.numBytesInRemote&agg=sum")
 			if err != nil {
