@@ -66,6 +66,7 @@ func (r *round) admit(ctx context.Context) {
 		switch age, awaited := time.Since(p.CreationTimestamp.Time), p.job.awaited(); {
 		case p.job.fault != nil:
 			r.giveUp(ctx, p, p.job.fault)
+			r.contested = true
 		case !p.job.annotated && !talks[p.workload]:
 			r.giveUp(ctx, p, errNoTraffic)
 			r.contested = true

@@ -57,6 +57,40 @@ func TestAnAuditGivesBothFigures(t *testing.T) {
 	}
 }
 
+func TestAnAuditMovesNothingThatWouldHarm(t *testing.T) {
+	flows := []traffic.Flow{{From: "web", To: "api", Rate: 1000}, {From: "api", To: "db", Rate: 100}}
+	for name, c := range map[string]struct {
+		change func(*corev1.Pod)
+		moves  int
+	}{
+		"both follow the store": {func(*corev1.Pod) {}, 2},
+		"one takes no patch": {func(p *corev1.Pod) {
+			if p.Labels["app"] == "api" {
+				p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "Job", "api"
+			}
+		}, 0},
+		"one would rather avoid the store's hosts": {func(p *corev1.Pod) {
+			if p.Labels["app"] == "api" {
+				term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}}}
+				p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+					PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}},
+				}}
+			}
+		}, 0},
+	} {
+		s := running(t, "web a1", "api a2", "db b1 b2")
+		for _, p := range s.Pods {
+			if c.change(p); p.Labels["app"] == "db" {
+				p.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "b"}
+			}
+		}
+		a, err := kube.NewAudit(t.Context(), s, kube.Settings{Traffic: flows, Move: 1})
+		if must(t, err); len(a.Moves) != c.moves {
+			t.Errorf("%s: %+v", name, a.Moves)
+		}
+	}
+}
+
 // The audit has a costing and a model of the scheduler of its own. The evaluator must
 // agree with both, on the imported problem.
 func TestAnAuditAgreesWithTheEvaluator(t *testing.T) {

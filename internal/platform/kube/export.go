@@ -67,7 +67,7 @@ func Export(s *Snapshot, plan *model.Plan) (patches []Patch, warnings []string, 
 		if counts == nil || !w.changesTo(counts) {
 			continue
 		}
-		if w.kind != kindDeployment && w.kind != kindStatefulSet && w.kind != kindFlink {
+		if !w.takesPatches() {
 			unowned = append(unowned, w.String())
 			continue
 		}
@@ -94,6 +94,11 @@ func Export(s *Snapshot, plan *model.Plan) (patches []Patch, warnings []string, 
 		warnings = append(warnings, "there is nothing to patch")
 	}
 	return patches, warnings, nil
+}
+
+// takesPatches reports whether an owner replaces its pods when its template changes.
+func (o owner) takesPatches() bool {
+	return o.kind == kindDeployment || o.kind == kindStatefulSet || o.kind == kindFlink
 }
 
 // plannedZones returns how many pods of each workload a plan has in each zone, and the

@@ -47,12 +47,18 @@ func (z *zoning) findMovers() {
 			}
 		}
 	}
+	movers := map[*workload]*mover{}
 	for _, w := range z.workloads {
-		if held[w] || ends[w] == nil {
-			continue
+		if !held[w] && ends[w] != nil {
+			movers[w] = z.newMover(w)
 		}
-		if m := z.newMover(w); m != nil {
-			m.flows = slices.Compact(flows[w])
+	}
+	// A patch that counts on the move of a workload which gets none could raise the bill.
+	patched := func(w *workload) bool { return movers[w] != nil && w.takesPatches() && w.patchRisk() == "" }
+	talksToPatched := func(f *flow) bool { return patched(f.from.workload) || patched(f.to.workload) }
+	for _, w := range z.workloads {
+		if m := movers[w]; m != nil && (patched(w) || !slices.ContainsFunc(flows[w], talksToPatched)) {
+			m.index, m.flows = int32(len(z.movers)), slices.Compact(flows[w])
 			z.movers = append(z.movers, m)
 			for _, e := range ends[w] {
 				z.moverOf[e] = m
@@ -81,7 +87,7 @@ func (z *zoning) newMover(w *workload) *mover {
 	first, n := w.pods[0], len(w.pods)
 	eligible := z.eligible(first)
 	m := &mover{
-		workload: w, index: int32(len(z.movers)), moveCost: float64(*cmp.Or(first.moveCost, &z.settings.Move)),
+		workload: w, moveCost: float64(*cmp.Or(first.moveCost, &z.settings.Move)),
 		home: make([]int, len(z.zoneNames)), perHost: n, leastWidth: 1,
 	}
 	if spreadByDefault(first) {
@@ -231,7 +237,7 @@ func (z *zoning) findHost(p *pod, zone int, siblings map[*node]int, limit int) (
 	hosts, accepted := z.eligible(p).by(byZone)[z.zoneNames[zone]], accepts(p)
 	for range hosts {
 		z.cursors[zone] = (z.cursors[zone] + 1) % len(hosts)
-		if n := hosts[z.cursors[zone]]; accepted(n) && siblings[n] < limit {
+		if n := hosts[z.cursors[zone]]; accepted(n) && siblings[n] < limit && !p.shuns(n, siblings[n]) {
 			best, limit = n, siblings[n]
 			if limit == 0 {
 				break
@@ -239,4 +245,15 @@ func (z *zoning) findHost(p *pod, zone int, siblings map[*node]int, limit int) (
 		}
 	}
 	return best
+}
+
+// shuns reports whether a pod would rather not share a node with some of the pods there, other than its siblings.
+func (p *pod) shuns(n *node, siblings int) bool {
+	return slices.ContainsFunc(p.carries, func(r *relation) bool {
+		others := r.at(r.selectedIn, n)
+		if r.selects(p) {
+			others -= siblings
+		}
+		return r.kind == repels && r.perHost() && others > 0
+	})
 }

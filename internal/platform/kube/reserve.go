@@ -5,6 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The scheduler fills nodes and zones evenly, which leaves room everywhere for the workloads
@@ -38,17 +41,33 @@ func (h hosts) restore() {
 	}
 }
 
-// spareReserve plans some planned pods again, if they take from a reserve. The first plan
-// stands if there is no other: a pod that is here comes before one that may come.
+// spareReserve plans some planned pods again, if they take from a reserve. A pod that is here
+// comes before one that may come, so those that need their hosts keep them.
 func (r *round) spareReserve(ctx context.Context, pods []*pod) {
 	replica := r.typicalReplica()
-	if replica == nil || len(pods) == 0 {
+	pods = where(pods, func(p *pod) bool { return p.steered == nil && !p.seeksCompany() })
+	if replica == nil || r.planBesideReserve(ctx, pods, replica) {
 		return
+	}
+	if unlimited := where(pods, func(p *pod) bool { return p.job.maxLatency == nil }); len(unlimited) < len(pods) {
+		r.planBesideReserve(ctx, unlimited, replica)
+	}
+}
+
+// seeksCompany reports whether a pod is at either end of a preferred pod affinity, for which the scheduler too would fill a zone.
+func (p *pod) seeksCompany() bool {
+	return slices.ContainsFunc(slices.Concat(p.carries, p.selectedBy), func(r *relation) bool { return r.soft && r.kind == attracts })
+}
+
+// planBesideReserve gives planned pods hosts that leave every reserve. If it cannot, it says so and leaves them as they were.
+func (r *round) planBesideReserve(ctx context.Context, pods []*pod, replica *pod) bool {
+	if len(pods) == 0 || ctx.Err() != nil {
+		return false
 	}
 	planned := unplace(pods)
 	if len(r.placeGreedily(pods, r.asScheduler(planned))) > 0 {
 		planned.restore()
-		return
+		return false
 	}
 	reserved := r.reserve(pods, replica)
 	planned.restore()
@@ -57,18 +76,18 @@ func (r *round) spareReserve(ctx context.Context, pods []*pod) {
 		taken = taken || n.roomFor(replica) < count
 	}
 	if !taken {
-		return
+		return true
 	}
 	unplace(pods)
 	for n, count := range reserved {
 		n.take(replica, count)
+		defer n.take(replica, -count)
 	}
-	if r.planTogether(ctx, pods) != nil {
+	err := r.planTogether(ctx, pods)
+	if err != nil {
 		planned.restore()
 	}
-	for n, count := range reserved {
-		n.take(replica, -count)
-	}
+	return err == nil
 }
 
 // typicalReplica returns a pod of median size among the workloads that the scheduler
@@ -83,8 +102,19 @@ func (c *cluster) typicalReplica() *pod {
 	if len(replicas) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(replicas, func(a, b *pod) int { return cmp.Compare(copies(a, c.nodes[0].size), copies(b, c.nodes[0].size)) })
-	return replicas[(len(replicas)-1)/2]
+	n := c.nodes[0]
+	slices.SortStableFunc(replicas, func(a, b *pod) int { return cmp.Compare(copies(a, n.size), copies(b, n.size)) })
+	// Room for replicas that request next to nothing would be only a count of pods.
+	const mostPerNode = 64
+	median := requests(replicas[(len(replicas)-1)/2].Pod)
+	list := corev1.ResourceList{corev1.ResourcePods: median[corev1.ResourcePods]}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		asked, size := median[name], allocatable(n.Node)[name]
+		if amount := max(asked.ScaledValue(scaleOf(name)), size.ScaledValue(scaleOf(name))/mostPerNode); amount > 0 {
+			list[name] = *resource.NewScaledQuantity(amount, scaleOf(name))
+		}
+	}
+	return &pod{requests: c.amounts(list)}
 }
 
 func asksForSpread(p *pod) bool {

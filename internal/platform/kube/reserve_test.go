@@ -40,7 +40,20 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 			s.replicas(1, "1", "xb")
 			s.replicas(0, "1", gated)[0].Annotations[KeyMaxLatency] = "0.5ms"
 		}, "1b!"},
-		"so does the owner's preference": {func(s *stage) {
+		"but only for its own job": {func(s *stage) {
+			s.replicas(1, "1", "xb")
+			limited := s.replicas(0, "1", gated)[0]
+			limited.Annotations[KeyJob], limited.Annotations[KeyMaxLatency], limited.OwnerReferences = "limited", "0.5ms", nil
+			s.replicas(0, "1", gated)
+		}, "1a! 1b!"},
+		"replicas that request nothing": {func(s *stage) {
+			s.Deployments[2].Spec.Template.Spec.Containers[0].Resources.Requests = nil
+			s.replicas(2, "1", "xa")
+			for _, p := range s.replicas(0, "1", "xb", "xb", "xb", gated) {
+				p.OwnerReferences = nil
+			}
+		}, "1c!"},
+		"the owner's preference comes first": {func(s *stage) {
 			s.replicas(1, "1", "xc", "xc")
 			s.replicas(0, "1", gated)[0].Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
@@ -49,7 +62,7 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 			}}
 		}, "1c!"},
 	} {
-		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml")
+		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml", "urgent.yaml")
 		c.prepare(s)
 		if got := s.outcome(); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)

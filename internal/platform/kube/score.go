@@ -84,7 +84,7 @@ func (p *pod) siblingsBy() func(label string) map[string]int {
 	}
 }
 
-// dislike returns the steps by which each node goes against the preferences of a pod's owner.
+// dislike returns the steps by which each node goes against the preferences that bear on a pod.
 func (p *pod) dislike(siblings func(label string) map[string]int) func(*node) float64 {
 	parts := []func(*node) float64{p.dislikeOfNodes()}
 	for _, r := range where(p.carries, func(r *relation) bool { return r.soft }) {
@@ -98,6 +98,9 @@ func (p *pod) dislike(siblings func(label string) map[string]int) func(*node) fl
 			}
 			return float64(r.at(r.selectedIn, n) + lastingWeight*r.at(lasting, n))
 		})
+	}
+	for _, r := range where(p.selectedBy, func(r *relation) bool { return r.soft && r.kind == repels && !r.carriedBy(p) }) {
+		parts = append(parts, func(n *node) float64 { return float64(r.at(r.ownersIn, n)) })
 	}
 	return func(n *node) (steps float64) {
 		for _, part := range parts {
