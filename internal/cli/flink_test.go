@@ -107,10 +107,15 @@ func (f realFlink) steerSQL(id string) {
 	placed := f.running(id, func(p flinktest.Placement) bool {
 		return slices.Equal(p.Vertices[0].TaskManagers, []string{"tm-a"}) && slices.Equal(p.Vertices[2].TaskManagers, []string{"tm-b", "tm-b"})
 	})
-	f.check(os.WriteFile(f.File("fail"), nil, 0o600))
-	f.running(id, func(p flinktest.Placement) bool { return p.Attempt > placed.Attempt })
+	f.failOnProbation("sql", id, func(p flinktest.Placement) bool { return p.Attempt > placed.Attempt })
+}
+
+// failOnProbation makes one subtask of a newly placed job fail, and waits until the job has recovered as wanted.
+func (f realFlink) failOnProbation(name, id string, wanted func(flinktest.Placement) bool) {
+	f.check(os.WriteFile(f.File("fail-"+name), nil, 0o600))
+	f.running(id, wanted)
 	if !strings.Contains(f.Log(), id+" as it would: the job failed soon after it was placed") {
-		f.t.Error("the agent kept a plan on which the job failed")
+		f.t.Errorf("the agent kept the plan on which %s failed", name)
 	}
 }
 
@@ -200,10 +205,13 @@ func TestRealFlinkWithTheDefaultScheduler(t *testing.T) {
 			ids := f.submitPlaced("count", "restart-strategy.type=none", "sql-light")
 			f.steerSQL(ids[2])
 			f.moveByHand(ids[1])
-			f.failOpen("count", ids[1], ids[0])
-			if pinned == "" {
+			if pinned == "" { // the regions that did not fail must leave the plan too
+				placed := f.running(ids[0], anywhere)
+				f.failOnProbation("regions", ids[0], func(p flinktest.Placement) bool { return p.Attempt > placed.Attempt+1 })
+				f.failOpen("count", ids[1])
 				return
 			}
+			f.failOpen("count", ids[1], ids[0])
 			if verdict := f.berth(1, "flink", "verify", f.URL, "--plan", pinned, "--format", "table"); !bytes.Contains(verdict, []byte(`zone "c"`)) {
 				t.Errorf("verify does not name the zone that a pinned job waits for:\n%s", verdict)
 			}
@@ -219,5 +227,7 @@ func TestRealFlinkWithTheAdaptiveScheduler(t *testing.T) {
 		t.Errorf("the step %+v led to %v", step, p)
 	}
 	f.steerSQL(ids[2])
+	f.failOnProbation("count", ids[1], func(p flinktest.Placement) bool { return len(p.Vertices[1].TaskManagers) == 1 })
+	f.steer(ids[1], "--pin", "count=c", "--window", "3s", "--settle", "2s")
 	f.failOpen("slow-count", ids[1], ids[0])
 }

@@ -30,15 +30,24 @@ type Steering struct {
 	// Progress hears of each step as it begins, and of warnings.
 	Progress func(string)
 
-	// rests has, by job id, the jobs to leave alone because a move did not help.
+	// rests has, by job id, the jobs that have been moved.
 	rests map[string]rest
 	// warned has the warnings of the last round.
 	warned []string
 }
 
+// rest is the time for which a job was last left alone because a move did not help.
 type rest struct {
 	until  time.Time
 	length time.Duration
+	// helped says that a later move seemed to. The agent may yet drop its plan.
+	helped bool
+}
+
+// next returns a rest that starts now, and is twice as long.
+func (r rest) next(least time.Duration) rest {
+	length := max(least, 2*r.length)
+	return rest{until: time.Now().Add(length), length: length}
 }
 
 // Steps is the result of a round.
@@ -144,29 +153,35 @@ func (s *Steering) step(ctx context.Context, m *measurement, j *job) (Step, *mea
 	if err != nil || target == nil {
 		return step, m, err
 	}
-	if time.Now().Before(s.rests[j.id].until) {
-		step.Reason = "its last move did not help, so it is left alone until " + s.rests[j.id].until.Format(time.TimeOnly)
-		return step, m, nil
-	}
 	status, err := s.Client.agentStatus(ctx, j.id)
 	if err != nil {
 		return step, m, err
+	}
+	if s.rests == nil {
+		s.rests = map[string]rest{}
+	}
+	r := s.rests[j.id]
+	if r.helped && status.Dropped() {
+		r = r.next(s.Payback)
+		s.rests[j.id] = r
+	}
+	if time.Now().Before(r.until) {
+		step.Reason = "its last move did not help, so it is left alone until " + r.until.Format(time.TimeOnly)
+		return step, m, nil
 	}
 	if status.State == "" {
 		step.Action, step.Reason = Failed, step.Reason+", but no agent places this job; see 'berth flink agent --help'"
 		return step, m, nil
 	}
+	if r.helped { // and has lasted
+		r = rest{}
+	}
 	s.Progress(fmt.Sprintf("%s: moving, because %s", j.name, step.Reason))
 	after, faster, err := s.try(ctx, im, target, &step)
-	if step.Action == Moved && (faster || !forSpeed) {
-		delete(s.rests, j.id)
-	} else {
-		if s.rests == nil {
-			s.rests = map[string]rest{}
-		}
-		length := max(s.Payback, 2*s.rests[j.id].length)
-		s.rests[j.id] = rest{time.Now().Add(length), length}
+	if r.helped = step.Action == Moved && (faster || !forSpeed); !r.helped {
+		r = r.next(s.Payback)
 	}
+	s.rests[j.id] = r
 	return step, after, err
 }
 
@@ -275,12 +290,27 @@ func (s *Steering) try(ctx context.Context, im *Import, target *outcome, step *S
 	}
 	step.RecordsAfter = after.job(j.id).throughput
 	for _, old := range im.source.measurement.jobs {
-		if now := after.job(old.id); now != nil && after.isHeldBack(now) && now.throughput < (1-s.Aims.MinGain/2)*old.throughput {
+		now := after.job(old.id)
+		if now == nil && s.disturbs(ctx, target, old) {
+			return nil, false, goBack(Undone, fmt.Sprintf("job %q, on the same TaskManagers, did not keep running", old.name))
+		}
+		if now != nil && after.isHeldBack(now) && now.throughput < (1-s.Aims.MinGain/2)*old.throughput {
 			return nil, false, goBack(Undone, fmt.Sprintf("job %q fell from %.0f to %.0f records a second", old.name, old.throughput, now.throughput))
 		}
 	}
 	step.Action = Moved
 	return after, step.RecordsAfter > (1+s.Aims.MinGain/2)*step.RecordsBefore, nil
+}
+
+// disturbs reports whether a plan may be the reason why another job no longer runs steadily.
+func (s *Steering) disturbs(ctx context.Context, target *outcome, other *job) bool {
+	if details, err := s.Client.details(ctx, other.id); err != nil || slices.Contains([]string{finished, "CANCELLING", "CANCELED"}, details.State) {
+		return false
+	}
+	hosts := slices.Collect(maps.Values(target.plan.Placement))
+	return slices.ContainsFunc(other.vertices, func(v *vertex) bool {
+		return slices.ContainsFunc(v.subtasks, func(s measuredSubtask) bool { return slices.Contains(hosts, s.host) })
+	})
 }
 
 // isHeldBack reports whether a job's rates are set by the cluster. If not, a fall in

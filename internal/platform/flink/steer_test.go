@@ -91,6 +91,37 @@ func TestSteerWithdrawsAPlanWhoseTaskManagerHasGone(t *testing.T) {
 	}
 }
 
+func TestSteerDoesNotRepeatAPlanOnWhichTheJobLaterFailed(t *testing.T) {
+	mock := &mockFlink{jobs: only(crowded()), zones: "aa", cores: 1}
+	s := mock.steering(t)
+	first := must(s.Round(t.Context()))[0]
+	mock.mutex.Lock()
+	mock.refusal, mock.jobs["j"].vertices = "the job failed soon after it was placed", crowded().vertices
+	mock.mutex.Unlock()
+	if second := must(s.Round(t.Context()))[0]; first.Action != Moved || second.Action != Kept || !strings.Contains(second.Reason, "left alone") {
+		t.Errorf("got %+v, and then %+v", first, second)
+	}
+}
+
+func TestSteerGoesBackIfANeighbourStopsRunning(t *testing.T) {
+	for state, want := range map[string]Action{"RESTARTING": Undone, "CANCELED": Moved} {
+		neighbour := &mockJob{vertices: []mockVertex{{name: "Source: other", cpu: 0.01, hosts: "b"}}}
+		mock := &mockFlink{jobs: map[string]*mockJob{"j": crowded(), "k": neighbour}, zones: "aa", cores: 1}
+		s := mock.steering(t)
+		s.Options.Job = "j"
+		s.Progress = func(line string) {
+			mock.mutex.Lock()
+			defer mock.mutex.Unlock()
+			if strings.Contains(line, "runs as planned") {
+				neighbour.state = state
+			}
+		}
+		if step := must(s.Round(t.Context()))[0]; step.Action != want {
+			t.Errorf("beside a job that is %s: %+v", state, step)
+		}
+	}
+}
+
 func TestSteerNeedsAnAgent(t *testing.T) {
 	mock := &mockFlink{jobs: only(crowded()), zones: "aa", cores: 1}
 	s := mock.steering(t)

@@ -86,3 +86,8 @@ func ParseStatus(metric string) (s Status) {
 
 // Ignored reports whether the agent has left the job to Flink.
 func (s Status) Ignored() bool { return s.State == "ignored" }
+
+// Dropped reports whether the agent has given up a plan because the job failed on it.
+func (s Status) Dropped() bool {
+	return s.Ignored() && s.Reason == "the job failed soon after it was placed"
+}

@@ -76,7 +76,7 @@ public final class Jobs {
                 sink(source(env, 1, 150).keyBy(r -> r.f0 % KEYS).map(new Count(DIR, 10)).name("count").setParallelism(1).rebalance(), 1);
                 break;
             case "regions": // three pipelines that fail apart
-                source(env, 3, 20).map(r -> r).returns(type()).name("pass").setParallelism(3).startNewChain()
+                source(env, 3, 20).map(Jobs::pass).returns(type()).name("pass").setParallelism(3).startNewChain()
                         .sinkTo(new DiscardingSink<>()).name("store").setParallelism(3);
                 break;
             default: // a ship strategy
@@ -123,6 +123,18 @@ public final class Jobs {
     private static int zipf(Tuple2<Long, String> record) {
         double uniform = (record.f0 * 0x9E3779B97F4A7C15L >>> 11) / (double) (1L << 53);
         return (int) Math.pow(KEYS, uniform);
+    }
+
+    /** Fails once if the cluster's folder, which is also its temporary one, has the file fail-NAME. */
+    private static void failIfAsked(String name) throws IOException {
+        if (Files.deleteIfExists(Path.of(System.getProperty("java.io.tmpdir"), "fail-" + name))) {
+            throw new IOException("asked to fail");
+        }
+    }
+
+    private static <T> T pass(T record) throws IOException {
+        failIfAsked("regions");
+        return record;
     }
 
     private static <T> T burn(T record) {
@@ -185,6 +197,7 @@ public final class Jobs {
 
         @Override
         public Tuple2<Long, String> map(Tuple2<Long, String> record) throws IOException, InterruptedException {
+            failIfAsked("count");
             long seen = count.value() == null ? 0 : count.value();
             if (seen != record.f0 / KEYS || record.f0 == 0 && getRuntimeContext().getTaskInfo().getAttemptNumber() > 0) {
                 Files.writeString(Path.of(dir, "miscount"), "record " + record.f0 + " found the count " + seen);
@@ -210,14 +223,12 @@ public final class Jobs {
         }
     }
 
-    /** A function that fails once when the cluster's folder, which is also its temporary one, has the file "fail". */
+    /** The light function of the SQL job. */
     public static final class Fragile extends ScalarFunction {
         private static final long serialVersionUID = 1;
 
         public Integer eval(String note) throws IOException {
-            if (Files.deleteIfExists(Path.of(System.getProperty("java.io.tmpdir"), "fail"))) {
-                throw new IOException("asked to fail");
-            }
+            failIfAsked("sql");
             return note.length();
         }
     }

@@ -43,6 +43,9 @@ public abstract class JobPlacer {
     /** For this long after a job is placed, a failure is put down to the plan. */
     private static final long PROBATION_NANOS = TimeUnit.MINUTES.toNanos(5);
 
+    /** The longest that a job may then take to run again. Until Flink notices a dead TaskManager, it deploys to it and fails again. */
+    private static final long RECOVERY_NANOS = TimeUnit.MINUTES.toNanos(1);
+
     /** The first word of the job's metric berthAgent. */
     private enum State {
         /** There is no plan. */
@@ -75,6 +78,7 @@ public abstract class JobPlacer {
     private int failedCheckpoints;
     private long nextCheckpoint;
     private long probationEnd;
+    private long recoveryEnd = System.nanoTime();
 
     protected JobPlacer(SchedulerNG scheduler, JobGraph job, DeclarativeSlotPool pool, ComponentMainThreadExecutor mainThread) {
         this.scheduler = scheduler;
@@ -100,6 +104,9 @@ public abstract class JobPlacer {
 
     /** Sets the layout's parallelism, where the scheduler can. */
     protected abstract void resize(Layout layout);
+
+    /** Undoes what is left of a layout on which the job has just failed. */
+    protected abstract void leave(Layout layout);
 
     /** Restarts every subtask from the last checkpoint. */
     protected abstract void restart();
@@ -161,6 +168,9 @@ public abstract class JobPlacer {
     }
 
     private void step() {
+        if (System.nanoTime() - recoveryEnd < 0 && isRunning()) {
+            recoveryEnd = System.nanoTime();
+        }
         if (state != State.RESTARTING && file.latest() != plan) {
             adopt(file.latest());
         }
@@ -267,9 +277,6 @@ public abstract class JobPlacer {
     protected final Optional<Layout> choose(Collection<? extends SlotInfo> available, Predicate<Layout> acceptable) {
         stopGathering();
         if (layout != null && layout.fitsIn(available) && acceptable.test(layout)) {
-            if (dropIfOnProbation()) {
-                return Optional.empty();
-            }
             if (state != State.PLACED) {
                 probationEnd = System.nanoTime() + PROBATION_NANOS;
             }
@@ -284,27 +291,27 @@ public abstract class JobPlacer {
         return Optional.empty();
     }
 
-    /**
-     * Is called when a job restarts unasked. A plan that is new may be the cause, say by overfilling a
-     * TaskManager's memory, and would then use up every restart attempt. So it is dropped.
-     */
-    protected final boolean dropIfOnProbation() {
-        if (!isOnProbation()) {
-            return false;
-        }
-        layout = null;
-        giveUp("the job failed soon after it was placed");
-        return true;
-    }
-
-    private boolean isOnProbation() {
-        return state == State.PLACED && System.nanoTime() - probationEnd < 0;
-    }
-
-    /** Keeps a failure on probation from the restart strategy that an object of the scheduler holds. */
+    /** Keeps the failures that a plan may have caused from the restart strategy that an object of the scheduler holds. */
     protected final void spareRestartAttempts(Object holder) {
         String field = "restartBackoffTimeStrategy";
-        Members.set(holder, field, new SparingRestarts(Members.get(holder, field), () -> job.isCheckpointingEnabled() && isOnProbation()));
+        Members.set(holder, field, new SparingRestarts(Members.get(holder, field), this::blamePlan));
+    }
+
+    /**
+     * Is called at each failure, and reports whether to restart without spending an attempt. A plan that is
+     * new may be the cause, say by overfilling a TaskManager's memory, so it is dropped.
+     */
+    private boolean blamePlan() {
+        guarded(() -> {
+            if (state == State.PLACED && System.nanoTime() - probationEnd < 0) {
+                Layout suspect = layout;
+                layout = null;
+                recoveryEnd = System.nanoTime() + RECOVERY_NANOS;
+                giveUp("the job failed soon after it was placed");
+                mainThread.execute(() -> guarded(() -> leave(suspect)));
+            }
+        });
+        return job.isCheckpointingEnabled() && System.nanoTime() - recoveryEnd < 0;
     }
 
     /** Returns how many slots the job should hold for its plan's sake; 0 if none. */

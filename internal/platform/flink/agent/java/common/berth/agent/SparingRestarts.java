@@ -8,19 +8,19 @@ final class SparingRestarts implements RestartBackoffTimeStrategy {
     private static final long BACKOFF_MS = 1000;
 
     private final RestartBackoffTimeStrategy stock;
-    private final BooleanSupplier planIsSuspect;
+    private final BooleanSupplier blamePlan;
 
     /** Whether the last failure was put down to the plan. Flink asks about a failure right after it reports it. */
     private boolean spared;
 
-    SparingRestarts(RestartBackoffTimeStrategy stock, BooleanSupplier planIsSuspect) {
+    SparingRestarts(RestartBackoffTimeStrategy stock, BooleanSupplier blamePlan) {
         this.stock = stock;
-        this.planIsSuspect = planIsSuspect;
+        this.blamePlan = blamePlan;
     }
 
     @Override
     public boolean notifyFailure(Throwable cause) {
-        spared = planIsSuspect.getAsBoolean();
+        spared = blamePlan.getAsBoolean();
         return spared || stock.notifyFailure(cause);
     }
 
@@ -32,5 +32,11 @@ final class SparingRestarts implements RestartBackoffTimeStrategy {
     @Override
     public long getBackoffTime() {
         return spared ? BACKOFF_MS : stock.getBackoffTime();
+    }
+
+    /** Flink names the strategy when it lets a job fail. */
+    @Override
+    public String toString() {
+        return stock.toString();
     }
 }

@@ -55,6 +55,9 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
     /** Whether that happened since the last step. Flink asks for one region's slots after another's. */
     private boolean justBound;
 
+    /** Whether the job must leave that layout. If only some regions have failed, the others must then restart too. */
+    private boolean leaving;
+
     /** The requests that are held back during the grace period; null after it. */
     private Map<ExecutionAttemptID, CompletableFuture<LogicalSlot>> deferred = new LinkedHashMap<>();
 
@@ -96,6 +99,7 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
         if (bound != null && isIdle()) {
             current = stock;
             bound = null;
+            leaving = false;
         }
         guarded(this::prepareAllocation);
         return current.allocateSlotsFor(attempts);
@@ -105,22 +109,14 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
         requireSlots(0); // the allocator requires each slot that it takes
         if (isIdle()) {
             choose(pool.getAllSlotsInformation(), layout -> true).ifPresent(this::bind);
-        } else if (bound != null && !justBound && mustLeaveLayout()) {
-            Layout broken = bound;
-            mainThread.execute(() -> guarded(() -> {
-                if (bound == broken && scheduler.requestJobStatus() == JobStatus.RUNNING) {
-                    restart();
-                }
-            }));
+        } else if (bound != null && !justBound && !bound.fitsIn(pool.getAllSlotsInformation())) {
+            leaving = true; // the layout may take more slots than are left
         }
     }
 
-    /**
-     * Is called when only some regions have failed. To leave the layout, the others must restart too. That
-     * cannot be helped if it has lost slots, since it may take more than are left.
-     */
-    private boolean mustLeaveLayout() {
-        return !bound.fitsIn(pool.getAllSlotsInformation()) || job.isCheckpointingEnabled() && dropIfOnProbation();
+    @Override
+    protected void leave(Layout layout) {
+        leaving |= bound == layout && job.isCheckpointingEnabled();
     }
 
     private boolean isIdle() {
@@ -176,6 +172,10 @@ public final class BerthDefaultPlacer extends JobPlacer implements ExecutionSlot
     @Override
     protected void stepped(boolean waiting) {
         justBound = false;
+        if (leaving && scheduler.requestJobStatus() == JobStatus.RUNNING) {
+            leaving = false;
+            restart();
+        }
         if (deferred == null || waiting && System.nanoTime() - created < GRACE_NANOS) {
             return;
         }

@@ -10,6 +10,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.ToIntFunction;
 import org.apache.flink.configuration.SchedulerExecutionMode;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
 import org.apache.flink.runtime.executiongraph.ExecutionGraph;
@@ -37,6 +38,11 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
     private final SlotAllocator stock;
     private final Map<JobVertexID, Integer> boundsFound = new HashMap<>();
     private final Map<JobVertexID, Integer> boundsSet = new HashMap<>();
+
+    /** The last layout that set the upper bounds, and what they were before. */
+    private Layout resizedFor;
+    private final Map<JobVertexID, Integer> boundsBefore = new HashMap<>();
+
     private boolean starting = true;
     private int required;
 
@@ -164,9 +170,25 @@ public final class BerthAdaptivePlacer extends JobPlacer implements SlotAllocato
 
     @Override
     protected void resize(Layout layout) {
+        if (layout != resizedFor) {
+            resizedFor = layout;
+            information().getVertices().forEach(vertex -> boundsBefore.put(vertex.getJobVertexID(), vertex.getParallelism()));
+        }
+        setUpperBounds(layout::parallelism);
+    }
+
+    /** The job may have failed for its new size, say for want of network buffers. */
+    @Override
+    protected void leave(Layout layout) {
+        if (layout == resizedFor && !scheduler.getState().getJobStatus().isTerminalState()) {
+            setUpperBounds(boundsBefore::get);
+        }
+    }
+
+    private void setUpperBounds(ToIntFunction<JobVertexID> upperBound) {
         JobResourceRequirements.Builder bounds = JobResourceRequirements.newBuilder();
         for (JobInformation.VertexInformation vertex : information().getVertices()) {
-            int parallelism = layout.parallelism(vertex.getJobVertexID());
+            int parallelism = upperBound.applyAsInt(vertex.getJobVertexID());
             boundsSet.put(vertex.getJobVertexID(), parallelism);
             bounds.setParallelismForJobVertex(vertex.getJobVertexID(), Math.min(vertex.getMinParallelism(), parallelism), parallelism);
         }
