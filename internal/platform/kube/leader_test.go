@@ -167,6 +167,15 @@ func TestNoPodWaitsForNothing(t *testing.T) {
 			s.replicas(0, "1", append([]string{"xb", "xb"}, slices.Repeat([]string{gated}, 11)...)...)
 		}, "1- 4a 2b 4c"},
 		"no host gets every pod": {func(s *stage) { s.Nodes = s.Nodes[:4]; s.replicas(0, "1", "xb", gated) }, "1a!"},
+		"a running pod's wish to be apart": {func(s *stage) {
+			s.replicas(1, "1", "yb")[0].Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
+					Weight: 1, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: s.Deployments[0].Spec.Selector},
+				}},
+			}}
+			s.Nodes[4].Spec.Unschedulable = true
+			s.replicas(0, "1", gated)
+		}, "1a!"},
 		"one that must preempt": {func(s *stage) {
 			s.replicas(1, "1", slices.Repeat([]string{"ya", "yb", "yc"}, 4)...)
 			s.replicas(2, "1", gated)[0].Annotations[KeyPods] = "2"

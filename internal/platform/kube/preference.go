@@ -31,6 +31,9 @@ func (b *builder) prefer() error {
 		}
 	}
 	for _, r := range b.relations {
+		if r.soft && r.kind == repels {
+			b.avoidOwners(r)
+		}
 		if owners := b.freeOf(r.owners); r.soft && len(owners) > 0 {
 			if err := b.preferRelation(r, owners); err != nil {
 				return err
@@ -86,6 +89,16 @@ func (b *builder) costOfDislike(op *operator) (cost model.Figure) {
 		}
 	}
 	return cost
+}
+
+// avoidOwners keeps free pods from the staying ones that would rather not be near them.
+func (b *builder) avoidOwners(r *relation) {
+	unwanted := where(b.freeOf(r.selected), func(p *pod) bool { return !r.carriedBy(p) })
+	if staying := b.staying(r, r.owners); len(staying) > 0 {
+		for _, op := range b.operatorsOf(unwanted) {
+			op.dislikes(func(n *node) float64 { return float64(r.at(staying, n)) })
+		}
+	}
 }
 
 func (b *builder) preferRelation(r *relation, owners []*pod) error {

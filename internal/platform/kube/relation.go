@@ -86,6 +86,18 @@ func (r *relation) count(counts map[string]int, p *pod, change int) {
 type relator struct {
 	*cluster
 	byKey map[relationKey]*relation
+	// placedLabels has the labels of the pods to place, in any namespace.
+	placedLabels map[labelKey]bool
+}
+
+// maySelectPlaced is a quick test that rules out most of the terms of the other pods.
+func (s relator) maySelectPlaced(term corev1.PodAffinityTerm) bool {
+	for label, value := range orZero(term.LabelSelector).MatchLabels {
+		if !s.placedLabels[labelKey{label: label, value: value}] {
+			return false
+		}
+	}
+	return true
 }
 
 type relationKey struct {
@@ -94,13 +106,16 @@ type relationKey struct {
 }
 
 // relate finds the relations that bear on placing some pods: all of their own, and those
-// by which any pod bars others. A malformed selector is the fault of its pod's job.
+// by which any pod repels others. A malformed selector is the fault of its pod's job.
 func (c *cluster) relate(pods []*pod) {
 	placed := make(map[*pod]bool, len(pods))
+	r := relator{c, map[relationKey]*relation{}, map[labelKey]bool{}}
 	for _, p := range pods {
 		placed[p] = true
+		for label, value := range p.Labels {
+			r.placedLabels[labelKey{label: label, value: value}] = true
+		}
 	}
-	r := relator{c, map[relationKey]*relation{}}
 	for _, p := range c.pods {
 		if !placed[p] && !p.located() {
 			continue
@@ -123,7 +138,7 @@ func (c *cluster) relate(pods []*pod) {
 
 func (s relator) addPod(p *pod, placed bool) (err error) {
 	add := func(d demand, term corev1.PodAffinityTerm) {
-		if err == nil && (placed || d.kind == repels && !d.soft) {
+		if err == nil && (placed || d.kind == repels && (!d.soft || s.maySelectPlaced(term))) {
 			err = s.addTerm(p, d, term)
 		}
 	}
