@@ -140,7 +140,7 @@ func runFlink(b *bench, s *section) error {
 		"The jobs are those of [Jobs.java](../internal/platform/flink/flinktest/Jobs.java), with an input that never runs out and a heavy "+
 		"function of 0.5 ms a record. `narrow` has 4 heavy subtasks between vertices of 8; `skewed` has 8, with keys by Zipf's law; `sql` has 4 behind "+
 		"a scan of 8; `even` has 8 everywhere. With 2 slots a TaskManager none is spare. `berth flink steer` runs once on the stock placement, "+
-		"with windows of %v and no other flag. Figures are the records that reach the sink in a second, read without berth; medians of %d. Each other column is Flink by itself, under a "+
+		"with a window and a settling time of %v and no other flag. Figures are the records that reach the sink in a second, read without berth; medians of %d. Each other column is Flink by itself, under a "+
 		"`taskmanager.load-balance.mode`, with berth's gain on it; `none` is the stock setting.", flinkCores, flinkWindow, *flinkRepeats)
 	modes := []string{stockMode, "tasks"}
 	var rows [][]string

@@ -43,7 +43,7 @@ func runKubernetes(b *bench, s *section) error {
 		"pod adds none.", kubeNodes, kubeJobs)
 	s.textf("*Affinity* prefers the zone of the job's other pods; *and endpoint* also prefers that of its busier endpoint. " +
 		"`berth kube` runs at its defaults, with the shipped RBAC. *Together*, it finds all jobs waiting; with seed 1 it also gets SIGKILL while a job " +
-		"is partly released, and is restarted. *One by one*, each job is bound before the next is submitted, and nothing is moved.")
+		"is partly released, and is restarted. *One by one*, each job is bound before the next is submitted, and nothing is moved. The pods have no owner, so the zones keep no reserve.")
 	results := make([][]kubetest.Outcome, kubeSeeds+1)
 	var group errgroup.Group
 	group.SetLimit(2) // the controller's solves are timed, but it mostly waits
