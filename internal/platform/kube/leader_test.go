@@ -139,6 +139,23 @@ func (s *stage) outcome() string {
 	return strings.Join(parts, " ")
 }
 
+type outcomeCase struct {
+	prepare func(*stage)
+	want    string
+}
+
+// checkOutcomes runs a round for each case, on a fresh stage with the Deployments burst, batch and urgent.
+func checkOutcomes(t *testing.T, cases map[string]outcomeCase) {
+	t.Helper()
+	for name, c := range cases {
+		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml", "urgent.yaml")
+		c.prepare(s)
+		if got := s.outcome(); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestNoPodWaitsForNothing(t *testing.T) {
 	spread := func(when corev1.UnsatisfiableConstraintAction) func(*stage) {
 		return func(s *stage) {
@@ -150,10 +167,7 @@ func TestNoPodWaitsForNothing(t *testing.T) {
 	hard, soft := spread(corev1.DoNotSchedule), spread(corev1.ScheduleAnyway)
 	sized := func(s *stage) { s.Deployments[0].Spec.Template.Annotations[KeyPods] = "8" }
 	// The pods of burst are drawn to zone b. Each zone has room for four.
-	for name, c := range map[string]struct {
-		prepare func(*stage)
-		want    string
-	}{
+	checkOutcomes(t, map[string]outcomeCase{
 		"a new job waits for its pods": {func(s *stage) { sized(s); s.replicas(0, "1", gated) }, ""},
 		"a running job does not":       {func(s *stage) { sized(s); s.replicas(0, "1", "xa", gated) }, "1b!"},
 		"nor one that has just run": {func(s *stage) {
@@ -219,13 +233,7 @@ func TestNoPodWaitsForNothing(t *testing.T) {
 			s.replicas(0, "1", gated)
 			s.measured.Store(&[]traffic.Flow{{From: "burst", To: "batch", Rate: 1}})
 		}, "1c!"},
-	} {
-		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml", "urgent.yaml")
-		c.prepare(s)
-		if got := s.outcome(); got != c.want {
-			t.Errorf("%s: %q, want %q", name, got, c.want)
-		}
-	}
+	})
 }
 
 func TestNoPreferenceHidesAPodFromKarpenter(t *testing.T) {

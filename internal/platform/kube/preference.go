@@ -248,14 +248,10 @@ func (b *builder) keepAvailable(w *workload, op *operator) {
 
 // skewNow returns the skew of some pods over so many domains; 0 if one has no host.
 func skewNow(pods []*pod, label string, domains int) int {
-	counts := map[string]int{}
-	for _, p := range pods {
-		if !p.located() {
-			return 0
-		}
-		domain, _ := p.host.domain(label)
-		counts[domain]++
+	if slices.ContainsFunc(pods, func(p *pod) bool { return !p.located() }) {
+		return 0
 	}
+	counts := countBy(pods, label)
 	sorted := slices.Sorted(maps.Values(counts))
 	if len(counts) < domains {
 		return sorted[len(sorted)-1]

@@ -138,14 +138,14 @@ func (c *cluster) reserve(pods []*pod, replica *pod) map[*node]int {
 			room[n] = n.roomFor(replica)
 		}
 	}
-	byZone := map[string][]*node{}
+	inZone := map[string][]*node{}
 	for _, n := range slices.SortedFunc(maps.Keys(room), func(a, b *node) int { return cmp.Or(room[a]-room[b], a.index-b.index) }) {
-		byZone[n.zone] = append(byZone[n.zone], n)
+		inZone[n.zone] = append(inZone[n.zone], n)
 		size[n.zone] += copies(replica, n.size)
 		allRoom, allSize = allRoom+float64(room[n]), allSize+copies(replica, n.size)
 	}
 	reserved := map[*node]int{}
-	for zone, nodes := range byZone {
+	for zone, nodes := range inZone {
 		wanted := max(reservedReplicas, int(reservedShare*allRoom*size[zone]/max(1, allSize)))
 		// Every node gives a little, for the replicas that must be on different hosts. The fullest
 		// give the rest, so that a large pod still finds a node.

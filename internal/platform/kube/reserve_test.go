@@ -22,10 +22,7 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 	}
 	times := func(n int, nodes ...string) []string { return slices.Repeat(nodes, n) }
 	// The pods of burst are drawn to zone b. Unless resized, each zone has room for four.
-	for name, c := range map[string]struct {
-		prepare func(*stage)
-		want    string
-	}{
+	checkOutcomes(t, map[string]outcomeCase{
 		"the scheduler might have chosen the zone": {func(s *stage) { s.replicas(0, "1", gated) }, "1b!"},
 		"it would not":              {func(s *stage) { s.replicas(1, "1", "xb"); s.replicas(0, "1", gated) }, "1a!"},
 		"small zones fill evenly":   {func(s *stage) { s.replicas(0, "1", times(6, gated)...) }, "2a! 2b! 2c!"},
@@ -33,6 +30,14 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 		"a zone that is far fuller than the rest": {func(s *stage) {
 			resize(s, "16")
 			s.replicas(1, "1", times(11, "xb", "xb2")...)
+			s.replicas(0, "1", gated)
+		}, "1a!"},
+		"a spread workload keeps room to grow": {func(s *stage) {
+			s.Nodes = s.Nodes[:4]
+			for _, p := range s.replicas(1, "1", "xa", "xb", "xb", "xb") {
+				p.Spec.NodeSelector["pool"] = "x"
+				p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelTopologyZone}}
+			}
 			s.replicas(0, "1", gated)
 		}, "1a!"},
 		"--fill-zones": {func(s *stage) { s.FillZones = true; s.replicas(1, "1", "xb"); s.replicas(0, "1", gated) }, "1b!"},
@@ -61,13 +66,7 @@ func TestAPlanTakesFromAReserveOnlyWhatTheSchedulerWould(t *testing.T) {
 				},
 			}}
 		}, "1c!"},
-	} {
-		s := newStage(t, "pool-nodes.yaml", "burst.yaml", "batch.yaml", "urgent.yaml")
-		c.prepare(s)
-		if got := s.outcome(); got != c.want {
-			t.Errorf("%s: %q, want %q", name, got, c.want)
-		}
-	}
+	})
 }
 
 func TestAnOwnersSpreadComesBeforeBerthsOwn(t *testing.T) {

@@ -39,21 +39,22 @@ func (c *cluster) asScheduler(favoured hosts) ranking {
 	return func(p *pod) func(*node) rank {
 		nodes, room := c.eligible(p), map[string]float64{}
 		for _, n := range nodes.nodes {
-			room[n.zone] += max(0, math.Floor(copies(p, n.free)))
+			room[n.zone] += float64(n.roomFor(p))
 		}
-		siblings := p.siblingsBy()
-		dislike := p.dislike(siblings)
-		onHost, inZone := siblings(byNode), siblings(byZone)
+		revision := p.revision()
+		siblings := where(p.workload.pods, func(other *pod) bool { return other.located() && other.revision() == revision })
+		dislike, spread, favourite := p.dislike(siblings), spreadByDefault(p), favoured[p]
+		onHost, inZone := countBy(siblings, byNode), countBy(siblings, byZone)
 		hostWeight, zoneWeight := math.Log(float64(len(nodes.nodes)+2)), math.Log(float64(len(room)+2))
 		return func(n *node) rank {
 			crowding, elsewhere := n.fullnessWith(p), 1.0
-			if spreadByDefault(p) {
+			if spread {
 				// PodTopologySpread has twice the weight of the resources, and scales its
 				// scores by the greatest, so that only their ratios count.
 				const skews = defaultHostSkew - 1 + defaultZoneSkew - 1
 				crowding += 2 * math.Log(skews+hostWeight*float64(onHost[n.Name])+zoneWeight*float64(inZone[n.zone]))
 			}
-			if host := favoured[p]; host != nil && host.zone == n.zone {
+			if favourite != nil && favourite.zone == n.zone {
 				elsewhere = 0
 			}
 			return rank{dislike(n), crowding, -room[n.zone], elsewhere}
@@ -70,27 +71,23 @@ func (n *node) fullnessWith(p *pod) (share float64) {
 	return share
 }
 
-// siblingsBy returns a function that counts the pods of p's revision in each domain of a label.
-func (p *pod) siblingsBy() func(label string) map[string]int {
-	revision := p.revision()
-	siblings := where(p.workload.pods, func(other *pod) bool { return other.located() && other.revision() == revision })
-	return func(label string) map[string]int {
-		counts := map[string]int{}
-		for _, sibling := range siblings {
-			domain, _ := sibling.host.domain(label)
-			counts[domain]++
-		}
-		return counts
+// countBy counts some pods, which all have hosts, in each domain of a label.
+func countBy(pods []*pod, label string) map[string]int {
+	counts := map[string]int{}
+	for _, p := range pods {
+		domain, _ := p.host.domain(label)
+		counts[domain]++
 	}
+	return counts
 }
 
 // dislike returns the steps by which each node goes against the preferences that bear on a pod.
-func (p *pod) dislike(siblings func(label string) map[string]int) func(*node) float64 {
+func (p *pod) dislike(siblings []*pod) func(*node) float64 {
 	parts := []func(*node) float64{p.dislikeOfNodes()}
 	for _, r := range where(p.carries, func(r *relation) bool { return r.soft }) {
 		var lasting map[string]int // a rollout leaves only these
 		if r.selects(p) {
-			lasting = siblings(r.label)
+			lasting = countBy(siblings, r.label)
 		}
 		parts = append(parts, func(n *node) float64 {
 			if r.kind == attracts {
